@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { deployConfig } from "../lib/scheduler/deployment.js";
+import { deployConfig } from "../lib/scheduler/events/deployment.js";
 import { handle } from "./shared/handler.js";
 import { logger } from "./shared/telemetry.js";
 
@@ -14,7 +14,7 @@ const requestSchema = z.object({
 });
 
 /** A whole answer may hold 4,096 bytes. */
-const MOST_REASON_CHARACTERS = 900;
+const MAX_REASON_CHARACTERS = 900;
 
 /** CloudFormation waits for an answer at a URL of its own, so a failure is sent there and not thrown. */
 export const handler = handle(requestSchema, async (services, request) => {
@@ -25,7 +25,7 @@ export const handler = handle(requestSchema, async (services, request) => {
   } catch (error) {
     logger.warn("The stack's configuration was not applied", { error });
     const reason = error instanceof Error ? error.message : String(error);
-    outcome = { Status: "FAILED", Reason: reason.slice(0, MOST_REASON_CHARACTERS) };
+    outcome = { Status: "FAILED", Reason: reason.slice(0, MAX_REASON_CHARACTERS) };
   }
   // As bytes, since a string would be given a content type that the URL was not signed for.
   const body = Buffer.from(

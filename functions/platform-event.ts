@@ -1,4 +1,4 @@
-import { platformEventSchema, takeEvent } from "../lib/scheduler/platforms/event.js";
+import { handlePlatformEvent, platformEventSchema } from "../lib/scheduler/events/platform.js";
 import { handle } from "./shared/handler.js";
 
-export const handler = handle(platformEventSchema, takeEvent);
+export const handler = handle(platformEventSchema, handlePlatformEvent);

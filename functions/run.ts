@@ -1,5 +1,5 @@
-import { launchSchema, withToken } from "../lib/model/steps.js";
+import { runInput, stepInput, withToken } from "../lib/model/steps.js";
 import { run } from "../lib/scheduler/steps/run.js";
 import { handle } from "./shared/handler.js";
 
-export const handler = handle(withToken(launchSchema), run);
+export const handler = handle(withToken(stepInput(runInput)), run);

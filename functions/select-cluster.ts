@@ -1,5 +1,5 @@
-import { sizedSchema } from "../lib/model/steps.js";
+import { selectClusterInput } from "../lib/model/steps.js";
 import { select } from "../lib/scheduler/steps/select.js";
-import { handle } from "./shared/handler.js";
+import { handleStep } from "./shared/handler.js";
 
-export const handler = handle(sizedSchema, select);
+export const handler = handleStep(selectClusterInput, select);

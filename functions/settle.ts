@@ -1,5 +1,5 @@
-import { settlingSchema } from "../lib/model/steps.js";
+import { settleInput } from "../lib/model/steps.js";
 import { settle } from "../lib/scheduler/steps/settle.js";
-import { handle } from "./shared/handler.js";
+import { handleStep } from "./shared/handler.js";
 
-export const handler = handle(settlingSchema, settle);
+export const handler = handleStep(settleInput, settle);

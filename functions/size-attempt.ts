@@ -1,5 +1,5 @@
-import { loopSchema } from "../lib/model/steps.js";
+import { sizeAttemptInput } from "../lib/model/steps.js";
 import { size } from "../lib/scheduler/steps/size.js";
-import { handle } from "./shared/handler.js";
+import { handleStep } from "./shared/handler.js";
 
-export const handler = handle(loopSchema, size);
+export const handler = handleStep(sizeAttemptInput, size);

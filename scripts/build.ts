@@ -34,7 +34,7 @@ function bundleHandlers(): Promise<unknown> {
       ...HANDLERS.map((name) => ({ in: `functions/${name}.ts`, out: `${name}/index` })),
       // The handlers that run selector scripts find their worker beside them.
       ...["select-cluster", "api", "configure"].map((name) => ({
-        in: "lib/scheduler/selectors/selector-worker.cjs",
+        in: "lib/scheduler/core/selectors/selector-worker.cjs",
         out: `${name}/selector-worker`,
       })),
     ],
@@ -71,7 +71,7 @@ function bundleLocalWorker(): Promise<unknown> {
     .filter((name) => existsSync(join("node_modules", name)));
   const loaders = clients.map((name) => `"${name}": () => require("${name}")`);
   return Promise.all([
-    build({ ...forNode, entryPoints: ["lib/local/lambda/worker.ts"], outfile: "dist/local/worker.cjs" }),
+    build({ ...forNode, entryPoints: ["lib/embedded/lambda/worker.ts"], outfile: "dist/local/worker.cjs" }),
     build({
       ...forNode,
       stdin: { contents: `module.exports = { ${loaders.join(", ")} };`, resolveDir: "." },

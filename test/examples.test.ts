@@ -1,11 +1,11 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { expect, it } from "vitest";
-import { readConfigFile } from "../lib/files/config-file.js";
-import { readJobFile } from "../lib/files/job-file.js";
+import { resolveConfig } from "../lib/config/resolve.js";
+import { readConfigFile } from "../lib/formats/config-file.js";
+import { readJobFile } from "../lib/formats/job-file.js";
 import { configFileSchema } from "../lib/model/config-file.js";
 import { admitJob } from "../lib/policy/admission/admission.js";
-import { resolveConfig } from "../lib/policy/configuration.js";
 import { saved } from "./support/files.js";
 
 async function configAt(file: string) {

@@ -2,7 +2,9 @@ import middy, { type MiddlewareObj } from "@middy/core";
 import type { Context } from "aws-lambda";
 import type { z } from "zod";
 import { HANDLER_FAILED_MESSAGE } from "../../lib/model/environment.js";
-import type { Services } from "../../lib/scheduler/services.js";
+import type { SizeAttemptInput } from "../../lib/model/steps.js";
+import { stepInput, stepSpelling } from "../../lib/model/steps.js";
+import type { Services } from "../../lib/scheduler/core/services.js";
 import { services } from "./services.js";
 import { logger } from "./telemetry.js";
 
@@ -42,4 +44,14 @@ export function handle<Event>(
     .handler((event) => step(services, event as Event));
   const runWith: Handler["runWith"] = async (others, event) => step(others, schema.parse(event));
   return Object.assign(handler, { runWith });
+}
+
+/** For a state of the Task machine whose result is the next state's input. */
+export function handleStep<Input>(
+  schema: z.ZodType<Input>,
+  step: (services: Services, input: Input) => Promise<SizeAttemptInput>,
+): Handler {
+  return handle(stepInput(schema), async (services, input) =>
+    stepSpelling.write(await step(services, input)),
+  );
 }

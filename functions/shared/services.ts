@@ -2,12 +2,12 @@ import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import { SFNClient } from "@aws-sdk/client-sfn";
 import { lazyPlatforms } from "../../lib/backends/platforms.js";
-import { Machines } from "../../lib/scheduler/machines.js";
-import type { Services } from "../../lib/scheduler/services.js";
+import type { Services } from "../../lib/scheduler/core/services.js";
+import { StateMachines } from "../../lib/scheduler/core/state-machines.js";
 import { DynamoTable } from "../../lib/store/dynamo-table.js";
 import { openStore } from "../../lib/store/store.js";
-import { announce } from "./announce.js";
 import { environment } from "./environment.js";
+import { publishJobEnded } from "./job-ended.js";
 import { telemetry } from "./telemetry.js";
 
 const lambda = new LambdaClient({});
@@ -16,7 +16,7 @@ const table = new DynamoTable(new DynamoDBClient({}), environment.TABLE_NAME);
 /** Made once, when the function starts. */
 export const services: Services = {
   store: openStore(table, environment.RETENTION_DAYS, Date.now),
-  machines: new Machines(new SFNClient({}), {
+  stateMachines: new StateMachines(new SFNClient({}), {
     job: environment.JOB_MACHINE_ARN,
     task: environment.TASK_MACHINE_ARN,
   }),
@@ -26,7 +26,7 @@ export const services: Services = {
       new InvokeCommand({ FunctionName: environment.DISPATCHER_NAME, InvocationType: "Event" }),
     );
   },
-  announce,
+  publishJobEnded: publishJobEnded,
   defaultBackend: environment.DEFAULT_BACKEND,
   trustedRoles: environment.TRUSTED_ROLES,
   telemetry,

@@ -1,7 +1,7 @@
 import { Logger } from "@aws-lambda-powertools/logger";
 import { Metrics } from "@aws-lambda-powertools/metrics";
 import { METRICS_NAMESPACE } from "../../lib/model/environment.js";
-import type { Telemetry } from "../../lib/scheduler/services.js";
+import type { Telemetry } from "../../lib/scheduler/core/services.js";
 import { environment } from "./environment.js";
 
 const serviceName = environment.DEPLOYMENT;

@@ -1,6 +1,7 @@
 import { InputError } from "../model/errors.js";
 import type { LogPage } from "../model/report.js";
-import { hasEnded, type TaskAttempt } from "../policy/task.js";
+import type { TaskAttempt } from "../model/task.js";
+import { hasEnded } from "../model/task.js";
 import type { Logs } from "../store/logs.js";
 import type { Backend } from "./backend.js";
 

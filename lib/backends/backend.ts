@@ -3,7 +3,7 @@ import type { Evidence } from "../model/attempt.js";
 import type { Cluster } from "../model/config.js";
 import type { PlatformType } from "../model/platforms.js";
 import type { LogPage } from "../model/report.js";
-import type { TaskAttempt } from "../policy/task.js";
+import type { TaskAttempt } from "../model/task.js";
 
 /** Where attempts run. An agent fetches its own orders and reports what it sees, so this is all it is asked. */
 export interface Backend {
@@ -18,11 +18,11 @@ export interface Platform extends Backend {
   /** The handles of what was launched for an attempt, the oldest first where that is known. */
   find(attemptId: string, queue: string | undefined): Promise<string[]>;
   /** One that the platform does not show is left out. */
-  inspect(handles: string[]): Promise<Sighting[]>;
+  inspect(handles: string[]): Promise<ContainerStatus[]>;
   /** Makes one try, and does not wait for the exit. */
   stop(handle: string, reason: string): Promise<void>;
   /** The `detail` of a state-change event. */
-  readEvent(detail: unknown): Sighting;
+  readEvent(detail: unknown): ContainerStatus;
   /** The wrapper's last word on an attempt, if it has reached the log. */
   closingLine(attemptId: string, logStream: string): Promise<string | undefined>;
 }
@@ -44,7 +44,7 @@ export type LaunchAnswer =
   { outcome: "launched"; handle: string } | { outcome: "throttled" | "full" | "refused"; reason: string };
 
 /** One look at a container, by an event or a poll. */
-export interface Sighting {
+export interface ContainerStatus {
   handle: string;
   /** Absent for one that this deployment did not launch. */
   attemptId?: string;

@@ -14,11 +14,11 @@ import {
 import { LRUCache } from "lru-cache";
 import type { PlatformSettings } from "../model/platforms.js";
 import type { Resources } from "../model/resources.js";
-import type { LaunchAnswer, LaunchRequest, Platform, Sighting } from "./backend.js";
-import { inHundreds, inTime, ONE_TRY } from "./calls.js";
+import type { ContainerStatus, LaunchAnswer, LaunchRequest, Platform } from "./backend.js";
+import { inBatches, ONE_TRY, withTimeout } from "./calls.js";
+import { parseBatchJob } from "./container-status.js";
 import { containerOf, Definitions, environmentOf, volumesOf } from "./definitions.js";
 import { launchName } from "./names.js";
-import { sightJob } from "./sightings.js";
 import { TaskLogs } from "./task-logs.js";
 import { WRAPPER_COMMAND } from "./wrapper.js";
 
@@ -38,7 +38,7 @@ export class Batch extends TaskLogs implements Platform {
     max: 50,
     fetchMethod: async (queue) => {
       const command = new DescribeJobQueuesCommand({ jobQueues: [queue] });
-      const [found] = (await this.batch.send(command, inTime())).jobQueues ?? [];
+      const [found] = (await this.batch.send(command, withTimeout())).jobQueues ?? [];
       return found && found.schedulingPolicyArn !== undefined;
     },
   });
@@ -48,11 +48,11 @@ export class Batch extends TaskLogs implements Platform {
     this.definitions = new Definitions(settings.PLATFORM_PREFIX, {
       look: async (jobDefinitionName) => {
         const command = new DescribeJobDefinitionsCommand({ jobDefinitionName, status: "ACTIVE" });
-        return (await this.batch.send(command, inTime())).jobDefinitions?.[0]?.jobDefinitionArn;
+        return (await this.batch.send(command, withTimeout())).jobDefinitions?.[0]?.jobDefinitionArn;
       },
       register: async (jobDefinitionName, containerProperties) => {
         const definition = { jobDefinitionName, type: "container", containerProperties } as const;
-        return (await this.batch.send(new RegisterJobDefinitionCommand(definition), inTime()))
+        return (await this.batch.send(new RegisterJobDefinitionCommand(definition), withTimeout()))
           .jobDefinitionArn;
       },
     });
@@ -78,7 +78,7 @@ export class Batch extends TaskLogs implements Platform {
         }),
         ...((await this.isFairShare.fetch(jobQueue)) && SHARE),
       });
-      const { jobId } = await this.once.send(command, inTime());
+      const { jobId } = await this.once.send(command, withTimeout());
       if (!jobId) throw new Error("Batch answered SubmitJob with no job id");
       return { outcome: "launched", handle: jobId };
     });
@@ -96,8 +96,8 @@ export class Batch extends TaskLogs implements Platform {
     return jobs.sort((a, b) => (a.createdAt ?? 0) - (b.createdAt ?? 0)).flatMap(({ jobId }) => jobId ?? []);
   }
 
-  inspect(handles: string[]): Promise<Sighting[]> {
-    return inHundreds(handles, async (jobs) =>
+  inspect(handles: string[]): Promise<ContainerStatus[]> {
+    return inBatches(handles, async (jobs) =>
       ((await this.batch.send(new DescribeJobsCommand({ jobs }))).jobs ?? []).map((job) =>
         this.readEvent(job),
       ),
@@ -108,12 +108,12 @@ export class Batch extends TaskLogs implements Platform {
   async stop(jobId: string, reason: string): Promise<void> {
     await this.once.send(
       new TerminateJobCommand({ jobId, reason: reason.slice(0, LONGEST_REASON) }),
-      inTime(),
+      withTimeout(),
     );
   }
 
-  readEvent(detail: unknown): Sighting {
-    return sightJob(this.settings.PLATFORM_PREFIX, detail);
+  readEvent(detail: unknown): ContainerStatus {
+    return parseBatchJob(this.settings.PLATFORM_PREFIX, detail);
   }
 
   /** Batch has no setting for the entry point, so an image that has one is given the wrapper as its arguments. */

@@ -7,12 +7,12 @@ const IDS_PER_CALL = 100;
 /** For a client whose caller decides when to try again. */
 export const ONE_TRY = { maxAttempts: 1, cacheMiddleware: true };
 
-export function inTime(): { abortSignal: AbortSignal } {
+export function withTimeout(): { abortSignal: AbortSignal } {
   return { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) };
 }
 
 /** One call after another, which keeps a poll of thousands under the platform's rate. */
-export async function inHundreds<Found>(
+export async function inBatches<Found>(
   ids: string[],
   call: (ids: string[]) => Promise<Found[]>,
 ): Promise<Found[]> {

@@ -1,9 +1,9 @@
 import type { Volume } from "../model/config.js";
 import type { PlatformSettings } from "../model/platforms.js";
-import { packAssignment } from "../policy/platform-limits.js";
 import type { LaunchAnswer, LaunchRequest } from "./backend.js";
 import { answerTo } from "./calls.js";
 import { definitionName, LOG_PREFIX } from "./names.js";
+import { encodeAssignment } from "./wrapper.js";
 
 /** The part of a container's definition that ECS and Batch spell alike. */
 interface Container {
@@ -68,7 +68,7 @@ export function volumesOf(volumes: Volume[]): VolumeDefinition[] {
 }
 
 export function environmentOf({ assignment }: LaunchRequest): { name: string; value: string }[] {
-  return Object.entries(packAssignment(assignment)).map(([name, value]) => ({ name, value }));
+  return Object.entries(encodeAssignment(assignment)).map(([name, value]) => ({ name, value }));
 }
 
 /** Each returns the definition's ARN. */

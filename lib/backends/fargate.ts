@@ -11,11 +11,11 @@ import {
   StopTaskCommand,
 } from "@aws-sdk/client-ecs";
 import type { PlatformSettings } from "../model/platforms.js";
-import type { LaunchAnswer, LaunchRequest, Platform, Sighting } from "./backend.js";
-import { inHundreds, inTime, isError, isThrottling, ONE_TRY } from "./calls.js";
+import type { ContainerStatus, LaunchAnswer, LaunchRequest, Platform } from "./backend.js";
+import { inBatches, isError, isThrottling, ONE_TRY, withTimeout } from "./calls.js";
+import { handleOf, parseEcsTask } from "./container-status.js";
 import { containerOf, Definitions, environmentOf, volumesOf } from "./definitions.js";
 import { CONTAINER, launchName } from "./names.js";
-import { handleOf, sightTask } from "./sightings.js";
 import { TaskLogs } from "./task-logs.js";
 import { WRAPPER_COMMAND } from "./wrapper.js";
 
@@ -35,7 +35,7 @@ export class Fargate extends TaskLogs implements Platform {
       look: (family) => this.lookForDefinition(family),
       register: async (family, definition) => {
         const command = new RegisterTaskDefinitionCommand({ family, ...definition });
-        return (await this.ecs.send(command, inTime())).taskDefinition?.taskDefinitionArn;
+        return (await this.ecs.send(command, withTimeout())).taskDefinition?.taskDefinitionArn;
       },
     });
   }
@@ -44,7 +44,7 @@ export class Fargate extends TaskLogs implements Platform {
     return this.definitions.launchWith(this.definitionFor(request), request, async (taskDefinition) => {
       try {
         const command = new RunTaskCommand({ taskDefinition, ...this.taskFor(request) });
-        const { tasks = [], failures = [] } = await this.once.send(command, inTime());
+        const { tasks = [], failures = [] } = await this.once.send(command, withTimeout());
         const arn = tasks[0]?.taskArn;
         if (arn) return { outcome: "launched", handle: handleOf(arn) };
         return { outcome: "full", reason: failures[0]?.reason ?? "ECS started no task, and gave no reason" };
@@ -71,8 +71,8 @@ export class Fargate extends TaskLogs implements Platform {
     return handles;
   }
 
-  inspect(handles: string[]): Promise<Sighting[]> {
-    return inHundreds(handles, async (tasks) => {
+  inspect(handles: string[]): Promise<ContainerStatus[]> {
+    return inBatches(handles, async (tasks) => {
       const command = new DescribeTasksCommand({ cluster: this.settings.ECS_CLUSTER, tasks });
       return ((await this.ecs.send(command)).tasks ?? []).map((task) => this.readEvent(task));
     });
@@ -80,17 +80,17 @@ export class Fargate extends TaskLogs implements Platform {
 
   async stop(task: string, reason: string): Promise<void> {
     const request = { cluster: this.settings.ECS_CLUSTER, task, reason: reason.slice(0, LONGEST_REASON) };
-    await this.once.send(new StopTaskCommand(request), inTime());
+    await this.once.send(new StopTaskCommand(request), withTimeout());
   }
 
-  readEvent(detail: unknown): Sighting {
-    return sightTask(this.settings.PLATFORM_PREFIX, detail);
+  readEvent(detail: unknown): ContainerStatus {
+    return parseEcsTask(this.settings.PLATFORM_PREFIX, detail);
   }
 
   /** ECS has no error of its own for a family that it does not know. */
   private async lookForDefinition(taskDefinition: string): Promise<string | undefined> {
     try {
-      const found = await this.ecs.send(new DescribeTaskDefinitionCommand({ taskDefinition }), inTime());
+      const found = await this.ecs.send(new DescribeTaskDefinitionCommand({ taskDefinition }), withTimeout());
       return found.taskDefinition?.taskDefinitionArn;
     } catch (error) {
       if (isError(error, "ClientException") && !isThrottling(error)) return undefined;

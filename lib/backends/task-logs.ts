@@ -1,7 +1,7 @@
 import { CloudWatchLogsClient, GetLogEventsCommand } from "@aws-sdk/client-cloudwatch-logs";
 import { InputError } from "../model/errors.js";
 import type { LogPage } from "../model/report.js";
-import type { TaskAttempt } from "../policy/task.js";
+import type { TaskAttempt } from "../model/task.js";
 import type { Backend } from "./backend.js";
 import { isError } from "./calls.js";
 import { isClosingLine } from "./wrapper.js";
@@ -9,7 +9,7 @@ import { isClosingLine } from "./wrapper.js";
 /** A container that was killed writes no closing line, so its log is taken to be whole this long after. */
 const LOG_LAG_MS = 60_000;
 /** CloudWatch may answer with empty pages before the end. */
-const MOST_PAGES = 20;
+const MAX_PAGES = 20;
 /** What was left running in the background may write a little after the closing line. */
 const LAST_LINES = 50;
 const START = "start";
@@ -31,8 +31,8 @@ export class TaskLogs implements Backend {
     let token = after === START ? undefined : after;
     let lines: string[] = [];
     let atEnd = !logStream;
-    for (let pages = 0; logStream && !atEnd && lines.length === 0 && pages < MOST_PAGES; pages++) {
-      const page = await this.page(logStream, { startFromHead: true, nextToken: token }).catch(blameCursor);
+    for (let pages = 0; logStream && !atEnd && lines.length === 0 && pages < MAX_PAGES; pages++) {
+      const page = await this.page(logStream, { startFromHead: true, nextToken: token }).catch(rejectCursor);
       const { forward = token } = page;
       [lines, atEnd, token] = [page.lines, forward === token, forward];
     }
@@ -51,7 +51,7 @@ export class TaskLogs implements Backend {
 
   async closingLine(attemptId: string, logStream: string): Promise<string | undefined> {
     let token: string | undefined;
-    for (let pages = 0, seen = 0; pages < MOST_PAGES && seen < LAST_LINES; pages++) {
+    for (let pages = 0, seen = 0; pages < MAX_PAGES && seen < LAST_LINES; pages++) {
       const { lines, backward = token } = await this.page(logStream, { limit: LAST_LINES, nextToken: token });
       const closing = lines.findLast((line) => isClosingLine(line, attemptId));
       if (closing || backward === token) return closing;
@@ -78,7 +78,7 @@ export class TaskLogs implements Backend {
   }
 }
 
-function blameCursor(error: unknown): never {
+function rejectCursor(error: unknown): never {
   if (!isError(error, "InvalidParameterException")) throw error;
   throw new InputError([{ path: ["after"], message: "pass an earlier page's next" }]);
 }

@@ -1,5 +1,7 @@
+import type { Assignment } from "../model/agent-protocol.js";
 import { type Evidence, MAX_OUTPUT_BYTES } from "../model/attempt.js";
 import { byteLength } from "../model/input-limits.js";
+import { encodeCommand, encodeItem, encodeVariables } from "../model/wrapper-fields.js";
 
 const TAG = "drover-closing-line";
 const EXIT = { timeout: 124, unstarted: 125, stopped: 143 };
@@ -95,4 +97,26 @@ function readOutput(text: string): Pick<Evidence, "output" | "outputError"> {
     // The text is not quoted: it may hold a secret, whose value only the container knows.
     return { outputError: "DROVER_OUTPUT is not JSON" };
   }
+}
+
+/**
+ * An attempt as the variables that the wrapper reads: tabs part fields, and each run has a line. This takes a
+ * fraction of the room that a variable for each would.
+ */
+export function encodeAssignment(assignment: Assignment): Record<string, string> {
+  const { id, env, runs, secrets, workdir, size } = assignment;
+  // A secret wins over an item's variable of the same name, as it does on a node.
+  const isPlain = ([name]: [string, string]): boolean => !secrets.some(({ variable }) => variable === name);
+  const lines = runs.map(({ DROVER_ITEM, DROVER_INDEX: _, ...own }) =>
+    encodeItem({ value: DROVER_ITEM, env: Object.fromEntries(Object.entries(own).filter(isPlain)) }),
+  );
+  return {
+    DROVER_ID: id,
+    DROVER_COMMAND: encodeCommand(assignment),
+    DROVER_ENV: encodeVariables(env).join("\t"),
+    DROVER_RUNS: lines.join("\n"),
+    DROVER_FIRST: runs[0]?.DROVER_INDEX ?? "0",
+    ...(workdir && { DROVER_WORKDIR: workdir }),
+    ...(size.timeSeconds && { DROVER_SECONDS: String(Math.ceil(size.timeSeconds)) }),
+  };
 }

@@ -1,12 +1,12 @@
 import { existsSync } from "node:fs";
 import { measureMachine } from "../agent/machine.js";
 import type { DroverClient } from "../client/client.js";
-import { readConfigFile } from "../files/config-file.js";
-import type { LoadedFile } from "../files/document.js";
+import { resolveConfig } from "../config/resolve.js";
+import { readConfigFile } from "../formats/config-file.js";
+import type { LoadedFile } from "../formats/document.js";
 import { InputError } from "../model/errors.js";
 import type { Resources } from "../model/resources.js";
 import type { ResponseOf } from "../model/routes.js";
-import { resolveConfig } from "../policy/configuration.js";
 import type { CommonFlags } from "./command.js";
 import { warn } from "./output.js";
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { measureMachine } from "../agent/machine.js";
-import { readConfigFile } from "../files/config-file.js";
+import { readConfigFile } from "../formats/config-file.js";
 import type { ResponseOf } from "../model/routes.js";
 import type { CommonFlags } from "./command.js";
 import { apply, type Configuration, embeddedConfiguration, startingConfiguration } from "./configuration.js";

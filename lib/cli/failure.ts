@@ -1,6 +1,6 @@
 import { CommanderError } from "commander";
 import { UnreachableError } from "../client/errors.js";
-import { StateFolderError } from "../local/errors.js";
+import { StateFolderError } from "../embedded/errors.js";
 import { InputError, type Problem } from "../model/errors.js";
 import { EXIT } from "./command.js";
 import { answer, say } from "./output.js";

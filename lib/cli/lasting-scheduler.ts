@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { DroverClient } from "../client/client.js";
 import { UnreachableError } from "../client/errors.js";
-import { findRuntime } from "../local/connection.js";
+import { findRuntime } from "../embedded/connection.js";
 import type { CommonFlags } from "./command.js";
 import { say } from "./output.js";
 import { noRuntime, openScheduler, type Scheduler } from "./scheduler.js";

@@ -5,8 +5,8 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DroverClient } from "../client/client.js";
 import { UnreachableError } from "../client/errors.js";
-import { findRuntime } from "../local/connection.js";
-import { StateFolderBusy } from "../local/errors.js";
+import { findRuntime } from "../embedded/connection.js";
+import { StateFolderBusy } from "../embedded/errors.js";
 import { InputError } from "../model/errors.js";
 import type { CommonFlags } from "./command.js";
 import { clientFor } from "./host/client-for.js";
@@ -111,7 +111,7 @@ async function deployedClient({ stack, endpoint = "" }: CommonFlags): Promise<Dr
 }
 
 async function openPassive(stateDir: string): Promise<Scheduler> {
-  const { startRuntime } = await import("../local/runtime.js");
+  const { startRuntime } = await import("../embedded/runtime.js");
   const runtime = await startRuntime({ stateDir, passive: true });
   return { client: clientFor(runtime.connection), kind: "passive", close: () => runtime.close() };
 }

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { readJobFile } from "../files/job-file.js";
+import { readJobFile } from "../formats/job-file.js";
 import type { ResponseOf } from "../model/routes.js";
 import type { CommonFlags } from "./command.js";
 import { located } from "./configuration.js";

@@ -34,7 +34,7 @@ const FILES = new Map([
   ["/main.css", "text/css"],
   ["/icon.svg", "image/svg+xml"],
 ]);
-const MOST_BODY_BYTES = 65_536;
+const MAX_BODY_BYTES = 65_536;
 const HEADERS = {
   "content-security-policy":
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -89,8 +89,8 @@ async function replyTo(
     if (!guard.mayCall(headers)) return NO_SECRET;
     const route = PAGE_ROUTES.find((name) => pathname === `/api/${name}`);
     if (!route || method !== "POST") return { status: 404, body: "The console has no such route." };
-    if (!(Number(headers["content-length"]) <= MOST_BODY_BYTES)) {
-      return { status: 413, body: `A request states its length, of at most ${MOST_BODY_BYTES} bytes.` };
+    if (!(Number(headers["content-length"]) <= MAX_BODY_BYTES)) {
+      return { status: 413, body: `A request states its length, of at most ${MAX_BODY_BYTES} bytes.` };
     }
     const outcome = await relay(withClient, route, await text(request));
     return { status: 200, type: "application/json", body: JSON.stringify(outcome) };

@@ -1,8 +1,8 @@
+import { DEFAULT_TIERS } from "../config/classes.js";
 import type { SchedulingClass } from "../model/config.js";
 import type { ClassEntry } from "../model/config-file.js";
 import { quote } from "../model/errors.js";
 import { mustBe, suggest } from "../model/parse.js";
-import { DEFAULT_TIERS } from "../policy/classes.js";
 import { clusterName, poolAndDescendants } from "./ducc-pools.js";
 import { type Block, type Findings, lineageOf, type Pair } from "./ducc-syntax.js";
 

@@ -1,5 +1,5 @@
 import { dirname, resolve } from "node:path";
-import { readText } from "../files/text.js";
+import { readText } from "../formats/text.js";
 import { InputError, quote } from "../model/errors.js";
 import { suggest } from "../model/parse.js";
 import { plural } from "../model/units.js";

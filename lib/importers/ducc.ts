@@ -1,9 +1,9 @@
-import { readText } from "../files/text.js";
+import { resolveConfig } from "../config/resolve.js";
+import { readText } from "../formats/text.js";
 import type { ClassEntry } from "../model/config-file.js";
 import { describeProblem, InputError, type Problem, quote } from "../model/errors.js";
 import { MAX_DOCUMENT_BYTES, MAX_PROBLEMS } from "../model/input-limits.js";
 import { suggest } from "../model/parse.js";
-import { resolveConfig } from "../policy/configuration.js";
 import { convertClasses, valueIn } from "./ducc-classes.js";
 import { checkPools, clusterName } from "./ducc-pools.js";
 import { type Block, type Findings, family, parseBlocks } from "./ducc-syntax.js";

@@ -1,7 +1,7 @@
 import type { z } from "zod";
+import { resolveConfig } from "../config/resolve.js";
 import { InputError, type Problem } from "../model/errors.js";
 import { formatMiB, plural } from "../model/units.js";
-import { resolveConfig } from "../policy/configuration.js";
 import type { Machine, Settings, Warn } from "./nextflow/blocks.js";
 import { readConfigFile } from "./nextflow/config-file.js";
 import { toPresets } from "./nextflow/presets.js";

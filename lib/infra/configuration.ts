@@ -1,11 +1,11 @@
-import { readConfigFile } from "../files/config-file.js";
+import { resolveConfig } from "../config/resolve.js";
+import { readConfigFile } from "../formats/config-file.js";
 import type { Config } from "../model/config.js";
 import { InputError } from "../model/errors.js";
-import { resolveConfig } from "../policy/configuration.js";
 import type { Settings } from "./props.js";
 
 /** Leaves room in the 256 KB that CloudFormation may hand a function, which holds the old document too. */
-const MOST_KILOBYTES = 100;
+const MAX_KILOBYTES = 100;
 
 /** The stack's configuration, checked, and as the JSON that travels in the template. */
 export function loadConfiguration(source: Settings["config"]): { config: Config; json: string } {
@@ -24,9 +24,9 @@ function forTemplate(document: unknown): string {
     /[^ -~]|(?<=\{)\{/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
-  if (JSON.stringify(json).length <= MOST_KILOBYTES * 1024) return json;
+  if (JSON.stringify(json).length <= MAX_KILOBYTES * 1024) return json;
   throw new InputError(
-    `the configuration and its scripts are past the ${MOST_KILOBYTES} KB that a stack can carry: ` +
+    `the configuration and its scripts are past the ${MAX_KILOBYTES} KB that a stack can carry: ` +
       "leave the selectors out here, and apply the whole with `drover config apply`",
   );
 }

@@ -44,7 +44,7 @@ export interface Stop {
   cause: StopCause;
   reason: string;
   /** The waiting attempt that a preemption makes room for. */
-  roomFor?: string;
+  preemptedFor?: string;
 }
 
 export const selectorCallSchema = z.object({

@@ -114,3 +114,26 @@ export interface Secret {
   /** Absent means every class. */
   classes?: string[];
 }
+
+export interface StoredConfig {
+  version: number;
+  /** As it was written, with each script's source beside its name. */
+  document: unknown;
+  appliedBy: string;
+  appliedAt: number;
+  /** The digest of the document that the stack last deployed. If this one's differs, it was applied live. */
+  deployed?: string;
+}
+
+/** Fargate and Batch are platforms: they start containers when they are asked to, and have no nodes of Drover's. */
+export function isPlatform({ backend }: Cluster): boolean {
+  return backend.type !== "agents";
+}
+
+export const DEFAULT_ALLOTMENT_MIB = 64 * 1024;
+
+/** Merges quotas key by key. The first quota that gives a key wins. */
+export function mergeQuotas(quotas: (Quota | undefined)[]): Quota {
+  const given = quotas.toReversed().flatMap((quota) => Object.entries(quota ?? {}));
+  return Object.fromEntries(given.filter(([, amount]) => amount !== undefined));
+}

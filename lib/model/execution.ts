@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Spelling } from "./spelling.js";
 
 const count = z.int().nonnegative();
 
@@ -8,18 +9,18 @@ export type TaskRef = z.infer<typeof taskRefSchema>;
 
 /** The Task machine's input. It holds no time, so that starting an execution twice starts it once. */
 const executionSchema = taskRefSchema.extend({
-  /** 0 until the task is retried by hand. */
+  /** It is 0 until the task is retried by hand. */
   round: count,
-  /** Rises when an execution dies or grows long, and another takes its place. */
+  /** It rises when an execution dies or grows long, and another takes its place. */
   generation: count,
-  /** For a speculative copy, the number of the attempt that it races; otherwise 0. */
+  /** For a speculative copy, this is the number of the attempt that it races. Otherwise it is 0. */
   copy: count,
 });
 export type Execution = z.infer<typeof executionSchema>;
 
-/** One turn of an execution's loop. It becomes an attempt, with a number, once it is booked. */
-export const turnSchema = executionSchema.extend({ turn: count.default(0) });
-export type Turn = z.infer<typeof turnSchema>;
+/** Names one iteration of an execution's retry loop. An iteration becomes a numbered attempt once it is booked. */
+export const attemptRefSchema = executionSchema.extend({ iteration: count.default(0) });
+export type AttemptRef = z.infer<typeof attemptRefSchema>;
 
 export function executionOf({ job, group, index, round, generation, copy }: Execution): Execution {
   return { job, group, index, round, generation, copy };
@@ -29,31 +30,31 @@ export function taskId({ job, group, index }: TaskRef): string {
   return `${job}.${group}.${index}`;
 }
 
-export function attemptId(turn: Turn): string {
-  return `${taskId(turn)}.${turn.round}.${turn.generation}.${turn.copy}.${turn.turn}`;
+export function attemptId(ref: AttemptRef): string {
+  return `${taskId(ref)}.${ref.round}.${ref.generation}.${ref.copy}.${ref.iteration}`;
 }
 
 export function isAttemptOf(job: string, id: string): boolean {
   return id.startsWith(`${job}.`);
 }
 
-export function parseAttemptId(id: string): Turn {
+export function parseAttemptId(id: string): AttemptRef {
   const [job = "", ...numbers] = id.split(".");
-  const [group = 0, index = 0, round = 0, generation = 0, copy = 0, turn = 0] = numbers.map(Number);
-  return { job, group, index, round, generation, copy, turn };
+  const [group = 0, index = 0, round = 0, generation = 0, copy = 0, iteration = 0] = numbers.map(Number);
+  return { job, group, index, round, generation, copy, iteration };
 }
 
-/** A copy that outlives the original goes on as the task's own execution. */
-export function isSpeculative({ copy, turn }: Turn): boolean {
-  return copy > 0 && turn === 0;
+/** A copy is speculative only in its first iteration. If it outlives the original, it becomes the task's owner. */
+export function isSpeculative({ copy, iteration }: AttemptRef): boolean {
+  return copy > 0 && iteration === 0;
 }
 
-/** Whether nothing can have been stored about the task yet. */
-export function isFirstTurn({ round, generation, copy, turn }: Turn): boolean {
-  return round + generation + copy + turn === 0;
+/** In the first iteration of a task's first execution, nothing can have been stored about the task. */
+export function isFirstIteration({ round, generation, copy, iteration }: AttemptRef): boolean {
+  return round + generation + copy + iteration === 0;
 }
 
-/** Within the service's 80 characters. The position keeps groups apart whose names shorten alike. */
+/** The name stays within the service's 80 characters. The position tells apart groups whose names shorten alike. */
 export function executionName(execution: Execution, groupName: string): string {
   const { job, group, index, round, generation, copy } = execution;
   const shortName = groupName.replace(/[^\w]+/g, "_").slice(0, 32);
@@ -65,10 +66,15 @@ export function parseExecutionName(name: string): Execution | undefined {
   return job === undefined ? undefined : executionOf(parseAttemptId([job, ...numbers].join(".")));
 }
 
-/** The Job machine's input when the API has stored the job. A job that is reopened gets a new generation. */
-export const jobRefSchema = z.object({ job: z.string(), generation: count });
-export type JobRef = z.infer<typeof jobRefSchema>;
+/** Names one execution of a job. A job that is reopened by hand begins a new round. */
+export interface JobRef {
+  job: string;
+  round: number;
+}
 
-export function jobExecutionName({ job, generation }: JobRef): string {
-  return generation === 0 ? job : `${job}-g${generation}`;
+export const jobRefSpelling = new Spelling<JobRef>({ round: "generation" });
+export const jobRefSchema = z.preprocess(jobRefSpelling.read, z.object({ job: z.string(), round: count }));
+
+export function jobExecutionName({ job, round }: JobRef): string {
+  return round === 0 ? job : `${job}-g${round}`;
 }

@@ -12,7 +12,7 @@ export const MAX_GROUPS = 5000;
 export const MAX_TASKS = 100_000;
 export const TOO_MANY_TASKS = `is over the limit of ${plural(MAX_TASKS, "task")}: set chunk, so that a task runs several items`;
 /** How many times a job's commands may run, which is above its tasks only with `chunk`. */
-export const MAX_RUNS = 1_000_000;
+export const MAX_ITEMS = 1_000_000;
 /** A row becomes an item of 30 bytes or more, so a longer table could not fit in a job. */
 export const MAX_ITEM_ROWS = 175_000;
 export const MAX_NAME_LENGTH = 255;

@@ -15,7 +15,8 @@ import {
   wholeNumber,
   word,
 } from "./fields.js";
-import { MAX_GROUPS, MAX_RUNS } from "./input-limits.js";
+import { MAX_GROUPS, MAX_ITEMS } from "./input-limits.js";
+import type { Size } from "./resources.js";
 import { mebibytes, parseNumber, seconds } from "./units.js";
 
 export const sizeKeys = z
@@ -155,12 +156,12 @@ export const settingsSchema = z
     shell: listOf(word, { min: 1, max: 100 }).describe(
       "As in [zsh, -c]. Default: bash with -e and pipefail.",
     ),
-    count: wholeNumber(1, MAX_RUNS).describe("How many times to run, told apart by DROVER_INDEX."),
-    items: listOf(item, { min: 1, max: MAX_RUNS }).describe(
+    count: wholeNumber(1, MAX_ITEMS).describe("How many times to run, told apart by DROVER_INDEX."),
+    items: listOf(item, { min: 1, max: MAX_ITEMS }).describe(
       "One run for each, with the item in DROVER_ITEM.",
     ),
     itemsFrom: word.describe("A file with an item a line, or a CSV or TSV whose columns become variables."),
-    matrix: byVariable(listOf(text, { min: 1, max: MAX_RUNS })).describe(
+    matrix: byVariable(listOf(text, { min: 1, max: MAX_ITEMS })).describe(
       "One run for each combination of values.",
     ),
     chunk: wholeNumber(1, 10_000).describe("How many items a task runs in turn. Default: 1."),
@@ -217,3 +218,20 @@ export const jobFileSchema = z.strictObject({
 /** A job whose groups are still to be checked, one at a time. */
 export const jobOutlineSchema = jobFileSchema.extend({ groups: z.array(z.unknown()).min(1).max(MAX_GROUPS) });
 export type JobOutline = z.output<typeof jobOutlineSchema>;
+
+/** Converts the keys that people write to those that carry their unit. What is not given stays absent. */
+export function toSize({
+  memory,
+  disk,
+  time,
+  cpus,
+  gpus,
+}: NonNullable<Settings["resources"]> = {}): Partial<Size> {
+  return {
+    ...(cpus !== undefined && { cpus }),
+    ...(memory !== undefined && { memoryMiB: memory }),
+    ...(gpus !== undefined && { gpus }),
+    ...(disk !== undefined && { diskMiB: disk }),
+    ...(time !== undefined && { timeSeconds: time }),
+  };
+}

@@ -21,7 +21,7 @@ export interface GroupSpec {
   /** How many tasks there are. Task i runs items i × chunk onwards. */
   tasks: number;
   /** How many times the command runs in all: `tasks`, unless `chunk` is above 1. */
-  runs: number;
+  itemCount: number;
   /** One for each run, or absent for a group that has only a count. */
   items?: Item[];
   chunk: number;
@@ -99,7 +99,7 @@ export interface StragglerRule {
 /** The items that one task runs in turn. A group without items gets empty ones. */
 export function itemsOf(group: GroupSpec, index: number): Item[] {
   const first = index * group.chunk;
-  const length = Math.min(group.chunk, group.runs - first);
+  const length = Math.min(group.chunk, group.itemCount - first);
   return Array.from({ length }, (_, offset) => group.items?.[first + offset] ?? {});
 }
 
@@ -114,4 +114,13 @@ export function groupAt(job: JobSpec, position: number): GroupSpec {
   const group = job.groups[position];
   if (!group) throw new RangeError(`job ${job.name} has no group at position ${position}`);
   return group;
+}
+
+/** Returns an item's values of the variables that a `match` dependency compares. The group's `env` fills any gaps. */
+export function matchValues(
+  group: GroupSpec,
+  item: Item | undefined,
+  keys: string[],
+): (string | undefined)[] {
+  return keys.map((key) => [item?.env, group.env].find((env) => env && Object.hasOwn(env, key))?.[key]);
 }

@@ -23,7 +23,7 @@ export interface NodeLoad {
   /** The most that one attempt can be given: the capacity, on a real node. */
   largest: Resources;
   /** A platform finds the machines itself, so the limits on a pass over one node do not apply. */
-  pooled: boolean;
+  isPlatform: boolean;
   tags: string[];
   reservation?: { user: string; class: string };
   running: RunningAttempt[];
@@ -41,7 +41,7 @@ export interface RunningAttempt {
   startedAt?: number;
   stopping: boolean;
   /** The id of the waiting attempt for which this one was preempted. */
-  roomFor?: string;
+  preemptedFor?: string;
 }
 
 export interface JobDemand {
@@ -84,5 +84,5 @@ export interface WaitingAttempt {
   speculative: boolean;
   since: number;
   /** The node on which attempts were preempted for it. */
-  roomOn?: string;
+  nominatedNode?: string;
 }

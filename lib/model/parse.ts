@@ -168,3 +168,7 @@ export function explain(issue: z.core.$ZodRawIssue): string | undefined {
       return undefined;
   }
 }
+
+export function unknownName(kind: string, name: string, known: string[]): string {
+  return `there is no ${kind} ${quote(name)}; ${suggest(name, known)}`;
+}

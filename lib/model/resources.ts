@@ -40,23 +40,37 @@ export function total(all: readonly Resources[]): Resources {
   return all.reduce((sum, one) => plus(sum, one), NOTHING);
 }
 
-export function fits(size: Resources, room: Resources): boolean {
+export function fits(size: Resources, available: Resources): boolean {
   return (
-    size.cpus <= room.cpus &&
-    size.memoryMiB <= room.memoryMiB &&
-    size.gpus <= room.gpus &&
-    size.diskMiB <= room.diskMiB
+    size.cpus <= available.cpus &&
+    size.memoryMiB <= available.memoryMiB &&
+    size.gpus <= available.gpus &&
+    size.diskMiB <= available.diskMiB
   );
 }
 
-export function describeSize({ cpus, memoryMiB, gpus, diskMiB, timeSeconds }: Size): string {
-  return [
-    plural(cpus, "cpu"),
-    formatMiB(memoryMiB),
-    gpus > 0 && plural(gpus, "GPU"),
-    diskMiB > 0 && `${formatMiB(diskMiB)} of disk`,
-    timeSeconds !== undefined && formatSeconds(timeSeconds),
-  ]
-    .filter(Boolean)
-    .join(", ");
+export function describeAmount(dimension: keyof Resources | "tasks", amount: number): string {
+  if (dimension === "memoryMiB") return formatMiB(amount);
+  if (dimension === "diskMiB") return `${formatMiB(amount)} of disk`;
+  return plural(amount, { cpus: "cpu", gpus: "GPU", tasks: "task" }[dimension]);
+}
+
+export function describeSize(size: Size): string {
+  const shown = DIMENSIONS.filter((key) => key === "cpus" || key === "memoryMiB" || size[key] > 0);
+  const time = size.timeSeconds === undefined ? [] : [formatSeconds(size.timeSeconds)];
+  return [...shown.map((key) => describeAmount(key, size[key])), ...time].join(", ");
+}
+
+export function minimum(a: Resources, b: Resources): Resources {
+  return {
+    cpus: Math.min(a.cpus, b.cpus),
+    memoryMiB: Math.min(a.memoryMiB, b.memoryMiB),
+    gpus: Math.min(a.gpus, b.gpus),
+    diskMiB: Math.min(a.diskMiB, b.diskMiB),
+  };
+}
+
+/** Returns by how much `a` exceeds `b`, in each resource. */
+export function excess(a: Resources, b: Resources): Resources {
+  return minus(a, minimum(a, b));
 }

@@ -46,7 +46,7 @@ const submission = z.strictObject({
   /** The job file's folder. */
   folder: z.string().max(4096).optional(),
 });
-const steered = z.object({ id: z.string(), tasks: z.int() });
+const controlResult = z.object({ id: z.string(), tasks: z.int() });
 
 export const ROUTES = {
   submit: {
@@ -145,7 +145,7 @@ export const ROUTES = {
     path: "/jobs/{job}/cancel",
     summary: "Cancel a job, group or task",
     request: scope,
-    response: steered,
+    response: controlResult,
   },
   retry: {
     role: "user",
@@ -164,7 +164,7 @@ export const ROUTES = {
         .partial()
         .optional(),
     }),
-    response: steered,
+    response: controlResult,
   },
   skip: {
     role: "user",
@@ -173,7 +173,7 @@ export const ROUTES = {
     summary:
       "Write tasks off, and release their dependents. Of a job or group, only the failed tasks are skipped.",
     request: scope,
-    response: steered,
+    response: controlResult,
   },
   capacity: {
     role: "user",

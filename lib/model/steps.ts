@@ -1,26 +1,27 @@
 import { z } from "zod";
 import { selectorCallSchema } from "./attempt.js";
-import { turnSchema } from "./execution.js";
+import { attemptRefSchema } from "./execution.js";
 import { sizeSchema } from "./resources.js";
+import { Spelling } from "./spelling.js";
 
-// What the Task machine's states hand on. Each adds what it decided and why, for whoever reads the execution.
+// The input of each state of the Task machine. Each state adds what it decided and why, for whoever reads the execution.
 
-export const loopSchema = turnSchema.extend({
-  /** Clusters on which the task did not start in time. */
-  passedOver: z.array(z.string()).default([]),
+export const sizeAttemptInput = attemptRefSchema.extend({
+  /** The clusters on which the task did not start in time. */
+  excludedClusters: z.array(z.string()).default([]),
 });
-export type Loop = z.infer<typeof loopSchema>;
+export type SizeAttemptInput = z.infer<typeof sizeAttemptInput>;
 
 const sizingSchema = z.object({ size: sizeSchema, reason: z.string(), belowRequest: z.boolean() });
 export type Sizing = z.infer<typeof sizingSchema>;
 
-export const sizedSchema = loopSchema.extend({
+export const selectClusterInput = sizeAttemptInput.extend({
   task: z.string(),
-  /** Whether no attempt of this round came before. */
+  /** It is true if no attempt of this round came before. */
   first: z.boolean(),
   sizing: sizingSchema,
 });
-export type Sized = z.infer<typeof sizedSchema>;
+export type SelectClusterInput = z.infer<typeof selectClusterInput>;
 
 const placementSchema = z.object({
   /** The selected cluster, then any that may take the attempt if they have room first. */
@@ -31,8 +32,8 @@ const placementSchema = z.object({
   configVersion: z.int(),
 });
 
-export const placedSchema = sizedSchema.extend({ placement: placementSchema });
-export type Placed = z.infer<typeof placedSchema>;
+export const awaitCapacityInput = selectClusterInput.extend({ placement: placementSchema });
+export type AwaitCapacityInput = z.infer<typeof awaitCapacityInput>;
 
 /** The dispatcher's answer to AwaitCapacity. It sizes the attempt once more, by the newest history. */
 const bookedSchema = z.object({
@@ -43,40 +44,55 @@ const bookedSchema = z.object({
 });
 export type Booked = z.infer<typeof bookedSchema>;
 
-export const launchSchema = placedSchema.extend({ booked: bookedSchema });
-export type Launch = z.infer<typeof launchSchema>;
+export const runInput = awaitCapacityInput.extend({ booked: bookedSchema });
+export type RunInput = z.infer<typeof runInput>;
 
-/** Its other answer: the turn leaves the queue without an attempt. */
+/** The dispatcher's other answer, by which the waiter leaves the queue without an attempt. */
 const withdrawalSchema = z.object({
   action: z.enum(["cancel", "place-again"]),
   reason: z.string(),
-  passOver: z.array(z.string()).optional(),
+  exclude: z.array(z.string()).optional(),
 });
 export type Withdrawal = z.infer<typeof withdrawalSchema>;
+export const withdrawalSpelling = new Spelling<Withdrawal>({ exclude: "passOver" });
 
-export const settlingSchema = loopSchema.extend({
+export const settleInput = sizeAttemptInput.extend({
   booked: bookedSchema.pick({ ledger: true }).optional(),
   withdrawn: z
     .object({ Cause: z.string() })
-    .transform(({ Cause }): unknown => JSON.parse(Cause))
+    .transform(({ Cause }): unknown => withdrawalSpelling.read(JSON.parse(Cause)))
     .pipe(withdrawalSchema)
     .optional(),
 });
-export type Settling = z.infer<typeof settlingSchema>;
+export type SettleInput = z.infer<typeof settleInput>;
 
 /** What the Retry? state acts on. */
-export interface Next {
+export interface NextAction {
   action: "retry" | "back-off" | "fail" | "done";
   reason: string;
   waitSeconds?: number;
 }
 
+/** The task token of a state that waits to be answered. */
 export interface Token {
   token: string;
-  /** How many tries of its state came before. */
+  /** How many times the state has been retried. Each try has a new token. */
   tries: number;
 }
 
 export function withToken<Input>(input: z.ZodType<Input>): z.ZodType<Token & { input: Input }> {
   return z.object({ input, token: z.string(), tries: z.int() });
 }
+
+export const stepSpelling = new Spelling<SizeAttemptInput>({
+  iteration: "turn",
+  excludedClusters: "passedOver",
+});
+
+/** Parses a state's input as an execution spells it. */
+export function stepInput<Input>(schema: z.ZodType<Input>): z.ZodType<Input> {
+  return z.preprocess(stepSpelling.read, schema);
+}
+
+/** The most that a Fail state's cause may hold. */
+export const MAX_CAUSE_CHARACTERS = 32_768;

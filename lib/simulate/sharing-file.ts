@@ -1,4 +1,4 @@
-import { readText } from "../files/text.js";
+import { readText } from "../formats/text.js";
 import { InputError, quote } from "../model/errors.js";
 
 /** A job as a log recorded it. Times are seconds. */

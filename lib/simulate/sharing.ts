@@ -1,7 +1,7 @@
 import type { Config } from "../model/config.js";
 import type { JobDemand, NodeLoad, RunningAttempt, WaitingAttempt } from "../model/load.js";
 import { NOTHING } from "../model/resources.js";
-import { classFor } from "../policy/classes.js";
+import { classFor } from "../policy/dispatch/classes.js";
 import { planDispatch } from "../policy/dispatch/plan.js";
 import type { LoggedJob } from "./sharing-file.js";
 
@@ -62,7 +62,7 @@ class Machine {
     private readonly config: Config,
   ) {
     const capacity = { ...NOTHING, cpus };
-    const place = { name: MACHINE, cluster: MACHINE, pooled: false, tags: [] };
+    const place = { name: MACHINE, cluster: MACHINE, isPlatform: false, tags: [] };
     this.node = { ...place, state: "up", capacity, largest: capacity, running: [] };
   }
 
@@ -125,14 +125,14 @@ class Machine {
         };
       });
     }
-    for (const { victim, roomFor } of plan.preemptions) {
+    for (const { victim, preemptedFor } of plan.preemptions) {
       this.preemptions++;
       this.change(victim.id, (job) => {
         job.run = undefined;
-        job.attempt = { ...job.attempt, since: now, roomOn: undefined };
+        job.attempt = { ...job.attempt, since: now, nominatedNode: undefined };
       });
-      this.change(roomFor.id, (job) => {
-        job.attempt = { ...job.attempt, roomOn: MACHINE };
+      this.change(preemptedFor.id, (job) => {
+        job.attempt = { ...job.attempt, nominatedNode: MACHINE };
       });
     }
     return plan.preemptions.length > 0 ? now : (plan.reconsiderAt ?? Infinity);

@@ -1,9 +1,10 @@
 import type { EndedAttempt } from "../model/attempt.js";
 import type { GroupSpec } from "../model/job.js";
-import { imagineAttempt } from "../policy/ladder.js";
-import { learn, memoryTime, type SizeHistory } from "../policy/learning.js";
-import { decideRetry } from "../policy/retry.js";
-import { type Situation, sizeAttempt } from "../policy/sizing.js";
+import type { SizeHistory } from "../model/size-history.js";
+import { simulatedAttempt } from "../policy/retry/ladder.js";
+import { decideRetry } from "../policy/retry/retry.js";
+import { learn, memoryTime } from "../policy/sizing/learning.js";
+import { type SizingInput, sizeAttempt } from "../policy/sizing/sizing.js";
 import type { TracedTask } from "./sizing-trace.js";
 
 interface Outcome {
@@ -83,12 +84,18 @@ function replay(tasks: TracedTask[], sizing: GroupSpec["sizing"]): Outcome {
 /** An attempt below the peak is killed, after holding its size for the task's whole run time. */
 function attemptsOf(task: TracedTask, group: GroupSpec, history: SizeHistory | undefined): EndedAttempt[] {
   const attempts: EndedAttempt[] = [];
-  const situation: Situation = { group, attempts, limits: { min: {}, max: {} }, onOffer: undefined, history };
+  const situation: SizingInput = {
+    group,
+    attempts,
+    limits: { min: {}, max: {} },
+    largestSizes: undefined,
+    history,
+  };
   do {
     const sizing = sizeAttempt(situation);
     const { memoryMiB } = sizing.size;
     attempts.push(
-      imagineAttempt(sizing, attempts.length + 1, {
+      simulatedAttempt(sizing, attempts.length + 1, {
         cause: memoryMiB < task.peakMiB ? "out-of-memory" : "success",
         peakMiB: Math.min(task.peakMiB, memoryMiB),
         startedAt: task.complete - task.realtime,
@@ -105,7 +112,7 @@ function groupOf({ process, requestMiB }: TracedTask, sizing: GroupSpec["sizing"
     name: process,
     command: "",
     tasks: 1,
-    runs: 1,
+    itemCount: 1,
     chunk: 1,
     dependsOn: [],
     env: {},

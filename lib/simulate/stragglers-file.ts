@@ -1,4 +1,4 @@
-import { type Row, readTable, type Table } from "../files/table.js";
+import { type Row, readTable, type Table } from "../formats/table.js";
 import { InputError, quote } from "../model/errors.js";
 import type { RecordedTask } from "./stragglers-replay.js";
 

@@ -1,8 +1,8 @@
 import type { Intervention } from "../model/attempt.js";
 import type { StragglerRule } from "../model/job.js";
-import { type AttemptHistory, outcomeOf } from "../policy/interventions.js";
-import { addOutcome, addSuccess } from "../policy/runtimes.js";
-import { findStragglers, type GroupView, type RunningView } from "../policy/stragglers.js";
+import { type AttemptHistory, interventionOutcome } from "../policy/stragglers/interventions.js";
+import { addInterventionOutcome, addSuccess } from "../policy/stragglers/runtimes.js";
+import { findStragglers, type GroupView, type RunningView } from "../policy/stragglers/stragglers.js";
 
 export interface RecordedTask {
   runtimeMs: number;
@@ -20,6 +20,7 @@ export interface Replay {
 }
 
 interface Run extends RunningView {
+  isSecond: boolean;
   task: RecordedTask;
   startedAt: number;
   endsAt: number;
@@ -35,7 +36,7 @@ const NEVER = Number.POSITIVE_INFINITY;
 
 /** Runs one group on a virtual clock: its tasks start together, slots are free, and the scan is continuous. */
 export function replayGroup(tasks: RecordedTask[], rule: StragglerRule): Replay {
-  const view: GroupView = { rule, tasks: tasks.length, writtenOff: 0, runtimes: undefined };
+  const view: GroupView = { rule, tasks: tasks.length, unsuccessful: 0, runtimes: undefined };
   const firsts = tasks.map(firstAttempt);
   // Both are taken from the end. No task reaches its threshold before a smaller one, so the scan looks at one
   // at a time, which keeps a large group quick. Ties go by the file's order, which gives it no foresight.
@@ -57,12 +58,16 @@ export function replayGroup(tasks: RecordedTask[], rule: StragglerRule): Replay 
     end(winner.rival);
     view.runtimes = addSuccess(view.runtimes, { runtimeMs: endsAt - startedAt, work }, SUMMARY_CAPACITY);
     if (!intervention) return;
-    view.runtimes = addOutcome(view.runtimes, outcomeOf(intervention, attemptsOf(intervention, winner)));
+    view.runtimes = addInterventionOutcome(
+      view.runtimes,
+      interventionOutcome(intervention, attemptsOf(intervention, winner)),
+    );
   }
 
   /** Acts if the attempt is a straggler now. Otherwise says when it will be, should nothing end first. */
   function scan(slow: Run): number {
     const now = replay.timeMs;
+    if (rule.maxInterventions === 0) return NEVER;
     const [eventually] = findStragglers(view, [{ ...slow, runtimeMs: NEVER }]);
     if (!eventually) return NEVER;
     // The threshold is strict, and the clock counts whole milliseconds.
@@ -101,7 +106,7 @@ function firstAttempt(task: RecordedTask, index: number): Run {
     runtimeMs: 0,
     speculative: false,
     handled: false,
-    interventions: 0,
+    isSecond: false,
   };
 }
 
@@ -113,14 +118,14 @@ function secondAttempt(slow: Run, now: number, { action }: StragglerRule): Run {
     startedAt: now,
     endsAt,
     speculative: action === "speculate",
-    interventions: 1,
+    isSecond: true,
   };
 }
 
 /** The task's two attempts, as the scheduler would have recorded them. */
 function attemptsOf({ action, runtimeMs }: Intervention, winner: Run): AttemptHistory[] {
   const speculative = action === "speculate";
-  const secondWon = winner.interventions > 0;
+  const secondWon = winner.isSecond;
   const beaten = speculative ? "superseded" : "straggler";
   return [
     { number: 1, speculative: false, cause: secondWon ? beaten : "success" },

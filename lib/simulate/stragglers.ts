@@ -21,7 +21,7 @@ const THRESHOLDS = [
 ];
 
 /** A smaller gain is not worth making a command safe to run twice. */
-export const LEAST_GAIN = 0.02;
+export const MIN_GAIN = 0.02;
 
 export function trySetting(groups: RecordedTask[][], setting: Setting): Trial {
   const rule: StragglerRule = { type: "quantile-deviation", maxInterventions: 1, ...setting };
@@ -56,7 +56,7 @@ export function compareSettings(
 export function recommend(trials: Trial[]): Trial | undefined {
   const gain = ({ timeRatio, workRatio }: Trial): number => 1 - timeRatio - (workRatio - 1);
   return trials
-    .filter((trial) => gain(trial) >= LEAST_GAIN)
+    .filter((trial) => gain(trial) >= MIN_GAIN)
     .sort((a, b) => gain(b) - gain(a) || a.interventions - b.interventions)[0];
 }
 

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
+import type { Codec } from "./spellings.js";
 import { type Item, type Key, type Table, unchanged } from "./table.js";
 
 /** A value as it was read. Its version is random, so a writer can tell its own write from another's. */
@@ -11,24 +12,20 @@ export interface Versioned<Value> {
 /** A write is billed by the kilobyte, so what is smaller stays readable in the DynamoDB console. */
 const PLAIN_CHARACTERS = 1800;
 /** Each lost race means that another writer got through, so this many are never met but by a fault. */
-const MOST_RACES = 50;
+const MAX_RACES = 50;
 
 export function newVersion(): string {
   return randomBytes(6).toString("base64url");
 }
 
-export function pack(value: unknown): string | Uint8Array {
+export function serialize(value: unknown): string | Uint8Array {
   const text = JSON.stringify(value);
   return text.length <= PLAIN_CHARACTERS ? text : deflateRawSync(text, { level: 3 });
 }
 
 /** What `pack` made. The table holds only what Drover wrote, in a format that the table has checked. */
-export function unpack<Value>(data: unknown): Value {
+export function deserialize<Value>(data: unknown): Value {
   return JSON.parse(typeof data === "string" ? data : inflateRawSync(data as Uint8Array).toString());
-}
-
-export function versioned<Value>(item: Item): Versioned<Value> {
-  return { value: unpack(item.data), version: String(item.version) };
 }
 
 /** Items that hold one JSON value each, and are replaced whole on the condition that nobody else has done so. */
@@ -36,17 +33,23 @@ export class Documents<Value> {
   constructor(
     private readonly table: Table,
     private readonly expiry: (value: Value) => number | undefined = () => undefined,
+    private readonly codec: Codec<Value> = { write: (value) => value, read: (stored) => stored },
   ) {}
 
   async read(key: Key): Promise<Versioned<Value> | undefined> {
     const item = await this.table.get(key);
-    return item && versioned(item);
+    return item && this.versioned(item);
+  }
+
+  /** Returns those that exist, in any order. */
+  async readMany(keys: Key[]): Promise<Versioned<Value>[]> {
+    return (await this.table.getMany(keys)).map((item) => this.versioned(item));
   }
 
   /** Says whether it was written. A write whose reply was lost, and which the SDK then repeated, was. */
   async write(key: Key, value: Value, replaces: string | undefined): Promise<boolean> {
     const version = newVersion();
-    const item = { ...key, version, data: pack(value), expiresAt: this.expiry(value) };
+    const item = { ...key, version, data: serialize(this.codec.write(value)), expiresAt: this.expiry(value) };
     if (await this.table.put(item, [unchanged("version", replaces)])) return true;
     return (await this.table.get(key))?.version === version;
   }
@@ -60,13 +63,17 @@ export class Documents<Value> {
     change: (value: Value | undefined) => Changed | Promise<Changed>,
     likelyAbsent = false,
   ): Promise<Changed> {
-    for (let races = 0; races < MOST_RACES; races++) {
+    for (let races = 0; races < MAX_RACES; races++) {
       const guessed = likelyAbsent && races === 0;
       const stored = guessed ? undefined : await this.read(key);
       const value = await change(stored?.value);
       const isSame = value === undefined || value === stored?.value;
       if (isSame ? !guessed : await this.write(key, value, stored?.version)) return value;
     }
-    throw new Error(`${key.pk} was changed by others ${MOST_RACES} times in a row`);
+    throw new Error(`${key.pk} was changed by others ${MAX_RACES} times in a row`);
+  }
+
+  private versioned(item: Item): Versioned<Value> {
+    return { value: this.codec.read(deserialize(item.data)), version: String(item.version) };
   }
 }

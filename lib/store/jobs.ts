@@ -1,39 +1,15 @@
 import { deflateRawSync } from "node:zlib";
 import { LRUCache } from "lru-cache";
 import type { JobSpec } from "../model/job.js";
-import type { Ending, Progress } from "../policy/progress/progress.js";
-import { Documents, unpack, type Versioned, versioned } from "./documents.js";
+import type { AdmittedJob, Job } from "../model/stored-job.js";
+import { Documents, deserialize, type Versioned } from "./documents.js";
 import type { Retention } from "./retention.js";
+import { admittedSpelling, jobSpelling } from "./spellings.js";
 import { EXISTS, type Key, type Table } from "./table.js";
-
-/** The part of a job that changes, with enough of the rest to list it. */
-export interface Job {
-  id: string;
-  name: string;
-  user: string;
-  class: string;
-  submittedAt: number;
-  /** Of the submitted document. It names the stored spec, and tells a repeat from another job with the same key. */
-  digest: string;
-  /** Rises each time a retry or a skip reopens the finished job, in a new execution. */
-  generation: number;
-  executionArn: string;
-  progress: Progress;
-  ended?: Ending & { at: number };
-}
-
-/** The part that never changes, and so can be cached. */
-export interface Admitted {
-  spec: JobSpec;
-  folder?: string;
-  warnings: string[];
-  /** Of the configuration that admitted it. No step goes by an older one. */
-  configVersion: number;
-}
 
 /** Under the 400 KB that an item may hold. */
 const PART_BYTES = 350_000;
-const CACHED_RUNS = 1_000_000;
+const CACHED_ITEMS = 1_000_000;
 
 const jobKey = (id: string): Key => ({ pk: `JOB#${id}`, sk: "JOB" });
 const partPrefix = (digest: string): string => `SPEC#${digest}#`;
@@ -49,8 +25,8 @@ const timeKey = ({ id, submittedAt }: Job): Key => ({
 
 export class Jobs {
   private readonly documents: Documents<Job>;
-  private readonly specs = new LRUCache<string, Admitted>({
-    maxSize: CACHED_RUNS,
+  private readonly specs = new LRUCache<string, AdmittedJob>({
+    maxSize: CACHED_ITEMS,
     sizeCalculation: ({ spec }) =>
       spec.groups.reduce((size, { items }) => size + 20 + (items?.length ?? 0), 0),
     fetchMethod: (id) => this.readAdmitted(id),
@@ -61,15 +37,15 @@ export class Jobs {
     private readonly table: Table,
     private readonly retention: Retention,
   ) {
-    this.documents = new Documents(table, ({ ended }) => ended && retention.ofJob(ended.at));
+    this.documents = new Documents(table, ({ ended }) => ended && retention.ofJob(ended.at), jobSpelling);
   }
 
   async get(id: string): Promise<Job | undefined> {
     return (await this.documents.read(jobKey(id)))?.value;
   }
 
-  async getMany(ids: string[]): Promise<Versioned<Job>[]> {
-    return (await this.table.getMany([...new Set(ids)].map(jobKey))).map(versioned<Job>);
+  getMany(ids: string[]): Promise<Versioned<Job>[]> {
+    return this.documents.readMany([...new Set(ids)].map(jobKey));
   }
 
   /** Returns the job that is stored, which is an earlier one if that had the same id. */
@@ -86,8 +62,8 @@ export class Jobs {
   }
 
   /** Comes before `create`, so that a job never lacks its spec. */
-  async putAdmitted(id: string, digest: string, admitted: Admitted): Promise<void> {
-    const data = deflateRawSync(JSON.stringify(admitted), { level: 3 });
+  async putAdmitted(id: string, digest: string, admitted: AdmittedJob): Promise<void> {
+    const data = deflateRawSync(JSON.stringify(admittedSpelling.write(admitted)), { level: 3 });
     const parts = Math.ceil(data.length / PART_BYTES);
     for (let part = 0; part < parts; part++) {
       const piece = data.subarray(part * PART_BYTES, (part + 1) * PART_BYTES);
@@ -95,7 +71,7 @@ export class Jobs {
     }
   }
 
-  async admitted(id: string): Promise<Admitted> {
+  async admitted(id: string): Promise<AdmittedJob> {
     return (await this.specs.fetch(id)) ?? missing(id);
   }
 
@@ -104,7 +80,7 @@ export class Jobs {
   }
 
   /** Makes the job findable by a prefix of its id, and by its age. */
-  async list(job: Job): Promise<void> {
+  async index(job: Job): Promise<void> {
     const expiresAt = job.ended && this.retention.ofJob(job.ended.at);
     await Promise.all(
       [idKey(job.id), timeKey(job)].map((key) => this.table.put({ ...key, id: job.id, expiresAt })),
@@ -116,7 +92,7 @@ export class Jobs {
     const expiry = job.ended
       ? { set: [["expiresAt", this.retention.ofJob(job.ended.at)] as const] }
       : { remove: ["expiresAt"] };
-    await this.list(job);
+    await this.index(job);
     let part = 0;
     while (await this.table.update(partKey(job.id, job.digest, part), { ...expiry, when: [EXISTS] })) part++;
   }
@@ -134,10 +110,10 @@ export class Jobs {
     };
   }
 
-  private async readAdmitted(id: string): Promise<Admitted> {
+  private async readAdmitted(id: string): Promise<AdmittedJob> {
     const { digest } = (await this.get(id)) ?? missing(id);
     const parts = await this.table.query({ pk: jobKey(id).pk, prefix: partPrefix(digest) });
-    return unpack(Buffer.concat(parts.map(({ data }) => data as Uint8Array)));
+    return admittedSpelling.read(deserialize(Buffer.concat(parts.map(({ data }) => data as Uint8Array))));
   }
 }
 

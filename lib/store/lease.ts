@@ -2,7 +2,6 @@ import { newVersion } from "./documents.js";
 import { type Key, type Table, unchanged } from "./table.js";
 
 const KEY: Key = { pk: "DISPATCHER", sk: "LEASE" };
-const SWEEP_KEY: Key = { pk: "SWEEPER", sk: "SWEPT" };
 
 const HELD = ["holder", "until"];
 const DIRTY = ["dirtiedBy", "dirtiedAt"];
@@ -51,18 +50,5 @@ export class Lease {
   /** For a host that knows the holder to be dead. */
   async break(): Promise<void> {
     await this.table.delete(KEY);
-  }
-}
-
-/** When the sweeper last finished, which is how a silent one is noticed. */
-export class Sweeps {
-  constructor(private readonly table: Table) {}
-
-  async last(): Promise<number | undefined> {
-    return (await this.table.get(SWEEP_KEY))?.at as number | undefined;
-  }
-
-  async record(at: number): Promise<void> {
-    await this.table.put({ ...SWEEP_KEY, at });
   }
 }

@@ -1,78 +1,10 @@
-import type { Stop } from "../model/attempt.js";
-import type { PlatformType } from "../model/platforms.js";
-import type { Resources, Size } from "../model/resources.js";
-import type { NodeHealth } from "../policy/node-health.js";
+import type { AgentRecord, Booking, Ledger, NodeHealth, PlatformLaunch } from "../model/ledger.js";
+import type { Size } from "../model/resources.js";
 import { newVersion } from "./documents.js";
+import { healthSpelling, marksSpelling, stopSpelling } from "./spellings.js";
 import { type Condition, EXISTS, type Item, type Key, type Table, type Update, unchanged } from "./table.js";
 
-/** Room held for one attempt, from the dispatcher's decision until its exit is confirmed. */
-export interface Booking {
-  id: string;
-  ledger: string;
-  size: Size;
-  bookedAt: number;
-  /** The attempt's number. Until Run has set it, the booking is not handed out. */
-  number?: number;
-  startedAt?: number;
-  stop?: Stop;
-  /** A speculative copy of it has been started. */
-  copied?: true;
-  /** It is left to finish: its task may have no more interventions, or its copy has come to nothing. */
-  left?: true;
-  /** On Fargate and Batch: the intent, which is recorded first, and the id of the container that came of it. */
-  launch?: Launch;
-  handle?: string;
-}
-
-export interface Launch {
-  platform: PlatformType;
-  queue?: string;
-  /** Until then a call may be under way. One that is past, with no handle, means that an answer was lost. */
-  claimedUntil?: number;
-  /** Whether an earlier call's answer was lost, so that there may be more than one container. */
-  inDoubt?: boolean;
-  /** How often the platform has said that it has no room. */
-  refusals?: number;
-  /** Why it has not started, in the platform's words. */
-  waitsFor?: string;
-  /** When a sweep first found that the platform does not show it. */
-  missingSince?: number;
-}
-
-export interface Agent {
-  boot: string;
-  /** The IAM identity that joined, which alone may report for the node. */
-  principal: string;
-  joinedAt: number;
-  capacity: Resources;
-  tags: string[];
-  callEverySeconds: number;
-}
-
-export interface Reservation {
-  user: string;
-  class: string;
-}
-
-/** A node with its bookings, or a shard of a Fargate or Batch cluster's, which has no agent. */
-export interface Ledger {
-  name: string;
-  cluster: string;
-  /** Changes with all that a booking depends on, but not with a release, which only makes room. */
-  version: string;
-  bookings: Booking[];
-  agent?: Agent;
-  seenAt: number;
-  /** When a sweep first found the node silent. */
-  suspectedAt?: number;
-  /** Why the node is down. */
-  down?: string;
-  draining?: boolean;
-  reservation?: Reservation;
-  health?: NodeHealth;
-}
-
-type Marks = Pick<Booking, "number" | "startedAt" | "stop" | "copied" | "left" | "handle">;
+type Marks = Pick<Booking, "number" | "startedAt" | "stop" | "copied" | "leftToFinish" | "handle">;
 type NodeChange = Partial<Pick<Ledger, "down" | "draining" | "reservation" | "health">>;
 
 const PARTITION = "LEDGERS";
@@ -102,7 +34,7 @@ export class Ledgers {
     bookings: Pick<Booking, "id" | "size" | "bookedAt">[],
   ): Promise<boolean> {
     const entries = bookings.map(
-      ({ id, size, bookedAt }) => [id, { size: packSize(size), at: bookedAt }] as const,
+      ({ id, size, bookedAt }) => [id, { size: encodeSize(size), at: bookedAt }] as const,
     );
     const when = [unchanged("version", version)];
     if (version === undefined) {
@@ -117,7 +49,10 @@ export class Ledgers {
 
   /** The first value given for each mark stays. Returns the booking, or nothing if it has been released. */
   async mark({ id, ledger }: Pick<Booking, "id" | "ledger">, marks: Marks): Promise<Booking | undefined> {
-    const setIfAbsent = Object.entries({ ...marks, stop: text(marks.stop) })
+    const setIfAbsent = Object.entries({
+      ...marksSpelling.write(marks),
+      stop: text(marks.stop && stopSpelling.write(marks.stop)),
+    })
       .filter(([, value]) => value !== undefined)
       .map(([mark, value]) => [["bookings", id, mark], value] as const);
     const item = await this.table.updateAndGet(keyOf(ledger), { setIfAbsent, when: [isBooked(id)] });
@@ -125,7 +60,10 @@ export class Ledgers {
   }
 
   /** Returns nothing if the launch has changed since the booking was read, or the booking is gone. */
-  async changeLaunch({ id, ledger, launch: before }: Booking, launch: Launch): Promise<Booking | undefined> {
+  async changeLaunch(
+    { id, ledger, launch: before }: Booking,
+    launch: PlatformLaunch,
+  ): Promise<Booking | undefined> {
     const path = ["bookings", id, "launch"];
     const when = [isBooked(id), unchanged(path, text(before))];
     return bookingIn(await this.table.updateAndGet(keyOf(ledger), { set: [[path, text(launch)]], when }), id);
@@ -141,13 +79,13 @@ export class Ledgers {
     return item && toLedger(item);
   }
 
-  releaseUnlaunched({ id, ledger }: Booking): Promise<boolean> {
-    const unlaunched = { path: ["bookings", id, "number"], exists: false };
-    return this.table.update(keyOf(ledger), { remove: [["bookings", id]], when: [isBooked(id), unlaunched] });
+  releaseUnused({ id, ledger }: Booking): Promise<boolean> {
+    const unused = { path: ["bookings", id, "number"], exists: false };
+    return this.table.update(keyOf(ledger), { remove: [["bookings", id]], when: [isBooked(id), unused] });
   }
 
   /** What an operator or the node's record decided stays through a restart of its agent. */
-  async join(name: string, cluster: string, agent: Agent, now: number): Promise<Ledger> {
+  async join(name: string, cluster: string, agent: AgentRecord, now: number): Promise<Ledger> {
     const item = await this.table.updateAndGet(keyOf(name), {
       set: Object.entries({ cluster, agent: text(agent), seenAt: now, version: newVersion() }),
       setIfAbsent: [["bookings", {}]],
@@ -176,10 +114,14 @@ export class Ledgers {
     change: NodeChange,
     ...expected: ("agent" | "reservation" | "health" | "seenAt")[]
   ): Promise<Ledger | undefined> {
+    const stored = (name: string, value: unknown): string | undefined =>
+      text(name === "health" && value ? healthSpelling.write(value as NodeHealth) : value);
     const when = expected.map((name) =>
-      unchanged(name, name === "seenAt" ? ledger.seenAt : text(ledger[name])),
+      unchanged(name, name === "seenAt" ? ledger.seenAt : stored(name, ledger[name])),
     );
-    const values = Object.fromEntries(Object.entries(change).map(([name, value]) => [name, text(value)]));
+    const values = Object.fromEntries(
+      Object.entries(change).map(([name, value]) => [name, stored(name, value)]),
+    );
     const update = { ...assign({ ...values, version: newVersion() }), when: [EXISTS, ...when] };
     const item = await this.table.updateAndGet(keyOf(ledger.name), update);
     return item && toLedger(item);
@@ -201,11 +143,11 @@ function assign(values: Record<string, unknown>): Update {
 }
 
 /** Every write to a ledger is billed by its whole size, so each booking is kept short. */
-function packSize({ cpus, memoryMiB, gpus, diskMiB, timeSeconds }: Size): string {
+function encodeSize({ cpus, memoryMiB, gpus, diskMiB, timeSeconds }: Size): string {
   return [cpus, memoryMiB, gpus, diskMiB, timeSeconds].join(" ").trim();
 }
 
-function unpackSize(packed: string): Size {
+function decodeSize(packed: string): Size {
   const [cpus = 0, memoryMiB = 0, gpus = 0, diskMiB = 0, timeSeconds] = packed.split(" ").map(Number);
   return { cpus, memoryMiB, gpus, diskMiB, timeSeconds };
 }
@@ -219,12 +161,12 @@ function bookingIn(item: Item | undefined, id: string): Booking | undefined {
 function toLedger(item: Item): Ledger {
   const bookings = Object.entries(item.bookings as Record<string, StoredBooking>).map(
     ([id, { size, at, stop, launch, ...marks }]): Booking => ({
-      ...marks,
+      ...marksSpelling.read(marks),
       id,
       ledger: item.sk,
-      size: unpackSize(size),
+      size: decodeSize(size),
       bookedAt: at,
-      stop: parse(stop),
+      stop: stopSpelling.read(parse(stop)),
       launch: parse(launch),
     }),
   );
@@ -239,6 +181,6 @@ function toLedger(item: Item): Ledger {
     down: parse(item.down),
     draining: parse(item.draining),
     reservation: parse(item.reservation),
-    health: parse(item.health),
+    health: healthSpelling.read(parse(item.health)),
   };
 }

@@ -1,12 +1,13 @@
 import { Configs } from "./configs.js";
-import { Histories } from "./histories.js";
 import { Inbox } from "./inbox.js";
 import { Jobs } from "./jobs.js";
-import { Lease, Sweeps } from "./lease.js";
+import { Lease } from "./lease.js";
 import { Ledgers } from "./ledgers.js";
 import { Logs } from "./logs.js";
 import { Registrations } from "./registrations.js";
 import { retention } from "./retention.js";
+import { SizeHistories } from "./size-histories.js";
+import { Sweeps } from "./sweeps.js";
 import type { Table } from "./table.js";
 import { Tasks } from "./tasks.js";
 
@@ -15,7 +16,7 @@ export interface Store {
   jobs: Jobs;
   tasks: Tasks;
   logs: Logs;
-  histories: Histories;
+  sizeHistories: SizeHistories;
   ledgers: Ledgers;
   registrations: Registrations;
   inbox: Inbox;
@@ -30,7 +31,7 @@ export function openStore(table: Table, retentionDays: number, now: () => number
     jobs: new Jobs(table, expiry),
     tasks: new Tasks(table, expiry),
     logs: new Logs(table, expiry),
-    histories: new Histories(table, expiry),
+    sizeHistories: new SizeHistories(table, expiry),
     ledgers: new Ledgers(table),
     registrations: new Registrations(table, expiry),
     inbox: new Inbox(table),

@@ -1,7 +1,9 @@
-import { type Execution, parseAttemptId, type TaskRef, taskId } from "../model/execution.js";
-import { type Task, type TaskAttempt, taskFor } from "../policy/task.js";
-import { Documents, pack, unpack, versioned } from "./documents.js";
+import { type Execution, type TaskRef, taskId } from "../model/execution.js";
+import type { Task, TaskAttempt } from "../model/task.js";
+import { archivableAttempts, taskFor } from "../policy/retry/attempts.js";
+import { Documents, deserialize, serialize } from "./documents.js";
 import type { Retention } from "./retention.js";
+import { attemptSpelling, taskSpelling } from "./spellings.js";
 import type { Key, Table } from "./table.js";
 
 /** Preemptions and manual retries have no limit, and an item has. */
@@ -17,7 +19,7 @@ export class Tasks {
     private readonly table: Table,
     private readonly retention: Retention,
   ) {
-    this.documents = new Documents(table, ({ outcome }) => outcome && retention.fromNow());
+    this.documents = new Documents(table, ({ outcome }) => outcome && retention.fromNow(), taskSpelling);
   }
 
   async get(task: TaskRef): Promise<Task | undefined> {
@@ -26,15 +28,15 @@ export class Tasks {
 
   /** By task id. A task that has never been booked has no item. */
   async getMany(tasks: TaskRef[]): Promise<Map<string, Task>> {
-    const found = (await this.table.getMany(tasks.map(taskKey))).map(versioned<Task>);
-    return new Map(found.map(({ value }) => [taskId(value.carrier), value]));
+    const found = await this.documents.readMany(tasks.map(taskKey));
+    return new Map(found.map(({ value }) => [taskId(value.owner), value]));
   }
 
   /** Changes the task as `execution` finds it. */
   change(execution: Execution, change: (task: Task) => Task, likelyAbsent = false): Promise<Task> {
     const changed = (stored: Task | undefined): Promise<Task> | Task => {
       const task = change(taskFor(stored, execution));
-      return task === stored ? task : this.trim(task);
+      return task === stored ? task : this.archive(task);
     };
     return this.documents.change(taskKey(execution), changed, likelyAbsent);
   }
@@ -42,29 +44,31 @@ export class Tasks {
   /** In order, archived ones included. */
   async allAttempts(task: Task): Promise<TaskAttempt[]> {
     if (!task.archivedPages) return task.attempts;
-    const pages = await this.table.query({ pk: taskPartition(task.carrier), prefix: "PAST#" });
-    const all = [...pages.flatMap(({ data }) => unpack<TaskAttempt[]>(data)), ...task.attempts];
+    const pages = await this.table.query({ pk: taskPartition(task.owner), prefix: "PAST#" });
+    const all = [
+      ...pages.flatMap(({ data }) => deserialize<TaskAttempt[]>(data).map(attemptSpelling.read)),
+      ...task.attempts,
+    ];
     return [...new Map(all.map((attempt) => [attempt.number, attempt])).values()].sort(
       (a, b) => a.number - b.number,
     );
   }
 
-  /** Moves out the attempts that no decision looks at again, and that no living execution made. */
-  private async trim(task: Task): Promise<Task> {
-    const { round, generation } = task.carrier;
-    const isPast = ({ id, cause, settled }: TaskAttempt): boolean => {
-      const made = parseAttemptId(id);
-      return !!settled && (made.round < round || (cause === "preempted" && made.generation < generation));
-    };
-    const past = task.attempts.filter(isPast);
+  /** Moves old attempts to an item of their own, once there are enough of them. */
+  private async archive(task: Task): Promise<Task> {
+    const past = archivableAttempts(task);
     if (past.length < ARCHIVE_AT_ATTEMPTS) return task;
     // Named by what it holds, so that a writer that loses the race overwrites no other page.
     const key = {
-      pk: taskPartition(task.carrier),
+      pk: taskPartition(task.owner),
       sk: `PAST#${past[0]?.number}-${past.at(-1)?.number}-${past.length}`,
     };
-    await this.table.put({ ...key, data: pack(past), expiresAt: this.retention.fromNow() });
-    const attempts = task.attempts.filter((attempt) => !isPast(attempt));
+    await this.table.put({
+      ...key,
+      data: serialize(past.map(attemptSpelling.write)),
+      expiresAt: this.retention.fromNow(),
+    });
+    const attempts = task.attempts.filter((attempt) => !past.includes(attempt));
     return { ...task, attempts, archivedPages: (task.archivedPages ?? 0) + 1 };
   }
 }

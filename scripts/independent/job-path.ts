@@ -7,7 +7,7 @@ import {
   ListStateMachinesCommand,
   SFNClient,
 } from "@aws-sdk/client-sfn";
-import { findRuntime } from "../../lib/local/connection.js";
+import { findRuntime } from "../../lib/embedded/connection.js";
 import { eventually, ROOT, run, whileRunning } from "../checks.js";
 
 /** For each execution, the states that it entered and how it ended, in no order that time could change. */

@@ -1,8 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { beforeAll, describe, expect, it, vi } from "vitest";
-import { WRAPPER_COMMAND } from "../../lib/backends/wrapper.js";
-import { packAssignment } from "../../lib/policy/platform-limits.js";
+import { encodeAssignment, WRAPPER_COMMAND } from "../../lib/backends/wrapper.js";
 import { aSize } from "../support/builders.js";
 import { hasPodman, setUpPodman } from "../support/podman.js";
 
@@ -24,7 +23,7 @@ describe.skipIf(!hasPodman)("the wrapper as the first process of a real containe
       volumes: [],
       size: aSize({ timeSeconds }),
     };
-    const variables = Object.entries(packAssignment(assignment)).map((pair) => `--env=${pair.join("=")}`);
+    const variables = Object.entries(encodeAssignment(assignment)).map((pair) => `--env=${pair.join("=")}`);
     const [program, ...rest] = WRAPPER_COMMAND;
     const line = [
       "run",

@@ -1,7 +1,7 @@
 /** @module-tag long */
 import { describe, expect, it } from "vitest";
 import { clientFor } from "../../lib/cli/host/client-for.js";
-import { eventually, scratch, start } from "../local/support.js";
+import { eventually, scratch, start } from "../embedded/support.js";
 import { FakeAws } from "./fakes/aws.js";
 import { CLUSTERS, PLATFORMS } from "./rig.js";
 

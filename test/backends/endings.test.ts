@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
+import { cancel } from "../../lib/scheduler/api/job-control.js";
 import { logs } from "../../lib/scheduler/api/logs.js";
-import { cancel } from "../../lib/scheduler/api/steer.js";
 import { closingLine } from "./fakes/aws.js";
 import { Refusal } from "./fakes/service.js";
 import { CALLER, DESCRIBE, PLATFORMS, type Rig, rigOn, STOP } from "./rig.js";

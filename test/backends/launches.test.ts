@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { cancel } from "../../lib/scheduler/api/steer.js";
+import { cancel } from "../../lib/scheduler/api/job-control.js";
 import { why } from "../../lib/scheduler/api/why.js";
 import { HANG_UP } from "./fakes/aws.js";
 import { Refusal } from "./fakes/service.js";

@@ -1,8 +1,8 @@
 import pMap from "p-map";
 import { describe, expect, it } from "vitest";
 import { lazyPlatforms } from "../../lib/backends/platforms.js";
-import { resolveConfig } from "../../lib/policy/configuration.js";
-import { MAX_TASK_BYTES } from "../../lib/policy/platform-limits.js";
+import { resolveConfig } from "../../lib/config/resolve.js";
+import { MAX_TASK_BYTES } from "../../lib/policy/placement/platform-limits.js";
 import { aSize } from "../support/builders.js";
 import { FAIR_QUEUE } from "./fakes/batch.js";
 import { CLUSTERS, LAUNCH, PLATFORMS, Rig, rigOn, SETTINGS, startFakes } from "./rig.js";

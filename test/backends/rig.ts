@@ -1,22 +1,22 @@
 import { setImmediate as tick } from "node:timers/promises";
 import { expect, onTestFinished, vi } from "vitest";
 import { lazyPlatforms } from "../../lib/backends/platforms.js";
-import { type Execution, turnSchema } from "../../lib/model/execution.js";
-import { settlingSchema } from "../../lib/model/steps.js";
+import { attemptRefSchema, type Execution } from "../../lib/model/execution.js";
+import { settleInput } from "../../lib/model/steps.js";
 import { applyConfig } from "../../lib/scheduler/api/configuration.js";
 import { submit } from "../../lib/scheduler/api/submit.js";
+import type { Services } from "../../lib/scheduler/core/services.js";
+import { readState } from "../../lib/scheduler/core/state.js";
+import { StateMachines } from "../../lib/scheduler/core/state-machines.js";
 import { dispatch } from "../../lib/scheduler/dispatcher/dispatcher.js";
-import { readScene } from "../../lib/scheduler/dispatcher/scene.js";
-import { Machines } from "../../lib/scheduler/machines.js";
-import { takeEvent } from "../../lib/scheduler/platforms/event.js";
-import type { Services } from "../../lib/scheduler/services.js";
+import { handlePlatformEvent } from "../../lib/scheduler/events/platform.js";
 import { awaitCapacity } from "../../lib/scheduler/steps/await-capacity.js";
 import { run } from "../../lib/scheduler/steps/run.js";
 import { runTasks } from "../../lib/scheduler/steps/run-tasks.js";
 import { select } from "../../lib/scheduler/steps/select.js";
 import { settle } from "../../lib/scheduler/steps/settle.js";
 import { size } from "../../lib/scheduler/steps/size.js";
-import { mendPlatforms } from "../../lib/scheduler/sweeper/platforms.js";
+import { reconcilePlatforms } from "../../lib/scheduler/sweeper/platforms.js";
 import { openStore } from "../../lib/store/store.js";
 import { MemoryTable } from "../faults/world/memory-table.js";
 import { FakeAws } from "./fakes/aws.js";
@@ -80,10 +80,10 @@ export class Rig {
     const stepFunctions = { send: async ({ input }: Json) => this.callStepFunctions(input) };
     this.services = {
       store: openStore(new MemoryTable(), 90, now),
-      machines: new Machines(stepFunctions as Json, { job: "job", task: "task" }),
+      stateMachines: new StateMachines(stepFunctions as Json, { job: "job", task: "task" }),
       platforms: lazyPlatforms(SETTINGS),
       invokeDispatcher: async () => void this.step(() => dispatch(this.services)),
-      announce: async () => {},
+      publishJobEnded: async () => {},
       defaultBackend: "fargate",
       trustedRoles: [],
       telemetry: { warn() {}, measure() {} },
@@ -108,19 +108,19 @@ export class Rig {
   async submit(group: object = {}, ...others: object[]) {
     const document = { groups: [{ name: "work", command: "true", ...group }, ...others] };
     this.job = (await submit(this.services, { document }, CALLER)).id;
-    await runTasks(this.services, { input: { job: this.job, generation: 0 }, token: "job", tries: 0 });
+    await runTasks(this.services, { input: { job: this.job, round: 0 }, token: "job", tries: 0 });
     await this.quiet();
     return this.aws.launched[0]!;
   }
 
   async hear(...events: Json[]) {
-    for (const event of events) await takeEvent(this.services, event);
+    for (const event of events) await handlePlatformEvent(this.services, event);
     await this.quiet();
   }
 
   async sweep(afterSeconds = 60) {
     this.clock.now += afterSeconds * 1000;
-    await mendPlatforms(this.services, await readScene(this.services));
+    await reconcilePlatforms(this.services, await readState(this.services));
     await this.quiet();
   }
 
@@ -162,14 +162,14 @@ export class Rig {
   private callStepFunctions({ stateMachineArn, name, input, taskToken, output, cause }: Json) {
     if (stateMachineArn === "task" && !this.started.has(name)) {
       this.started.add(name);
-      this.takeTurn(JSON.parse(input));
+      this.runIteration(JSON.parse(input));
     }
     this.tokens.get(taskToken)?.(output ? JSON.parse(output) : { withdrawn: { Cause: cause } });
     this.tokens.delete(taskToken);
     return {};
   }
 
-  private takeTurn(execution: Execution & { passedOver?: string[] }) {
+  private runIteration(execution: Execution & { excludedClusters?: string[] }) {
     const { services } = this;
     const tokenFor = (then: (answer: Json) => Promise<unknown>) => {
       const token = crypto.randomUUID();
@@ -177,13 +177,16 @@ export class Rig {
       return { token, tries: 0 };
     };
     const finish = async (input: object) => {
-      const { next, ...loop } = await settle(services, settlingSchema.parse(input));
+      const { next, ...loop } = await settle(services, settleInput.parse(input));
       if (next.action !== "retry" && next.action !== "back-off") return;
       this.clock.now += (next.waitSeconds ?? 0) * 1000;
-      this.takeTurn(loop);
+      this.runIteration(loop);
     };
     void this.step(async () => {
-      const loop = { ...turnSchema.parse(execution), passedOver: execution.passedOver ?? [] };
+      const loop = {
+        ...attemptRefSchema.parse(execution),
+        excludedClusters: execution.excludedClusters ?? [],
+      };
       const input = await select(services, await size(services, loop));
       const onBooked = (booked: Json) =>
         booked.withdrawn

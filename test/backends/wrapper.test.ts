@@ -1,8 +1,12 @@
 import { existsSync } from "node:fs";
 import { describe, expect, it, vi } from "vitest";
-import { isClosingLine, readClosingLine, WRAPPER_COMMAND } from "../../lib/backends/wrapper.js";
+import {
+  encodeAssignment,
+  isClosingLine,
+  readClosingLine,
+  WRAPPER_COMMAND,
+} from "../../lib/backends/wrapper.js";
 import type { Assignment } from "../../lib/model/agent-protocol.js";
-import { packAssignment } from "../../lib/policy/platform-limits.js";
 import { aSize } from "../support/builders.js";
 import { runAsContainer } from "./fakes/container.js";
 
@@ -40,7 +44,7 @@ describe.concurrent.each(SHELLS.map((shell) => [shell.join(" "), shell] as const
         ...given,
       };
       const container = runAsContainer([...shell, ...WRAPPER_COMMAND.slice(1)], {
-        ...packAssignment(assignment),
+        ...encodeAssignment(assignment),
         ...secrets,
       });
       const ended = container.ended.then(({ exitCode, lines }) => ({

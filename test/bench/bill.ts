@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { buildFolder } from "../../lib/local/template/stack.js";
+import { buildFolder } from "../../lib/embedded/template/stack.js";
 import { until } from "../support/drover.js";
 import { Deployment, SLOTS } from "./deployment.js";
 import { type Breakdown, type Figure, type Findings, progress, rounded } from "./figures.js";

@@ -1,10 +1,10 @@
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import pMap from "p-map";
-import { loadStack, settingOf } from "../../lib/local/template/stack.js";
+import { loadStack, settingOf } from "../../lib/embedded/template/stack.js";
 import { attemptId } from "../../lib/model/execution.js";
-import type { GroupProgress, Stage } from "../../lib/policy/progress/progress.js";
-import { uniform, withValues } from "../../lib/policy/progress/runs.js";
-import type { Task, TaskAttempt } from "../../lib/policy/task.js";
+import type { GroupProgress, Stage } from "../../lib/model/progress.js";
+import type { Task, TaskAttempt } from "../../lib/model/task.js";
+import { uniform, withValues } from "../../lib/policy/progress/run-lengths.js";
 import { DynamoTable } from "../../lib/store/dynamo-table.js";
 import { openStore } from "../../lib/store/store.js";
 import { anAttempt } from "../support/builders.js";
@@ -35,7 +35,7 @@ export async function seedJob(box: Sandbox, count: number): Promise<{ id: string
   const indexes = [...Array(count).keys()];
   const freeAt = Array<number>(SLOTS).fill(Date.parse(submittedAt));
   const tasks = indexes.map((index) => taskAt(id, index, freeAt));
-  await pMap(tasks, (task) => store.tasks.change(task.carrier, () => task, true), { concurrency: 64 });
+  await pMap(tasks, (task) => store.tasks.change(task.owner, () => task, true), { concurrency: 64 });
 
   const failed = indexes.filter(fails);
   const retried = indexes.filter(hungry);
@@ -53,7 +53,7 @@ export async function seedJob(box: Sandbox, count: number): Promise<{ id: string
   };
   await store.jobs.change(id, (job) => ({
     ...job,
-    progress: { groups: [group], rounds: [] },
+    progress: { groups: [group], resourceOverrides: [] },
     ended: { state: "failed", at: Math.max(...freeAt) },
   }));
   dynamo.destroy();
@@ -62,23 +62,31 @@ export async function seedJob(box: Sandbox, count: number): Promise<{ id: string
 }
 
 function taskAt(job: string, index: number, freeAt: number[]): Task {
-  const carrier = { job, group: 0, index, round: 0, generation: 0, copy: 0 };
+  const owner = { job, group: 0, index, round: 0, generation: 0, copy: 0 };
   const last = fails(index) ? "exit" : "success";
   const attempts = (hungry(index) ? (["out-of-memory", last] as const) : ([last] as const)).map(
-    (cause, turn): TaskAttempt => {
+    (cause, iteration): TaskAttempt => {
       const startedAt = Math.min(...freeAt);
       const slot = freeAt.indexOf(startedAt);
       const endedAt = startedAt + 20_000 + ((index * 7919) % 15_013);
       freeAt[slot] = endedAt + 300;
       const node = `n${slot % NODES}`;
-      const peakMiB = hungry(index) ? 512 + 200 * turn : 150 + ((index * 31) % 200);
-      const memoryMiB = 512 * (turn + 1);
-      const attempt = anAttempt({ number: turn + 1, cause, node, startedAt, endedAt, memoryMiB, peakMiB });
-      return { ...attempt, id: attemptId({ ...carrier, turn }), ledger: node };
+      const peakMiB = hungry(index) ? 512 + 200 * iteration : 150 + ((index * 31) % 200);
+      const memoryMiB = 512 * (iteration + 1);
+      const attempt = anAttempt({
+        number: iteration + 1,
+        cause,
+        node,
+        startedAt,
+        endedAt,
+        memoryMiB,
+        peakMiB,
+      });
+      return { ...attempt, id: attemptId({ ...owner, iteration: iteration }), ledger: node };
     },
   );
   const outcome: Task["outcome"] = fails(index)
     ? { state: "failed", reason: "it exited with 1" }
     : { state: "succeeded" };
-  return { carrier, attempts, numbered: attempts.length, outcome };
+  return { owner, attempts, attemptCount: attempts.length, outcome };
 }

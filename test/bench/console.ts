@@ -1,5 +1,5 @@
 import type { Browser } from "playwright-core";
-import { count } from "../../lib/model/wording.js";
+import { count } from "../../lib/client/wording.js";
 import { CHROMIUM, launchChromium } from "../console/chromium.js";
 import { startConsoleIn } from "../console/support.js";
 import { until } from "../support/drover.js";

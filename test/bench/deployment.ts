@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { clientFor } from "../../lib/cli/host/client-for.js";
 import type { DroverClient } from "../../lib/client/client.js";
-import { type Runtime, type RuntimeOptions, startRuntime } from "../../lib/local/runtime.js";
-import type { TableCharge } from "../../lib/local/services/dynamodb.js";
+import { type Runtime, type RuntimeOptions, startRuntime } from "../../lib/embedded/runtime.js";
+import type { TableCharge } from "../../lib/embedded/services/dynamodb.js";
 import { type Sandbox, type Started, until } from "../support/drover.js";
 import { progress } from "./figures.js";
 import { minus, type Tally, totalOf, under } from "./tally.js";

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { fillFromMachine } from "../../lib/cli/configuration.js";
-import { resolveConfig } from "../../lib/policy/configuration.js";
+import { resolveConfig } from "../../lib/config/resolve.js";
 
 const machine = { cpus: 8, memoryMiB: 16_000, gpus: 1, diskMiB: 90_000 };
 const fargate = { name: "cloud", backend: { type: "fargate" } };

@@ -10,7 +10,7 @@ export interface Cost {
 
 /** `npm run limits` holds the time to its bound. `npm test` must pass on a slow machine too. */
 export const IS_TIMED = Boolean(process.env.DROVER_TIMED);
-const MOST_SECONDS = IS_TIMED ? 2 : 10;
+const MAX_SECONDS = IS_TIMED ? 2 : 10;
 const TICKS_PER_SECOND = 100;
 
 function costIn(proc: string): Cost {
@@ -40,5 +40,5 @@ export async function measured(box: Sandbox, ...args: string[]) {
 export function expectCheap({ cpuSeconds, peakMiB }: Cost, what: string) {
   if (IS_TIMED) console.log(`${cpuSeconds.toFixed(2)} s, ${peakMiB} MB: ${what}`);
   expect.soft(peakMiB).toBeLessThanOrEqual(256);
-  expect.soft(cpuSeconds).toBeLessThanOrEqual(MOST_SECONDS);
+  expect.soft(cpuSeconds).toBeLessThanOrEqual(MAX_SECONDS);
 }

@@ -2,7 +2,7 @@
 import { SFN } from "@aws-sdk/client-sfn";
 import { describe, expect, it } from "vitest";
 import { send } from "../../lib/client/http.js";
-import type { Connection } from "../../lib/local/connection.js";
+import type { Connection } from "../../lib/embedded/connection.js";
 import { MAX_DOCUMENT_BYTES, MAX_GROUPS } from "../../lib/model/input-limits.js";
 import { sandbox, until } from "../support/drover.js";
 import { served } from "../support/served.js";

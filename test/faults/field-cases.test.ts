@@ -1,29 +1,35 @@
 import { describe, expect, it } from "vitest";
-import { MINUTE, SECOND, Story } from "./story.js";
-import type { Course } from "./world/process.js";
+import { MINUTE, Scenario, SECOND } from "./scenario.js";
+import type { ProcessBehaviour } from "./world/process.js";
 import { MACHINE_ARNS } from "./world/stack.js";
 
-// Failures that other schedulers' users have reported. Every story ends by checking that each ledger is empty.
+// Failures that other schedulers' users have reported. Every scenario ends by checking that each ledger is empty.
 
 describe("an execution that is stopped in the middle of an attempt", () => {
   it("has its process stopped, its room freed and its task run again", () =>
-    Story.tell({ nodes: [1], course: () => ({ ms: MINUTE, lingersMs: 8 * SECOND }) }, async (story) => {
-      const { stepFunctions } = story.world;
-      await story.submit({});
-      await story.untilRunning(1);
-      stepFunctions.abort(stepFunctions.running(MACHINE_ARNS.task)[0]!);
+    Scenario.run(
+      { nodes: [1], behaviour: () => ({ ms: MINUTE, lingersMs: 8 * SECOND }) },
+      async (scenario) => {
+        const { stepFunctions } = scenario.world;
+        await scenario.submit({});
+        await scenario.untilRunning(1);
+        stepFunctions.abort(stepFunctions.running(MACHINE_ARNS.task)[0]!);
 
-      expect(await story.end()).toMatchObject({ state: "succeeded", causes: [["node-lost", "success"]] });
-    }));
+        expect(await scenario.end()).toMatchObject({
+          state: "succeeded",
+          causes: [["node-lost", "success"]],
+        });
+      },
+    ));
 
   it("cancels the job, if it is the job's", () =>
-    Story.tell({ course: () => ({ ms: 10 * MINUTE }) }, async (story) => {
-      const { stepFunctions } = story.world;
-      await story.submit({ count: 3 });
-      await story.untilRunning(2);
+    Scenario.run({ behaviour: () => ({ ms: 10 * MINUTE }) }, async (scenario) => {
+      const { stepFunctions } = scenario.world;
+      await scenario.submit({ count: 3 });
+      await scenario.untilRunning(2);
       stepFunctions.abort(stepFunctions.running(MACHINE_ARNS.job)[0]!);
 
-      expect(await story.end()).toMatchObject({ state: "cancelled", counts: { cancelled: 3 } });
+      expect(await scenario.end()).toMatchObject({ state: "cancelled", counts: { cancelled: 3 } });
     }));
 });
 
@@ -31,12 +37,12 @@ describe("a long task", () => {
   it("has no longer a history after seven days than after a second", async () => {
     const eventsAfter = async (ms: number) => {
       let events: number[] = [];
-      await Story.tell({ sweepMs: 30 * MINUTE, course: () => ({ ms }) }, async (story) => {
-        story.world.nodes[0]!.callEverySeconds = 300;
-        await story.submit({});
-        await story.world.clock.sleep(ms);
-        expect((await story.end()).causes).toEqual([["success"]]);
-        events = [...story.world.stepFunctions.executions.values()].map(({ eventCount }) => eventCount);
+      await Scenario.run({ sweepMs: 30 * MINUTE, behaviour: () => ({ ms }) }, async (scenario) => {
+        scenario.world.nodes[0]!.callEverySeconds = 300;
+        await scenario.submit({});
+        await scenario.world.clock.sleep(ms);
+        expect((await scenario.end()).causes).toEqual([["success"]]);
+        events = [...scenario.world.stepFunctions.executions.values()].map(({ eventCount }) => eventCount);
       });
       return events;
     };
@@ -47,12 +53,15 @@ describe("a long task", () => {
 
 describe("a late report from an old attempt", () => {
   it("leaves the new attempt and its room alone, however often it comes", () =>
-    Story.tell(
-      { nodes: [1], course: ({ number }) => ({ ms: number * 20 * SECOND, exitCode: number === 1 ? 75 : 0 }) },
-      async (story) => {
-        const { world, facts } = story;
-        await story.submit({ retry: { exitCodes: [75] } });
-        await story.until(() => facts.processes.size === 2);
+    Scenario.run(
+      {
+        nodes: [1],
+        behaviour: ({ number }) => ({ ms: number * 20 * SECOND, exitCode: number === 1 ? 75 : 0 }),
+      },
+      async (scenario) => {
+        const { world, facts } = scenario;
+        await scenario.submit({ retry: { exitCodes: [75] } });
+        await scenario.until(() => facts.processes.size === 2);
         const [old, current] = facts.processes.values();
         const report = {
           node: "n1",
@@ -64,16 +73,16 @@ describe("a late report from an old attempt", () => {
         };
 
         for (const _ of [1, 2]) {
-          const { body } = await world.insist("n1", "sync", report);
+          const { body } = await world.requestUntilAnswered("n1", "sync", report);
           expect(body).toMatchObject({ stop: [], booked: [current!.id] });
         }
-        expect((await story.end()).causes).toEqual([["exit", "success"]]);
+        expect((await scenario.end()).causes).toEqual([["exit", "success"]]);
       },
     ));
 });
 
 describe("booked room", () => {
-  const endings: Course[] = [
+  const endings: ProcessBehaviour[] = [
     { ms: SECOND },
     { ms: SECOND, exitCode: 1 },
     { ms: SECOND, needsMiB: 900 },
@@ -82,18 +91,18 @@ describe("booked room", () => {
   ];
 
   it("returns to exactly nothing after every kind of ending, with every invocation made twice", () =>
-    Story.tell({ course: ({ index }) => endings[index]! }, async (story) => {
-      const { weather } = story.world;
-      weather.rates = { "duplicated invocation": 0.9 };
-      await story.submit({ count: endings.length, resources: { cpus: 0.7, time: "20s" } });
-      await story.until(() => [...story.facts.jobs.values()][0]?.ended);
-      weather.rates = {};
+    Scenario.run({ behaviour: ({ index }) => endings[index]! }, async (scenario) => {
+      const { faults } = scenario.world;
+      faults.rates = { "duplicated invocation": 0.9 };
+      await scenario.submit({ count: endings.length, resources: { cpus: 0.7, time: "20s" } });
+      await scenario.until(() => [...scenario.facts.jobs.values()][0]?.ended);
+      faults.rates = {};
 
-      const { causes } = await story.end();
+      const { causes } = await scenario.end();
       expect(new Set(causes.flat())).toEqual(
         new Set(["success", "exit", "out-of-memory", "launch-failed", "timeout"]),
       );
-      expect((await story.world.store.ledgers.all()).map(({ bookings }) => bookings)).toEqual([[]]);
+      expect((await scenario.world.store.ledgers.all()).map(({ bookings }) => bookings)).toEqual([[]]);
     }));
 });
 
@@ -110,35 +119,36 @@ describe("a speculative copy", () => {
     },
     { name: "after", dependsOn: ["work"] },
   ];
-  const untilRacing = (story: Story) => story.until(() => story.world.tally.has("race of two copies"));
+  const untilRacing = (scenario: Scenario) =>
+    scenario.until(() => scenario.world.tally.has("race of two copies"));
 
   it("that wins on the last attempt is a success, though the original's node is then lost", () => {
-    const course = ({ index, number }) => ({ ms: index === 2 && number === 1 ? 60 * MINUTE : 2 * SECOND });
-    return Story.tell({ nodes: [2, 2], course }, async (story) => {
-      await story.submit(...groups);
-      await untilRacing(story);
-      const original = story.facts.live().find(({ assignment }) => assignment.env.DROVER_ATTEMPT === "1");
-      story.world.nodes.find(({ name }) => name === original?.node)!.cutOff(10 * MINUTE);
+    const behaviour = ({ index, number }) => ({ ms: index === 2 && number === 1 ? 60 * MINUTE : 2 * SECOND });
+    return Scenario.run({ nodes: [2, 2], behaviour }, async (scenario) => {
+      await scenario.submit(...groups);
+      await untilRacing(scenario);
+      const original = scenario.facts.live().find(({ assignment }) => assignment.env.DROVER_ATTEMPT === "1");
+      scenario.world.nodes.find(({ name }) => name === original?.node)!.cutOff(10 * MINUTE);
 
-      const { state, causes } = await story.end();
+      const { state, causes } = await scenario.end();
       expect(state).toBe("succeeded");
       expect(causes.slice(2)).toEqual([["superseded", "success"], ["success"]]);
-      expect(story.world.tally.get("node down")).toBe(1);
+      expect(scenario.world.tally.get("node down")).toBe(1);
     });
   });
 
   it("that exits 0 together with the original makes one success, and one release of the dependents", async () => {
     let untilFinish = () => 0;
-    const course = ({ index }) => ({ ms: index === 2 ? untilFinish() : SECOND });
-    await Story.tell({ nodes: [2, 2], course }, async (story) => {
-      const { clock } = story.world;
+    const behaviour = ({ index }) => ({ ms: index === 2 ? untilFinish() : SECOND });
+    await Scenario.run({ nodes: [2, 2], behaviour }, async (scenario) => {
+      const { clock } = scenario.world;
       const finish = clock.now() + 2 * MINUTE;
       untilFinish = () => finish - clock.now();
-      await story.submit(...groups);
-      await untilRacing(story);
-      const racers = story.facts.live();
+      await scenario.submit(...groups);
+      await untilRacing(scenario);
+      const racers = scenario.facts.live();
 
-      const { causes } = await story.end();
+      const { causes } = await scenario.end();
       expect(racers.map(({ ended }) => ended?.evidence)).toMatchObject(
         Array(2).fill({ exitCode: 0, endedAt: finish }),
       );

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
+import { submissionOf } from "./scenario.js";
 import { expectOk } from "./simulation.js";
-import { submissionOf } from "./story.js";
 import { World } from "./world/world.js";
 
 /** Every operation on the table from submission to the end, with a batch counted by its keys. */
@@ -9,7 +9,7 @@ function operationsFor(count: number): Promise<number> {
   world.addNode("local", 64, 65_536);
   return world.run(async () => {
     const submission = submissionOf({ count }, { name: "after", count, dependsOn: ["work"] });
-    const { id } = expectOk(await world.insist("ada", "submit", submission));
+    const { id } = expectOk(await world.requestUntilAnswered("ada", "submit", submission));
     while (world.stepFunctions.running().length > 0) await world.clock.sleep(1000);
     expect((await world.look("job", { job: id })).counts).toEqual({ succeeded: 2 * count });
     return world.storeOperations;

@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
-import { MISHAPS } from "./mishaps.js";
+import { OPERATOR_FAULTS } from "./operator-faults.js";
 import { simulate } from "./simulation.js";
-import { CALL_FAULTS, INVOCATION_FAULTS, VIEW_FAULTS } from "./world/weather.js";
+import { CALL_FAULTS, INVOCATION_FAULTS, VIEW_FAULTS } from "./world/fault-injector.js";
 
-const FAULTS = [...CALL_FAULTS, ...INVOCATION_FAULTS, ...VIEW_FAULTS, ...Object.keys(MISHAPS)];
-const CONSEQUENCES = ["function timeout", "node down", "revived task", "cause node-lost"];
+const FAULTS = [...CALL_FAULTS, ...INVOCATION_FAULTS, ...VIEW_FAULTS, ...Object.keys(OPERATOR_FAULTS)];
+const CONSEQUENCES = ["function timeout", "node down", "replaced execution", "cause node-lost"];
 const FEATURES = [
   ...["all", "each", "match"].map((mode) => `${mode} succeeded dependency`),
   "all ended dependency",

@@ -1,11 +1,11 @@
-import { resolveConfig } from "../../lib/policy/configuration.js";
+import { resolveConfig } from "../../lib/config/resolve.js";
 import { checkEverythingEnds } from "./invariants/ending.js";
 import type { Facts } from "./invariants/facts.js";
 import { Inspector } from "./invariants/inspector.js";
 import { checkReasons } from "./invariants/reasons.js";
 import { ensure } from "./invariants/violation.js";
-import { storm } from "./mishaps.js";
-import { CLUSTERS, randomConfig, randomCourse, randomJob, USERS } from "./workload.js";
+import { injectFaults } from "./operator-faults.js";
+import { CLUSTERS, randomBehaviour, randomConfig, randomJob, USERS } from "./workload.js";
 import { MACHINE_ARNS } from "./world/stack.js";
 import { World } from "./world/world.js";
 
@@ -15,9 +15,9 @@ interface Options {
   trace?(line: string): void;
 }
 
-/** Puts a configuration in force, and checks the invariants from then on. */
+/** Applies a configuration, and checks the invariants from then on. */
 export async function inspect(world: World, document: object): Promise<Facts> {
-  await world.insist("root", "applyConfig", { document }).then(expectOk);
+  await world.requestUntilAnswered("root", "applyConfig", { document }).then(expectOk);
   return new Inspector(world, resolveConfig(JSON.parse(JSON.stringify(document)), "agents")).facts;
 }
 
@@ -30,7 +30,7 @@ export function expectOk({ status, body }: { status: number; body: unknown }) {
 export function simulate(seed: number, { calm = false, trace }: Options = {}): Promise<Map<string, number>> {
   const world = new World(seed, trace);
   const { random, clock } = world;
-  world.courseOf = (assignment) => randomCourse(random, assignment);
+  world.behaviourOf = (assignment) => randomBehaviour(random, assignment);
 
   return world.run(async () => {
     const facts = await inspect(world, randomConfig(random));
@@ -43,12 +43,12 @@ export function simulate(seed: number, { calm = false, trace }: Options = {}): P
     if (!calm) world.sweepEvery(random.pick([4000, 10_000, 60_000]));
     askWhyNowAndThen(facts);
 
-    const stormMs = random.between(30_000, 120_000);
+    const faultsMs = random.between(30_000, 120_000);
     const users = Array.from({ length: random.between(2, 3) }, async (_, key) => {
-      await clock.sleep(random.between(0, stormMs / 5));
+      await clock.sleep(random.between(0, faultsMs / 5));
       await useDrover(facts, String(key), calm);
     });
-    await Promise.all([...users, calm || storm(world, stormMs)]);
+    await Promise.all([...users, calm || injectFaults(world, faultsMs)]);
     await checkEverythingEnds(facts);
     if (calm)
       ensure(1, !world.tally.has("cause node-lost"), () => "an attempt was lost, with no fault to lose it");
@@ -73,7 +73,7 @@ async function useDrover({ world, jobs }: Facts, key: string, calm: boolean): Pr
   const submission = { document, key };
   const reply = await (random.chance(0.3)
     ? world.request(user, "submit", submission)
-    : world.insist(user, "submit", submission));
+    : world.requestUntilAnswered(user, "submit", submission));
   if (!reply) return;
   const { id } = expectOk(reply);
   ensure(1, jobs.has(id), () => `job ${id} was accepted, and is not stored`);

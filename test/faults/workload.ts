@@ -1,5 +1,5 @@
 import type { Assignment } from "../../lib/model/agent-protocol.js";
-import type { Course } from "./world/process.js";
+import type { ProcessBehaviour } from "./world/process.js";
 import type { Random } from "./world/random.js";
 
 export const USERS = ["ada", "bob"];
@@ -77,7 +77,7 @@ export function randomJob(random: Random, { needsSweeper }: { needsSweeper: bool
   return { class: maybe(0.3, "urgent"), maxFailures: maybe(0.25, random.between(1, 2)), groups };
 }
 
-export function randomCourse(random: Random, { env, runs }: Assignment): Course {
+export function randomBehaviour(random: Random, { env, runs }: Assignment): ProcessBehaviour {
   const usual = Number(env.MS) * (0.8 + 0.4 * random.next());
   return {
     ms: usual + (random.chance(Number(env.SLOW)) ? random.scale(5000, 90_000) : 0),

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { load } from "js-yaml";
 import { describe, expect, it } from "vitest";
+import { resolveConfig } from "../../lib/config/resolve.js";
 import { importDucc } from "../../lib/importers/ducc.js";
-import { describeClasses } from "../../lib/policy/classes.js";
-import { resolveConfig } from "../../lib/policy/configuration.js";
+import { describeClasses } from "../../lib/policy/dispatch/classes.js";
 import { sandbox } from "../support/drover.js";
 
 const BASE = "Nodepool top { }\nClass fair { policy FAIR_SHARE; nodepool top; default true }\n";

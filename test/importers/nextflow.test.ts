@@ -2,11 +2,11 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { load } from "js-yaml";
 import { describe, expect, it } from "vitest";
+import { resolveConfig } from "../../lib/config/resolve.js";
 import { importNextflow } from "../../lib/importers/nextflow.js";
 import { InputError } from "../../lib/model/errors.js";
 import { admitJob } from "../../lib/policy/admission/admission.js";
-import { resolveConfig } from "../../lib/policy/configuration.js";
-import { ladderOf } from "../../lib/policy/ladder.js";
+import { ladderOf } from "../../lib/policy/retry/ladder.js";
 import { sandbox } from "../support/drover.js";
 
 const FOLDER = "../shared/data/nextflow";
@@ -26,7 +26,7 @@ function imported(text: string, options: object = {}) {
       group: groupOf(name),
       attempts: [],
       limits: config.limits,
-      onOffer: undefined,
+      largestSizes: undefined,
       history: undefined,
     });
   const memory = (name: string) => ladder(name).map(({ memoryMiB }) => memoryMiB);

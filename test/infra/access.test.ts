@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import type { Runtime } from "../../lib/local/runtime.js";
+import type { Runtime } from "../../lib/embedded/runtime.js";
 import { until } from "../support/drover.js";
 import { builtTemplate, embedded, recorder } from "./support.js";
 

@@ -1,5 +1,5 @@
 import { expect, it, vi } from "vitest";
-import { loadStack } from "../../lib/local/template/stack.js";
+import { loadStack } from "../../lib/embedded/template/stack.js";
 import { embedded, recorder } from "./support.js";
 
 const withCpus = (cpus: number) => ({ limits: { max: { cpus } } });

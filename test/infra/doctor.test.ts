@@ -2,7 +2,7 @@
 import { describe, expect, it } from "vitest";
 import type { Finding } from "../../lib/cli/doctor/finding.js";
 import { checkSweeper } from "../../lib/cli/doctor/scheduler-checks.js";
-import type { Connection } from "../../lib/local/connection.js";
+import type { Connection } from "../../lib/embedded/connection.js";
 import { type Sandbox, sandbox, until } from "../support/drover.js";
 import { embedded, recorder } from "./support.js";
 

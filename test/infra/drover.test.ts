@@ -9,10 +9,10 @@ import { DefinitionBody, IntegrationPattern, StateMachine } from "aws-cdk-lib/aw
 import { StepFunctionsStartExecution } from "aws-cdk-lib/aws-stepfunctions-tasks";
 import { Construct } from "constructs";
 import { beforeAll, describe, expect, it } from "vitest";
+import { Resolver } from "../../lib/embedded/template/intrinsics.js";
+import { allows, readRoles } from "../../lib/embedded/template/roles.js";
+import { loadStack } from "../../lib/embedded/template/stack.js";
 import { Drover, type DroverProps } from "../../lib/infra/index.js";
-import { Resolver } from "../../lib/local/template/intrinsics.js";
-import { allows, readRoles } from "../../lib/local/template/roles.js";
-import { loadStack } from "../../lib/local/template/stack.js";
 import { HANDLERS } from "../../lib/model/environment.js";
 import { ROUTES } from "../../lib/model/routes.js";
 import { saved } from "../support/files.js";

@@ -6,9 +6,9 @@ import { Role } from "aws-cdk-lib/aws-iam";
 import { Code, Function as Lambda, Runtime } from "aws-cdk-lib/aws-lambda";
 import { RetentionDays } from "aws-cdk-lib/aws-logs";
 import { describe, expect, it } from "vitest";
+import { allows } from "../../lib/embedded/template/roles.js";
+import { loadStack } from "../../lib/embedded/template/stack.js";
 import { Platforms } from "../../lib/infra/platforms.js";
-import { allows } from "../../lib/local/template/roles.js";
-import { loadStack } from "../../lib/local/template/stack.js";
 
 describe("the default stack's platforms", () => {
   const template = Template.fromString(readFileSync("dist/template.json", "utf8"));

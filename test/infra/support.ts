@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { onTestFinished } from "vitest";
 import { clientFor } from "../../lib/cli/host/client-for.js";
-import { type RuntimeOptions, startRuntime } from "../../lib/local/runtime.js";
+import { type RuntimeOptions, startRuntime } from "../../lib/embedded/runtime.js";
 
 export function temporaryFolder() {
   const folder = mkdtempSync(join(tmpdir(), "drover-test-"));

@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
-import { loadsOf } from "../../lib/scheduler/fleet.js";
-import type { Ledger } from "../../lib/store/ledgers.js";
+import type { Ledger } from "../../lib/model/ledger.js";
+import { loadsOf } from "../../lib/policy/placement/node-state.js";
 import { aConfig, aNode } from "../support/builders.js";
 
 const health = { strikes: 3, recent: [], aside: { since: 0, until: 20_000, failedProbes: 0 } };

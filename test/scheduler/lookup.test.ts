@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { findScope } from "../../lib/scheduler/api/lookup.js";
-import type { Services } from "../../lib/scheduler/services.js";
+import type { Services } from "../../lib/scheduler/core/services.js";
 
 const groups = ["chr:1", "a", "a:1"].map((name) => ({ name, tasks: 2 }));
 const jobs = { get: async (id: string) => ({ id }), spec: async () => ({ groups }) };

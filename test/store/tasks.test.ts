@@ -1,8 +1,8 @@
 import { describe, expect, it } from "vitest";
-import { settleTurn } from "../../lib/policy/settlement.js";
+import { settleIteration } from "../../lib/policy/retry/settlement.js";
 import { openStore } from "../../lib/store/store.js";
 import { MemoryTable } from "../faults/world/memory-table.js";
-import { aTurn, begin, end } from "../support/tasks.js";
+import { anAttemptRef, begin, end } from "../support/tasks.js";
 
 const again = () => ({ retry: true, waitSeconds: 0, reason: "again" }) as const;
 const upTo = (count: number) => Array.from({ length: count }, (_, at) => at + 1);
@@ -11,13 +11,13 @@ const upTo = (count: number) => Array.from({ length: count }, (_, at) => at + 1)
 async function afterAttempts(count: number, stop: (number: number) => "preempted" | undefined) {
   const { tasks } = openStore(new MemoryTable(), 90, () => 0);
   for (let made = 0; made < count; made++) {
-    const turn = aTurn({ generation: Math.floor(made / 100), turn: made % 100 });
+    const ref = anAttemptRef({ generation: Math.floor(made / 100), iteration: made % 100 });
     await tasks.change(
-      turn,
-      (task) => settleTurn(end(begin(task, turn), turn, 1, stop(made + 1)), turn, undefined, again).task,
+      ref,
+      (task) => settleIteration(end(begin(task, ref), ref, 1, stop(made + 1)), ref, undefined, again).task,
     );
   }
-  const task = (await tasks.get(aTurn()))!;
+  const task = (await tasks.get(anAttemptRef()))!;
   return { task, all: await tasks.allAttempts(task) };
 }
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, rmSync, statSync, truncateSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { openStateFolder } from "../../lib/local/disk/state-folder.js";
+import { openStateFolder } from "../../lib/embedded/disk/state-folder.js";
 import { FORMAT } from "../../lib/store/table.js";
 import { type Sandbox, sandbox } from "../support/drover.js";
 import { disguise } from "./disguise.js";

@@ -1,5 +1,5 @@
 import { DynamoDB, paginateScan } from "@aws-sdk/client-dynamodb";
-import { startRuntime } from "../../lib/local/runtime.js";
+import { startRuntime } from "../../lib/embedded/runtime.js";
 
 /** An item as DynamoDB's exports have it, with binary values in base64. */
 export type Exported = Record<string, { S?: string; N?: string; B?: string }>;

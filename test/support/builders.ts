@@ -11,12 +11,12 @@ export function aSize(overrides: Partial<Size> = {}): Size {
 /** `tasks` and `runs` follow each other, or the items, unless both are given. */
 export function aGroup(overrides: Partial<GroupSpec> = {}): GroupSpec {
   const chunk = overrides.chunk ?? 1;
-  const runs = overrides.runs ?? overrides.items?.length ?? (overrides.tasks ?? 1) * chunk;
+  const runs = overrides.itemCount ?? overrides.items?.length ?? (overrides.tasks ?? 1) * chunk;
   return {
     name: "work",
     command: "true",
     tasks: Math.ceil(runs / chunk),
-    runs,
+    itemCount: runs,
     chunk,
     dependsOn: [],
     env: {},
@@ -93,7 +93,7 @@ export function aNode(overrides: Partial<NodeLoad> = {}): NodeLoad {
     state: "up",
     capacity,
     largest: capacity,
-    pooled: false,
+    isPlatform: false,
     tags: [],
     running: [],
     ...overrides,

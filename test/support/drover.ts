@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { onTestFinished } from "vitest";
 import { DroverClient } from "../../lib/client/client.js";
-import { findRuntime } from "../../lib/local/connection.js";
+import { findRuntime } from "../../lib/embedded/connection.js";
 
 export const DROVER = fileURLToPath(new URL("../../dist/drover.js", import.meta.url));
 

@@ -2,7 +2,7 @@ import { hostname } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
 import type { DroverClient } from "../../client/client.js";
-import { findRuntime } from "../../local/connection.js";
+import { findRuntime } from "../../embedded/connection.js";
 import { InputError } from "../../model/errors.js";
 import { mebibytes, seconds } from "../../model/units.js";
 import { type CommonFlags, command, parsedBy, positiveNumber, wholeNumber } from "../command.js";

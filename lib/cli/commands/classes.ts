@@ -27,9 +27,9 @@ function classesInUse(flags: CommonFlags): Promise<ClassesReport> {
 }
 
 async function classesOfFile(file: string): Promise<ClassesReport> {
-  const { readConfigFile } = await import("../../files/config-file.js");
-  const { describeClasses } = await import("../../policy/classes.js");
-  const { resolveConfig } = await import("../../policy/configuration.js");
+  const { readConfigFile } = await import("../../formats/config-file.js");
+  const { describeClasses } = await import("../../policy/dispatch/classes.js");
+  const { resolveConfig } = await import("../../config/resolve.js");
   const { located } = await import("../configuration.js");
   const read = readConfigFile(file);
   return located(read, () => describeClasses(resolveConfig(read.document, "agents")));

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
+import { percent } from "../../client/wording.js";
 import type { ClusterReport, Shares } from "../../model/capacity-report.js";
 import { plural } from "../../model/units.js";
-import { percent } from "../../model/wording.js";
 import { readCapacity } from "../capacity.js";
 import { type CommonFlags, command } from "../command.js";
 import { answer } from "../output.js";

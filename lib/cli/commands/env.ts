@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { findRuntime } from "../../local/connection.js";
+import { findRuntime } from "../../embedded/connection.js";
 import { type CommonFlags, command } from "../command.js";
 import { answer } from "../output.js";
 import { noRuntime, refuseDeployment } from "../scheduler.js";

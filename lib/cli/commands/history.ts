@@ -1,6 +1,6 @@
 import type { Command } from "commander";
+import { span } from "../../client/wording.js";
 import type { ExecutionReport } from "../../model/report.js";
-import { span } from "../../model/wording.js";
 import { type CommonFlags, command } from "../command.js";
 import { answer } from "../output.js";
 import { heading } from "../report/words.js";
@@ -11,7 +11,7 @@ import { COLUMNS, clip, lines, paint, paragraphs, wrap } from "../text.js";
 type State = ExecutionReport["states"][number];
 
 const INDENT = " ".repeat(6);
-const MOST_LINES = 8;
+const MAX_LINES = 8;
 
 export function historyCommand(): Command {
   return command(
@@ -54,8 +54,8 @@ function decided({ input, output }: State): string {
     changed.map(([path, value]) => (path ? `${path}=${value}` : value)).join(" "),
     INDENT,
   ).split("\n");
-  const shown = all.slice(0, MOST_LINES).map((line) => clip(line, COLUMNS));
-  return lines(...shown, all.length > MOST_LINES && paint("dim", `${INDENT}… --json has the rest`));
+  const shown = all.slice(0, MAX_LINES).map((line) => clip(line, COLUMNS));
+  return lines(...shown, all.length > MAX_LINES && paint("dim", `${INDENT}… --json has the rest`));
 }
 
 function leaves(value: unknown, path = ""): [path: string, json: string][] {

@@ -25,7 +25,7 @@ export function importNextflowCommand(): Command {
     .option("--cpus <count>", "the machine's cpus, which become limits.max.cpus", wholeNumber(1, 1_000_000))
     .option("--memory <size>", "the machine's memory, which becomes limits.max.memory", parsedBy(memory))
     .action(async (file: string, flags: Flags) => {
-      const { readText } = await import("../../files/text.js");
+      const { readText } = await import("../../formats/text.js");
       const { importNextflow } = await import("../../importers/nextflow.js");
       const { dump } = await import("js-yaml");
       const { configuration, warnings } = importNextflow(await readText(file, MAX_DOCUMENT_BYTES), file, {

@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
 import type { DroverClient } from "../../client/client.js";
+import { span, tally } from "../../client/wording.js";
 import { type JobState, type JobSummary, jobStateSchema } from "../../model/report.js";
-import { span, tally } from "../../model/wording.js";
 import { type CommonFlags, command, wholeNumber } from "../command.js";
 import { answer } from "../output.js";
 import { paintState } from "../report/words.js";

@@ -19,7 +19,7 @@ export function planCommand(): Command {
     .argument("<file>", "the job file")
     .addOption(envOption())
     .action(async (file: string, flags: SubmitFlags) => {
-      const { readJobFile } = await import("../../files/job-file.js");
+      const { readJobFile } = await import("../../formats/job-file.js");
       const { apply, located } = await import("../configuration.js");
       const { configurationToUse } = await import("../configure.js");
       const job = await readJobFile(file, { env: flags.env });

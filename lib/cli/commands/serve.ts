@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import { findRuntime } from "../../local/connection.js";
+import { findRuntime } from "../../embedded/connection.js";
 import { ConflictError } from "../../model/errors.js";
 import { seconds } from "../../model/units.js";
 import { type CommonFlags, command, parsedBy, wholeNumber } from "../command.js";

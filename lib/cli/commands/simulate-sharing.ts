@@ -52,8 +52,8 @@ async function simulate(file: string, flags: Flags): Promise<void> {
 }
 
 async function configOf(flags: Flags): Promise<Config> {
-  const { readConfigFile } = await import("../../files/config-file.js");
-  const { resolveConfig } = await import("../../policy/configuration.js");
+  const { readConfigFile } = await import("../../formats/config-file.js");
+  const { resolveConfig } = await import("../../config/resolve.js");
   const { configFileOf, located } = await import("../configuration.js");
   const file = configFileOf(flags);
   if (file === undefined) return resolveConfig({}, "agents");

@@ -4,7 +4,7 @@ import { stragglerParameters } from "../../model/job-file.js";
 import { plural, seconds } from "../../model/units.js";
 import {
   compareSettings,
-  LEAST_GAIN,
+  MIN_GAIN,
   recommend,
   type Setting,
   type Trial,
@@ -88,7 +88,7 @@ function tabulate(trials: Trial[]): string {
 function advise(best: Trial | undefined): string {
   if (!best) {
     return wrap(
-      `Recommended: none. No setting's time saved exceeds its work added by ${LEAST_GAIN * 100}%, so leave stragglerHandling out.`,
+      `Recommended: none. No setting's time saved exceeds its work added by ${MIN_GAIN * 100}%, so leave stragglerHandling out.`,
     );
   }
   return lines(

@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { fileURLToPath } from "node:url";
-import type { Connection } from "../../local/connection.js";
+import type { Connection } from "../../embedded/connection.js";
 import type { LocalNode } from "../../model/config.js";
 
 export type Order =

@@ -1,7 +1,7 @@
+import { count, groupDecisions, labelOf, span } from "../../client/wording.js";
 import { type GroupReport, isFinal, type JobReport, type TaskReport } from "../../model/report.js";
 import { describeSize } from "../../model/resources.js";
 import { formatMiB, plural } from "../../model/units.js";
-import { count, groupDecisions, labelOf, span } from "../../model/wording.js";
 import type { CommonFlags } from "../command.js";
 import { table } from "../table.js";
 import { commandLine, taskName } from "../target.js";

@@ -1,8 +1,8 @@
 import { Option } from "commander";
 import type { DroverClient } from "../../client/client.js";
+import { tally } from "../../client/wording.js";
 import { NotFoundError } from "../../model/errors.js";
 import type { JobReport, TaskReport } from "../../model/report.js";
-import { tally } from "../../model/wording.js";
 import type { CommonFlags } from "../command.js";
 import { answer } from "../output.js";
 import { isDeployed } from "../scheduler.js";

@@ -1,6 +1,6 @@
+import { count, tally } from "../../client/wording.js";
 import { type Counts, isFinal, type JobReport } from "../../model/report.js";
 import { formatSeconds } from "../../model/units.js";
-import { count, tally } from "../../model/wording.js";
 import { isLive, say, showStatusLine } from "../output.js";
 import { paint } from "../text.js";
 import { describeCounts } from "./words.js";

@@ -1,7 +1,7 @@
+import { describeIntervention, labelOf, span } from "../../client/wording.js";
 import type { AttemptReport, TaskReport } from "../../model/report.js";
 import { describeSize } from "../../model/resources.js";
 import { formatMiB, plural } from "../../model/units.js";
-import { describeIntervention, labelOf, span } from "../../model/wording.js";
 import { taskName } from "../target.js";
 import { COLUMNS, clip, lines, oneLine, paint, wrap } from "../text.js";
 import { paintState } from "./words.js";

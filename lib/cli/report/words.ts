@@ -1,5 +1,5 @@
+import { count, STATE_ORDER } from "../../client/wording.js";
 import type { Counts, TaskState } from "../../model/report.js";
-import { count, STATE_ORDER } from "../../model/wording.js";
 import { paint, type Style } from "../text.js";
 
 const STYLE_OF: Record<TaskState, Style> = {

@@ -7,12 +7,12 @@ import { groupSchema, type JobOutline, jobOutlineSchema, settingsSchema } from "
 import type { NodeLoad } from "../../model/load.js";
 import { isMapping, Problems, parseInput } from "../../model/parse.js";
 import { plural } from "../../model/units.js";
-import { classFor } from "../classes.js";
+import { classFor } from "../dispatch/classes.js";
 import { checkSecrets, clampWarning, whyNeverRuns } from "./capacity.js";
 import { checkDependencies, type Draft, dependenciesOf } from "./dependencies.js";
 import { placementRuleOf, requestOf, retryRuleOf, stragglerRuleOf } from "./rules.js";
 import { type Layer, MergedSettings } from "./settings.js";
-import { Budget, checkLaunchSizes, tasksOf } from "./tasks.js";
+import { checkLaunchSizes, JobBudget, tasksOf } from "./tasks.js";
 
 export interface AdmissionContext {
   config: Config;
@@ -43,21 +43,24 @@ function admit(document: unknown, { config, nodes, caller }: AdmissionContext): 
     const message = `only an admin may submit for another user, and you are ${quote(caller.user)}`;
     throw new ForbiddenError([{ path: ["user"], message }]);
   }
-  const under = problems.attempt(() => classFor({ requested: file.class, debug, user }, config));
+  const schedulingClass = problems.attempt(() => classFor({ requested: file.class, debug, user }, config));
 
   const drafts = problems.attempt(() => draftGroups(document, file, config, problems)) ?? [];
   checkDependencies(drafts);
   for (const { group, merged } of drafts) {
-    checkSecrets(merged, config, under);
-    const fault = under && !merged.faulty && whyNeverRuns(group, { user, class: under, config, nodes });
+    checkSecrets(merged, config, schedulingClass);
+    const fault =
+      schedulingClass &&
+      !merged.faulty &&
+      whyNeverRuns(group, { user, class: schedulingClass, config, nodes });
     if (fault) merged.refuse(fault.keys, fault.message);
   }
-  if (!under || problems.list.length > 0) throw new InputError(problems.list);
+  if (!schedulingClass || problems.list.length > 0) throw new InputError(problems.list);
 
   const groups = drafts.map(({ group }) => group);
   const maxFailures = file.maxFailures && failureCount(file.maxFailures, groups);
   return {
-    spec: { name, user, class: under, priority, maxFailures, groups },
+    spec: { name, user, class: schedulingClass, priority, maxFailures, groups },
     warnings: warningsOf(drafts, config),
   };
 }
@@ -86,8 +89,8 @@ function draftGroups(
     layer: { preset: withName, settings: parseInput(settingsSchema, settings) },
   }));
   // The usual way past the limit is refused before any copy is made.
-  new Budget().spendBytes(entries.length * JSON.stringify(file.defaults?.env ?? {}).length);
-  const budget = new Budget();
+  new JobBudget().spendBytes(entries.length * JSON.stringify(file.defaults?.env ?? {}).length);
+  const budget = new JobBudget();
   return entries.map(({ value: { name = "", ...settings }, whole }, at) => {
     const path = ["groups", at];
     const layers: Layer[] = [
@@ -104,7 +107,7 @@ function draftGroups(
   });
 }
 
-function specOf(merged: MergedSettings, budget: Budget): Omit<GroupSpec, "name" | "dependsOn"> {
+function specOf(merged: MergedSettings, budget: JobBudget): Omit<GroupSpec, "name" | "dependsOn"> {
   const {
     command,
     shell,

@@ -1,18 +1,17 @@
-import type { Config, Quota, SchedulingClass } from "../../model/config.js";
+import type { Config, SchedulingClass } from "../../model/config.js";
 import { type Path, quote } from "../../model/errors.js";
 import type { GroupSpec } from "../../model/job.js";
 import type { NodeLoad } from "../../model/load.js";
 import { suggest } from "../../model/parse.js";
-import { describeSize, type Size } from "../../model/resources.js";
-import { formatMiB, plural } from "../../model/units.js";
-import { findCandidates } from "../criteria.js";
-import { clampToLimits } from "../limits.js";
-import { quotasOn } from "../quotas.js";
-import { shapeOn } from "../shapes.js";
+import { describeAmount, describeSize, type Size } from "../../model/resources.js";
+import { QuotaTracker } from "../dispatch/quotas.js";
+import { findCandidates } from "../placement/criteria.js";
+import { shapeOn } from "../placement/shapes.js";
+import { clampToLimits } from "../sizing/limits.js";
 import type { MergedSettings } from "./settings.js";
 
 /** Who a job runs as, and on what. */
-export interface Standing {
+export interface Submitter {
   user: string;
   class: SchedulingClass;
   config: Config;
@@ -22,7 +21,7 @@ export interface Standing {
 export function checkSecrets(
   merged: MergedSettings,
   config: Config,
-  under: SchedulingClass | undefined,
+  schedulingClass: SchedulingClass | undefined,
 ): void {
   for (const [variable, name] of Object.entries(merged.values.secrets ?? {})) {
     const refuse = (message: string): void => merged.refuse(["secrets", variable], message);
@@ -33,8 +32,8 @@ export function checkSecrets(
         config.secrets.map((one) => one.name),
       );
       refuse(`the configuration has no secret ${quote(name)}; ${advice}`);
-    } else if (under && secret.classes?.includes(under.name) === false) {
-      refuse(`the secret ${quote(name)} is not open to class ${quote(under.name)}`);
+    } else if (schedulingClass && secret.classes?.includes(schedulingClass.name) === false) {
+      refuse(`the secret ${quote(name)} is not open to class ${quote(schedulingClass.name)}`);
     }
     if (Object.hasOwn(merged.values.env ?? {}, variable)) refuse("is also in env: give it one value");
   }
@@ -43,12 +42,12 @@ export function checkSecrets(
 /** Why no attempt of the group could ever start, and the key most likely at fault. */
 export function whyNeverRuns(
   group: GroupSpec,
-  standing: Standing,
+  submitter: Submitter,
 ): { keys: Path; message: string } | undefined {
-  const { config, nodes, user } = standing;
+  const { config, nodes, user } = submitter;
   const size = clampToLimits(group.resources, config.limits);
   const candidatesOf = (changes: Partial<GroupSpec>): ReturnType<typeof findCandidates> =>
-    findCandidates({ group: { ...group, ...changes }, class: standing.class, size, user }, config, nodes);
+    findCandidates({ group: { ...group, ...changes }, class: submitter.class, size, user }, config, nodes);
 
   const { clusters, reason } = candidatesOf({});
   if (clusters.length === 0) {
@@ -66,28 +65,16 @@ export function whyNeverRuns(
       [];
     return { keys: [key], message: reason };
   }
-  const [fault, ...others] = clusters.map((cluster) => quotaFault(shapeOn(cluster, size) ?? size, standing));
+  const [fault, ...others] = clusters.map((cluster) => quotaFault(shapeOn(cluster, size) ?? size, submitter));
   return fault && others.every(Boolean) ? { keys: ["resources"], message: fault } : undefined;
 }
 
-const DESCRIBE: Record<keyof Quota, (amount: number) => string> = {
-  cpus: (amount) => plural(amount, "cpu"),
-  memoryMiB: formatMiB,
-  gpus: (amount) => plural(amount, "GPU"),
-  tasks: (amount) => plural(amount, "task"),
-};
-
-function quotaFault(size: Size, { user, class: under, config }: Standing): string | undefined {
-  const held = { ...size, tasks: 1 };
-  for (const [whose, quota] of quotasOn(user, under, config)) {
-    for (const key of ["cpus", "memoryMiB", "gpus", "tasks"] as const) {
-      const cap = quota[key];
-      if (cap !== undefined && held[key] > cap) {
-        return `a task of ${describeSize(size)} can never start: ${whose} is ${DESCRIBE[key](cap)}`;
-      }
-    }
-  }
-  return undefined;
+function quotaFault(size: Size, submitter: Submitter): string | undefined {
+  const exceeded = new QuotaTracker(submitter.config).exceededBy(submitter, size, size.memoryMiB);
+  if (!exceeded) return undefined;
+  const { code, owner, name, dimension, limit } = exceeded;
+  const where = code === "allotment" ? " in classes that cannot be preempted" : "";
+  return `a task of ${describeSize(size)} can never start: the ${code} of ${owner} ${quote(name)}${where} is ${describeAmount(dimension, limit)}`;
 }
 
 /** A time limit on a task that asked for none is not a change to what it asked for. */

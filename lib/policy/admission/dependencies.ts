@@ -1,5 +1,6 @@
 import { quote } from "../../model/errors.js";
 import type { Dependency, GroupSpec } from "../../model/job.js";
+import { matchValues } from "../../model/job.js";
 import { suggest } from "../../model/parse.js";
 import { plural } from "../../model/units.js";
 import type { MergedSettings } from "./settings.js";
@@ -99,25 +100,20 @@ class KeySets {
 function keySetOf(group: GroupSpec, keys: string[]): KeySet {
   const set = new Map<string, number>();
   let ofTask = "";
-  for (let run = 0; run < (group.items?.length ?? 1); run++) {
-    const index = Math.floor(run / group.chunk);
-    const env = group.items?.[run]?.env;
-    const values = keys.map((key) => ownValue(env, key) ?? ownValue(group.env, key));
+  for (let at = 0; at < (group.items?.length ?? 1); at++) {
+    const index = Math.floor(at / group.chunk);
+    const values = matchValues(group, group.items?.[at], keys);
     const lacking = keys[values.indexOf(undefined)];
     if (lacking !== undefined)
       return `task ${index} of ${quote(group.name)} has no ${lacking} in its env to match on`;
     const joined = values.join("\0");
-    if (run % group.chunk === 0) ofTask = joined;
+    if (at % group.chunk === 0) ofTask = joined;
     if (joined !== ofTask) {
       return `the items of task ${index} of ${quote(group.name)} differ in ${keys.join(" or ")}: order them by it, or lower chunk`;
     }
     if (!set.has(joined)) set.set(joined, index);
   }
   return set;
-}
-
-function ownValue(env: Record<string, string> | undefined, key: string): string | undefined {
-  return env && Object.hasOwn(env, key) ? env[key] : undefined;
 }
 
 /** Depth first, on a stack of its own, since a chain may be thousands of groups long. */

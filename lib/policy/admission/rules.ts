@@ -1,30 +1,13 @@
 import type { z } from "zod";
 import type { Path } from "../../model/errors.js";
 import type { Escalation, PlacementRule, RetryRule, StragglerRule } from "../../model/job.js";
-import { operands, type Settings, stragglerParameters } from "../../model/job-file.js";
+import { operands, type Settings, stragglerParameters, toSize } from "../../model/job-file.js";
 import { Problems } from "../../model/parse.js";
 import type { Size } from "../../model/resources.js";
 import type { MergedSettings } from "./settings.js";
 
 const DEFAULT_REQUEST: Size = { cpus: 1, memoryMiB: 512, gpus: 0, diskMiB: 0 };
 const DOUBLING: Escalation = { strategy: "exponential", operand: 2 };
-
-/** From the keys that people write to those that carry their unit. What is not given stays absent. */
-export function toSize({
-  memory,
-  disk,
-  time,
-  cpus,
-  gpus,
-}: NonNullable<Settings["resources"]> = {}): Partial<Size> {
-  return {
-    ...(cpus !== undefined && { cpus }),
-    ...(memory !== undefined && { memoryMiB: memory }),
-    ...(gpus !== undefined && { gpus }),
-    ...(disk !== undefined && { diskMiB: disk }),
-    ...(time !== undefined && { timeSeconds: time }),
-  };
-}
 
 export function requestOf({ resources }: Settings): Size {
   return { ...DEFAULT_REQUEST, ...toSize(resources) };

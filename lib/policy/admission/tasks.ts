@@ -6,7 +6,7 @@ import {
   MAX_CHUNK_BYTES,
   MAX_COMMAND_BYTES,
   MAX_ENVIRONMENT_BYTES,
-  MAX_RUNS,
+  MAX_ITEMS,
   MAX_SPEC_BYTES,
   MAX_TASKS,
   TOO_MANY_TASKS,
@@ -16,15 +16,16 @@ import { plural } from "../../model/units.js";
 import { type MergedSettings, TASK_SOURCES } from "./settings.js";
 
 /** What a job has used of the limits on the whole. Each is charged before the thing is made. */
-export class Budget {
+export class JobBudget {
   private tasks = 0;
-  private runs = 0;
+  private itemCount = 0;
   private bytes = 0;
 
-  spendTasks(tasks: number, runs: number): void {
+  spendTasks(tasks: number, itemCount: number): void {
     this.tasks += tasks;
-    this.runs += runs;
-    if (this.runs > MAX_RUNS) this.refuse(`is over the limit of ${plural(MAX_RUNS, "item")}: split it`);
+    this.itemCount += itemCount;
+    if (this.itemCount > MAX_ITEMS)
+      this.refuse(`is over the limit of ${plural(MAX_ITEMS, "item")}: split it`);
     if (this.tasks > MAX_TASKS) this.refuse(TOO_MANY_TASKS);
   }
 
@@ -41,9 +42,9 @@ export class Budget {
   }
 }
 
-type Tasks = Pick<GroupSpec, "tasks" | "runs" | "chunk" | "items">;
+type Tasks = Pick<GroupSpec, "tasks" | "itemCount" | "chunk" | "items">;
 
-export function tasksOf(merged: MergedSettings, budget: Budget): Tasks {
+export function tasksOf(merged: MergedSettings, budget: JobBudget): Tasks {
   const { count, items, itemsFrom, matrix, chunk = 1 } = merged.values;
   const [first, second] = TASK_SOURCES.filter((key) => merged.values[key] !== undefined);
   if (second)
@@ -57,24 +58,26 @@ export function tasksOf(merged: MergedSettings, budget: Budget): Tasks {
   const axes = Object.entries(matrix ?? {});
   if (matrix && axes.length === 0) merged.refuse(["matrix"], "must not be empty");
 
-  const runs = items?.length ?? count ?? axes.reduce((product, [, values]) => product * values.length, 1);
-  const tasks = Math.ceil(runs / chunk);
-  budget.spendTasks(tasks, runs);
-  if (first === "matrix") return { tasks, runs, chunk, items: combinations(axes, runs, budget) };
+  const itemCount =
+    items?.length ?? count ?? axes.reduce((product, [, values]) => product * values.length, 1);
+  const tasks = Math.ceil(itemCount / chunk);
+  budget.spendTasks(tasks, itemCount);
+  if (first === "matrix")
+    return { tasks, itemCount: itemCount, chunk, items: combinations(axes, itemCount, budget) };
   const listed = items?.map((item) => (typeof item === "string" ? { value: item } : item));
   if (listed) budget.spendBytes(byteLength(JSON.stringify(listed)));
-  return { tasks, runs, chunk, items: listed };
+  return { tasks, itemCount: itemCount, chunk, items: listed };
 }
 
 /** In the order of nested loops: the last variable changes fastest. */
-function combinations(axes: [string, string[]][], runs: number, budget: Budget): Item[] {
+function combinations(axes: [string, string[]][], itemCount: number, budget: JobBudget): Item[] {
   for (const [variable, values] of axes) {
     const meanValue = byteLength(JSON.stringify(values)) / values.length;
-    budget.spendBytes(runs * (`"${variable}":`.length + meanValue));
+    budget.spendBytes(itemCount * (`"${variable}":`.length + meanValue));
   }
-  budget.spendBytes(runs * '{"env":{}}'.length);
-  return Array.from({ length: runs }, (_, run) => {
-    let stride = runs;
+  budget.spendBytes(itemCount * '{"env":{}}'.length);
+  return Array.from({ length: itemCount }, (_, run) => {
+    let stride = itemCount;
     const pairs = axes.map(([variable, values]) => {
       stride /= values.length;
       return [variable, values[Math.floor(run / stride) % values.length]];

@@ -1,14 +1,16 @@
 import type { JobDemand, NodeLoad } from "../../model/load.js";
 import { NOTHING, plus, type Resources, total } from "../../model/resources.js";
 
+/** Capacity is `held` once it is booked. It is `promised` while the plan keeps it for a task without booking it. */
+export type ChargeKind = "held" | "promised";
+
 /** What a class, a user within a class, or a job holds. */
 export interface Account {
   level: "class" | "user" | "job";
   parent?: Account;
-  /** The job, or any one of those below. */
+  /** For a class or a user, this is any one of its jobs. */
   job: JobDemand;
   held: Resources;
-  /** Room that the plan keeps for its claims, without booking it. */
   promised: Resources;
   /** The dominant share of what is held and promised. */
   share: number;
@@ -21,7 +23,7 @@ export function compareShares(a: number, b: number): number {
   return Math.abs(a - b) <= 1e-9 * Math.max(a, b) ? 0 : a - b;
 }
 
-export function capacityOf(nodes: readonly NodeLoad[]): Resources {
+export function totalCapacity(nodes: readonly NodeLoad[]): Resources {
   return total(nodes.filter((node) => node.state !== "down").map((node) => node.capacity));
 }
 
@@ -65,7 +67,7 @@ export class Accounts {
     return path;
   }
 
-  charge(job: JobDemand, size: Resources, kind: "held" | "promised", times: 1 | -1 = 1): void {
+  charge(job: JobDemand, size: Resources, kind: ChargeKind, times = 1): void {
     const share = this.shareOf(size);
     for (const account of this.of(job)) {
       account[kind] = plus(account[kind], size, times);

@@ -1,13 +1,11 @@
-import { fits, plus, type Resources, type Size } from "../../model/resources.js";
+import { excess, fits, plus, type Resources, type Size } from "../../model/resources.js";
 import { dominantShare } from "./accounts.js";
-import type { Claim } from "./claims.js";
-import { LONG_WAIT_MS } from "./patience.js";
-import { excess, type Hold, type Room } from "./room.js";
-import type { Site } from "./sites.js";
+import { LONG_WAIT_MS } from "./aging.js";
+import type { CandidateNodes } from "./candidates.js";
+import type { Hold, NodeCapacity, NodeChoice } from "./node-capacity.js";
+import type { ResourceRequest } from "./requests.js";
 
-interface Offer {
-  room: Room;
-  size: Size;
+interface HoldOption extends NodeChoice {
   hold: Hold;
   /** The latest start that time limits guarantee. */
   startsBy: number;
@@ -15,45 +13,55 @@ interface Offer {
   short: number;
 }
 
-/** The node on which to keep room for a claim: where it is sure to start first, or else lacks least. */
-export function chooseHold(claim: Claim, sites: readonly Site[], now: number): Offer | undefined {
-  let best: Offer | undefined;
-  for (const { size, rooms } of sites) {
-    for (const room of rooms) {
-      const offer = room.hold ? undefined : offerOn(room, claim, size, now);
-      if (offer && (!best || (offer.startsBy - best.startsBy || offer.short - best.short) < 0)) best = offer;
+/** Chooses the node to hold for a request. It is the one where it is sure to start first, or else lacks least. */
+export function chooseHold(
+  request: ResourceRequest,
+  candidates: readonly CandidateNodes[],
+  now: number,
+): HoldOption | undefined {
+  let best: HoldOption | undefined;
+  for (const { size, hosts } of candidates) {
+    for (const host of hosts) {
+      const option = host.hold ? undefined : optionOn(host, request, size, now);
+      if (option && (!best || (option.startsBy - best.startsBy || option.short - best.short) < 0))
+        best = option;
     }
   }
   return best;
 }
 
-function offerOn(room: Room, claim: Claim, size: Size, now: number): Offer | undefined {
-  const need = room.need(claim.job, size);
-  const endings: Ending[] = [];
-  let withoutUnlimited = room.soon;
-  let reachable = room.soon;
-  for (const { size: held, bookedAt, startedAt = now } of room.staying) {
+function optionOn(
+  host: NodeCapacity,
+  request: ResourceRequest,
+  size: Size,
+  now: number,
+): HoldOption | undefined {
+  const need = host.need(request.job, size);
+  const exits: ExpectedExit[] = [];
+  let withoutUnlimited = host.freeAfterStops;
+  let reachable = host.freeAfterStops;
+  for (const { size: held, bookedAt, startedAt = now } of host.staying) {
     const unlimited = held.timeSeconds === undefined;
     if (unlimited) withoutUnlimited = plus(withoutUnlimited, held);
-    else endings.push({ at: Math.max(now, startedAt + (held.timeSeconds ?? 0) * 1000), frees: held });
-    // One that has no limit and has outlasted the whole wait may run for days: idling behind it gains nothing.
-    if (!unlimited || bookedAt > claim.since || now - claim.since >= LONG_WAIT_MS) {
+    else exits.push({ at: Math.max(now, startedAt + (held.timeSeconds ?? 0) * 1000), frees: held });
+    // An attempt that has no limit and has outlasted the whole wait may run for days, so idling behind it gains nothing.
+    if (!unlimited || bookedAt > request.since || now - request.since >= LONG_WAIT_MS) {
       reachable = plus(reachable, held);
     }
   }
   if (!fits(need, reachable)) return undefined;
 
-  endings.sort((a, b) => a.at - b.at);
-  const short = dominantShare(excess(need, room.soon), room.node.capacity);
-  const sure = firstFit(need, room.soon, endings, now);
-  // An attempt without a limit may end at any moment, and nothing that fills in may be in the way if it does.
-  const earliest = firstFit(need, withoutUnlimited, endings, now);
-  const hold = { claim, until: earliest?.at ?? now, spare: excess(room.soon, need) };
+  exits.sort((a, b) => a.at - b.at);
+  const short = dominantShare(excess(need, host.freeAfterStops), host.node.capacity);
+  const sure = firstFit(need, host.freeAfterStops, exits, now);
+  // An attempt without a limit may end at any moment, and no backfilled attempt may be in the way if it does.
+  const earliest = firstFit(need, withoutUnlimited, exits, now);
+  const hold = { request, until: earliest?.at ?? now, spare: excess(host.freeAfterStops, need) };
   if (sure && sure.at === earliest?.at) hold.spare = excess(sure.free, need);
-  return { room, size, hold, startsBy: sure?.at ?? Infinity, short };
+  return { host, size, hold, startsBy: sure?.at ?? Infinity, short };
 }
 
-interface Ending {
+interface ExpectedExit {
   at: number;
   frees: Resources;
 }
@@ -61,13 +69,13 @@ interface Ending {
 function firstFit(
   need: Resources,
   freeNow: Resources,
-  endings: readonly Ending[],
+  exits: readonly ExpectedExit[],
   now: number,
 ): { at: number; free: Resources } | undefined {
   let [at, free] = [now, freeNow];
-  for (const ending of endings) {
-    if (ending.at > at && fits(need, free)) break;
-    [at, free] = [ending.at, plus(free, ending.frees)];
+  for (const exit of exits) {
+    if (exit.at > at && fits(need, free)) break;
+    [at, free] = [exit.at, plus(free, exit.frees)];
   }
   return fits(need, free) ? { at, free } : undefined;
 }

@@ -1,30 +1,37 @@
 import type { JobDemand, RunningAttempt } from "../../model/load.js";
-import { fits, minus, NOTHING, plus, type Resources, type Size, total } from "../../model/resources.js";
-import { isPreemptable } from "../classes.js";
+import {
+  excess,
+  fits,
+  minus,
+  NOTHING,
+  plus,
+  type Resources,
+  type Size,
+  total,
+} from "../../model/resources.js";
 import { type Account, type Accounts, compareShares, dominantShare } from "./accounts.js";
-import { excess, type Room } from "./room.js";
-import type { Site } from "./sites.js";
+import type { CandidateNodes } from "./candidates.js";
+import { isPreemptable } from "./classes.js";
+import type { NodeCapacity, NodeChoice } from "./node-capacity.js";
 
 export interface Victim {
   attempt: RunningAttempt;
   job: JobDemand;
 }
 
-interface Eviction {
-  room: Room;
-  size: Size;
-  /** None, where attempts that are already being stopped will leave enough. */
+export interface Eviction extends NodeChoice {
+  /** There are none if attempts that are already being stopped will free enough. */
   victims: Victim[];
 }
 
 /** On a large fleet, victims are worked out only on the most promising nodes. */
-const MOST_NODES_COMPARED = 16;
+const MAX_NODES_COMPARED = 16;
 
 /** Decides whose attempts give way, and where. */
 export class Preemptor {
-  /** When an attempt that was spared for its youth reaches `minRuntime`. */
-  ripensAt = Infinity;
-  private readonly candidates = new Map<Room, Victim[]>();
+  /** The earliest time at which an attempt that was too young to preempt reaches `minRuntime`. */
+  nextVictimAt = Infinity;
+  private readonly preemptable = new Map<NodeCapacity, Victim[]>();
 
   constructor(
     private readonly accounts: Accounts,
@@ -33,62 +40,68 @@ export class Preemptor {
     private readonly now: number,
   ) {}
 
-  /** The cheapest way to make room: the fewest victims, then those with the least right to stay. */
-  choose(claimant: JobDemand, sites: readonly Site[]): Eviction | undefined {
+  /** Finds the cheapest way to free capacity. It prefers the fewest victims, then those with the least right to stay. */
+  choose(requester: JobDemand, candidates: readonly CandidateNodes[]): Eviction | undefined {
     let best: { eviction: Eviction; cost: number[] } | undefined;
-    for (const { size, rooms } of sites) {
+    for (const { size, hosts } of candidates) {
       let feasible = 0;
-      for (const { room, pool } of this.prospects(claimant, size, rooms)) {
-        const victims = this.victimsOn(room, pool, claimant, size);
-        if (!victims || (victims.length === 0 && !room.sparesHold(claimant, size))) continue;
+      for (const { host, pool } of this.options(requester, size, hosts)) {
+        const victims = this.victimsOn(host, pool, requester, size);
+        if (!victims || (victims.length === 0 && !host.respectsHold(requester, size))) continue;
         const cost = this.costOf(victims);
-        if (!best || compareCosts(cost, best.cost) < 0) best = { eviction: { room, size, victims }, cost };
-        if (++feasible === MOST_NODES_COMPARED) break;
+        if (!best || compareCosts(cost, best.cost) < 0) best = { eviction: { host, size, victims }, cost };
+        if (++feasible === MAX_NODES_COMPARED) break;
       }
     }
     return best?.eviction;
   }
 
-  /** Takes the victims off the node's books and their owners' accounts. */
-  evict({ room, victims }: Eviction): void {
+  /** Removes the victims from the node and from their owners' accounts. */
+  evict({ host, victims }: Eviction): void {
     for (const { attempt, job } of victims) {
-      room.stop(attempt);
+      host.stop(attempt);
       this.accounts.charge(job, attempt.size, "held", -1);
     }
-    const left = this.candidatesOn(room).filter((candidate) => !victims.includes(candidate));
-    this.candidates.set(room, left);
+    const left = this.preemptableOn(host).filter((candidate) => !victims.includes(candidate));
+    this.preemptable.set(host, left);
   }
 
-  /** The nodes with attempts that may have to give way, by a rough measure of what that would cost. */
-  private prospects(
-    claimant: JobDemand,
+  /** Returns the nodes that have possible victims, ordered by a rough measure of what preempting them would cost. */
+  private options(
+    requester: JobDemand,
     size: Size,
-    rooms: readonly Room[],
-  ): { room: Room; pool: Victim[] }[] {
-    const yielding = [...this.jobs.values()].filter((job) => this.yields(job, NOTHING, [], claimant, size));
+    hosts: readonly NodeCapacity[],
+  ): { host: NodeCapacity; pool: Victim[] }[] {
+    const yielding = [...this.jobs.values()].filter((job) => this.yields(job, NOTHING, [], requester, size));
     const ranks = new Map(yielding.map((job) => [job, this.rightToStay(job)]));
-    const prospects = [];
-    for (const room of rooms) {
-      const pool = this.candidatesOn(room).filter(
-        ({ job, attempt }) => (attempt.speculative || ranks.has(job)) && this.isRipe(attempt),
+    const options = [];
+    for (const host of hosts) {
+      const possible = this.preemptableOn(host).filter(
+        ({ job, attempt }) => attempt.speculative || ranks.has(job),
       );
-      const need = room.need(claimant, size);
+      const pool: Victim[] = [];
+      for (const victim of possible) {
+        const eligibleAt = (victim.attempt.startedAt ?? this.now) + this.minRuntimeMs;
+        if (eligibleAt <= this.now) pool.push(victim);
+        else this.nextVictimAt = Math.min(this.nextVictimAt, eligibleAt);
+      }
+      const need = host.need(requester, size);
       const [youngest] = pool;
-      if (fits(need, room.soon)) prospects.push({ room, pool, cost: [0] });
+      if (fits(need, host.freeAfterStops)) options.push({ host, pool, cost: [0] });
       else if (youngest) {
-        const oneWillDo = pool.some(({ attempt }) => fits(need, plus(room.soon, attempt.size)));
+        const oneWillDo = pool.some(({ attempt }) => fits(need, plus(host.freeAfterStops, attempt.size)));
         const rank = youngest.attempt.speculative ? [-Infinity] : (ranks.get(youngest.job) ?? []);
-        prospects.push({ room, pool, cost: [oneWillDo ? 1 : 2, ...rank, this.progressOf(youngest)] });
+        options.push({ host, pool, cost: [oneWillDo ? 1 : 2, ...rank, this.runtimeOf(youngest)] });
       }
     }
-    return prospects.sort((a, b) => compareCosts(a.cost, b.cost));
+    return options.sort((a, b) => compareCosts(a.cost, b.cost));
   }
 
-  /** Copies first, then the least advanced. */
-  private candidatesOn(room: Room): Victim[] {
-    const candidates =
-      this.candidates.get(room) ??
-      room.node.running
+  /** Returns the node's preemptable attempts. Copies come first, and then those that have run least. */
+  private preemptableOn(host: NodeCapacity): Victim[] {
+    const preemptable =
+      this.preemptable.get(host) ??
+      host.node.running
         .flatMap((attempt) => {
           const job = this.jobs.get(attempt.job);
           return job && !attempt.stopping && isPreemptable(job.class) ? [{ attempt, job }] : [];
@@ -96,24 +109,29 @@ export class Preemptor {
         .sort(
           (a, b) =>
             Number(b.attempt.speculative) - Number(a.attempt.speculative) ||
-            this.progressOf(a) - this.progressOf(b),
+            this.runtimeOf(a) - this.runtimeOf(b),
         );
-    this.candidates.set(room, candidates);
-    return candidates;
+    this.preemptable.set(host, preemptable);
+    return preemptable;
   }
 
-  private victimsOn(room: Room, pool: Victim[], claimant: JobDemand, size: Size): Victim[] | undefined {
-    const need = room.need(claimant, size);
+  private victimsOn(
+    host: NodeCapacity,
+    pool: Victim[],
+    requester: JobDemand,
+    size: Size,
+  ): Victim[] | undefined {
+    const need = host.need(requester, size);
     let chosen: Victim[] = [];
-    const freed = (victims: Victim[]): Resources => plus(room.soon, sizeOf(victims));
-    const lacking = (free: Resources): number => dominantShare(excess(need, free), room.node.capacity);
+    const freed = (victims: Victim[]): Resources => plus(host.freeAfterStops, sizeOf(victims));
+    const lacking = (free: Resources): number => dominantShare(excess(need, free), host.node.capacity);
 
-    for (let free = room.soon; !fits(need, free); free = freed(chosen)) {
+    for (let free = host.freeAfterStops; !fits(need, free); free = freed(chosen)) {
       let best: { victim: Victim; cost: number[] } | undefined;
       for (const victim of pool) {
         const { attempt, job } = victim;
         if (chosen.includes(victim)) continue;
-        if (!attempt.speculative && !this.yields(job, attempt.size, chosen, claimant, size)) continue;
+        if (!attempt.speculative && !this.yields(job, attempt.size, chosen, requester, size)) continue;
         const cost = [
           Number(!attempt.speculative),
           lacking(plus(free, attempt.size)),
@@ -133,58 +151,52 @@ export class Preemptor {
   }
 
   /**
-   * Whether `job` must give up `lost`, on top of the victims already chosen. It must be left no worse off than
-   * the claimant will be, so that it has no case for taking the room back.
+   * Decides whether `job` must give up `lost`, on top of the victims already chosen. It must keep at least the
+   * share that the requester will have. Otherwise it could preempt the requester in return.
    */
   private yields(
     job: JobDemand,
     lost: Resources,
     chosen: Victim[],
-    claimant: JobDemand,
+    requester: JobDemand,
     size: Size,
   ): boolean {
-    if (job.class.tier !== claimant.class.tier) return job.class.tier > claimant.class.tier;
-    const rivals = this.accounts.of(claimant);
+    if (job.class.tier !== requester.class.tier) return job.class.tier > requester.class.tier;
+    const rivals = this.accounts.of(requester);
     const level = this.accounts.of(job).findIndex((account, at) => account !== rivals[at]);
     const [giver, taker] = [this.accounts.of(job)[level], rivals[level]];
     if (!giver || !taker) return false;
-    if (giver.level === "job") return job.priority < claimant.priority;
+    if (giver.level === "job") return job.priority < requester.priority;
 
     const gone = sizeOf(chosen.filter((victim) => this.accounts.of(victim.job).includes(giver)));
     const held = minus(giver.held, gone);
-    const gained = this.standing(taker, plus(plus(taker.held, taker.promised), size));
+    const gained = this.weightedShare(taker, plus(plus(taker.held, taker.promised), size));
     return (
-      compareShares(this.standing(giver, held), gained) > 0 &&
-      compareShares(this.standing(giver, minus(held, lost)), gained) >= 0
+      compareShares(this.weightedShare(giver, held), gained) > 0 &&
+      compareShares(this.weightedShare(giver, minus(held, lost)), gained) >= 0
     );
   }
 
-  private standing({ job }: Account, amount: Resources): number {
+  private weightedShare({ job }: Account, amount: Resources): number {
     return this.accounts.shareOf(amount) / job.class.weight;
   }
 
-  private isRipe({ startedAt = this.now }: RunningAttempt): boolean {
-    const ripeAt = startedAt + this.minRuntimeMs;
-    if (ripeAt > this.now) this.ripensAt = Math.min(this.ripensAt, ripeAt);
-    return ripeAt <= this.now;
-  }
-
-  /** The fewest, then those with the least right to stay, then the least work lost. */
+  /** A cost is compared item by item: the number of victims, then their right to stay, then the work that is lost. */
   private costOf(victims: Victim[]): number[] {
     const rights = victims
       .filter(({ attempt }) => !attempt.speculative)
       .map(({ job }) => this.rightToStay(job));
-    const lost = victims.reduce((sum, victim) => sum + this.progressOf(victim), 0);
+    const lost = victims.reduce((sum, victim) => sum + this.runtimeOf(victim), 0);
     return [rights.length, ...(rights.sort(compareCosts).at(-1) ?? []), victims.length, lost];
   }
 
-  /** Least in the last tier, the richest class, its richest user and the lowest priority. */
+  /** The right to stay is weakest in the last tier, then for the largest shares, then for the lowest priority. */
   private rightToStay(job: JobDemand): number[] {
     const owners = this.accounts.of(job).filter(({ level }) => level !== "job");
-    return [-job.class.tier, ...owners.map((owner) => -this.standing(owner, owner.held)), job.priority];
+    return [-job.class.tier, ...owners.map((owner) => -this.weightedShare(owner, owner.held)), job.priority];
   }
 
-  private progressOf({ attempt }: Victim): number {
+  private runtimeOf({ attempt }: Victim): number {
     return this.now - (attempt.startedAt ?? this.now);
   }
 }

@@ -1,12 +1,14 @@
 import type { Shares } from "../../model/capacity-report.js";
 import type { JobDemand, Snapshot } from "../../model/load.js";
-import { describeSize } from "../../model/resources.js";
-import { formatMiB, plural } from "../../model/units.js";
+import { describeAmount, describeSize } from "../../model/resources.js";
+import { plural } from "../../model/units.js";
 import type { WaitReason } from "../../model/waiting.js";
-import type { Claim } from "./claims.js";
-import type { GroupCap, Obstacle, Overrun } from "./obstacle.js";
-import { amountsOf, explainNoNodes, explainNoRoom } from "./room-reasons.js";
-import { standings } from "./standings.js";
+import type { BlockReason } from "./candidates.js";
+import { amountsOf, explainNoNodes, explainNoRoom } from "./capacity-reasons.js";
+import { fairShares } from "./fair-shares.js";
+import type { DispatchPlan } from "./plan.js";
+import type { QuotaExceeded } from "./quotas.js";
+import type { GroupCap, ResourceRequest } from "./requests.js";
 
 export const STARTING: WaitReason = {
   code: "starting",
@@ -15,29 +17,52 @@ export const STARTING: WaitReason = {
   remedy: "Nothing is needed.",
 };
 
-/** Puts obstacles into words. */
-export function explainer(snapshot: Snapshot): (claim: Claim, obstacle: Obstacle) => WaitReason {
+/** Explains why each attempt that the plan does not book is waiting. The result is indexed by attempt id. */
+export function whyWaiting(snapshot: Snapshot, { blocked }: DispatchPlan): Map<string, WaitReason> {
+  const explain = explainer(snapshot);
+  return new Map(
+    [...blocked].flatMap(([request, reason]) =>
+      request.attempt ? [[request.attempt.id, explain(request, reason)] as const] : [],
+    ),
+  );
+}
+
+/** Explains why a group's ready tasks, which have no execution yet, are not running. */
+export function whyNotOpen(
+  snapshot: Snapshot,
+  { blocked }: DispatchPlan,
+  job: string,
+  group: number,
+): WaitReason {
+  const found = [...blocked].find(
+    ([request]) => request.kind === "ready" && request.job.id === job && request.group.demand.group === group,
+  );
+  return found ? explainer(snapshot)(...found) : STARTING;
+}
+
+/** Returns a function that puts a block reason into words. Each code in `BlockReason` has its sentences here. */
+function explainer(snapshot: Snapshot): (request: ResourceRequest, blockReason: BlockReason) => WaitReason {
   let shares: Shares | undefined;
   let queued: JobDemand[] | undefined;
-  return (claim, obstacle) => {
-    const { job, size } = claim;
-    const { code } = obstacle;
+  return (request, blockReason) => {
+    const { job, size } = request;
+    const { code } = blockReason;
     switch (code) {
       case "quota":
       case "allotment":
-        return explainOverrun(claim, obstacle);
+        return explainQuota(request, blockReason);
       case "max-running":
       case "initialization-cap":
-        return explainCap(claim, obstacle);
+        return explainCap(request, blockReason);
       case "no-nodes":
-        return explainNoNodes(claim, snapshot.nodes);
+        return explainNoNodes(request, snapshot.nodes);
       case "no-room": {
-        shares ??= standings(snapshot);
+        shares ??= fairShares(snapshot);
         queued ??= jobsThatWait(snapshot);
-        const reason = explainNoRoom(claim, obstacle, shares);
+        const reason = explainNoRoom(request, blockReason, shares);
         if (!reason) return STARTING;
-        const byTurn = !obstacle.holding && (reason.code === "share" || reason.code === "no-room");
-        return byTurn ? withThoseAhead(reason, claim, queued) : reason;
+        const byOrder = !blockReason.holding && (reason.code === "share" || reason.code === "no-room");
+        return byOrder ? withThoseAhead(reason, request, queued) : reason;
       }
       case "no-cluster":
         return {
@@ -63,8 +88,8 @@ export function explainer(snapshot: Snapshot): (claim: Claim, obstacle: Obstacle
       case "preempting":
         return {
           code,
-          numbers: amountsOf(obstacle.size),
-          message: `Attempts on ${obstacle.room.node.name} are being stopped, and their room is kept for this task.`,
+          numbers: amountsOf(blockReason.size),
+          message: `Attempts on ${blockReason.host.node.name} are being stopped, and their room is kept for this task.`,
           remedy: "It starts once they have exited.",
         };
     }
@@ -76,8 +101,12 @@ function jobsThatWait({ jobs, waiting }: Snapshot): JobDemand[] {
   return jobs.filter(({ id, groups }) => opened.has(id) || groups.some(({ ready }) => ready > 0));
 }
 
-/** An earlier tier and a higher priority go first whatever the shares are, so the remedy is another. */
-function withThoseAhead(reason: WaitReason, { job }: Claim, queued: readonly JobDemand[]): WaitReason {
+/** An earlier tier and a higher priority go first whatever the shares are, so the remedy is different. */
+function withThoseAhead(
+  reason: WaitReason,
+  { job }: ResourceRequest,
+  queued: readonly JobDemand[],
+): WaitReason {
   const { tier, name, policy } = job.class;
   const earlier = queued.find((other) => other.class.tier < tier)?.class;
   if (earlier) {
@@ -101,11 +130,9 @@ function withThoseAhead(reason: WaitReason, { job }: Claim, queued: readonly Job
   };
 }
 
-function explainOverrun({ job }: Claim, overrun: Overrun): WaitReason {
-  const { code, owner, dimension, limit, held, promised, requested } = overrun;
-  const nouns = { cpus: "cpu", gpus: "GPU", tasks: "task" };
-  const amount = (value: number): string =>
-    dimension === "memoryMiB" ? formatMiB(value) : plural(value, nouns[dimension]);
+function explainQuota({ job }: ResourceRequest, exceeded: QuotaExceeded): WaitReason {
+  const { code, owner, dimension, limit, held, promised, requested } = exceeded;
+  const amount = (value: number): string => describeAmount(dimension, value);
   const who = owner === "user" ? `User ${job.user}` : `Class ${job.class.name}`;
   const what = code === "quota" ? "a quota" : "an allotment";
   const where = code === "quota" ? "" : " in classes that cannot be preempted";
@@ -122,7 +149,7 @@ function explainOverrun({ job }: Claim, overrun: Overrun): WaitReason {
   };
 }
 
-function explainCap({ job, group }: Claim, { code, limit }: GroupCap): WaitReason {
+function explainCap({ job, group }: ResourceRequest, { code, limit }: GroupCap): WaitReason {
   const { succeeded } = group.demand;
   if (code === "max-running") {
     return {

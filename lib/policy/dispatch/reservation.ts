@@ -2,8 +2,8 @@ import type { Config, SchedulingClass } from "../../model/config.js";
 import { ConflictError, ForbiddenError, InputError, NotFoundError } from "../../model/errors.js";
 import type { NodeLoad, Snapshot } from "../../model/load.js";
 import { formatMiB } from "../../model/units.js";
-import { isPreemptable, ruleFor } from "../classes.js";
-import { Ceilings } from "./ceilings.js";
+import { isMember, isPreemptable, userRule } from "./classes.js";
+import { QuotaTracker } from "./quotas.js";
 
 interface ReservationRequest {
   user: string;
@@ -13,14 +13,14 @@ interface ReservationRequest {
   memoryMiB?: number;
 }
 
-/** The node to reserve. What already runs there is left to finish, so an idle node is chosen first, then a small one. */
+/** Chooses the node to reserve. What already runs there is left to finish, so an idle node is chosen first, then a small one. */
 export function chooseReservation(
   snapshot: Snapshot,
   request: ReservationRequest,
 ): { node: NodeLoad; class: string } {
   const { config, nodes } = snapshot;
   const { user } = request;
-  const rules = classFor(request, config);
+  const schedulingClass = reservationClass(request, config);
   if (request.cluster !== undefined && !config.clusters.some(({ name }) => name === request.cluster)) {
     throw new NotFoundError(`there is no cluster "${request.cluster}"`);
   }
@@ -35,24 +35,26 @@ export function chooseReservation(
   const strangers = new Set(snapshot.jobs.filter((job) => job.user !== user).map(({ id }) => id));
   const inTheWay = ({ running }: NodeLoad): number => running.filter(({ job }) => strangers.has(job)).length;
   const free = considered
-    .filter((node) => objection(node, request, rules) === undefined)
+    .filter((node) => objection(node, request, schedulingClass) === undefined)
     .sort((a, b) => inTheWay(a) - inTheWay(b) || a.capacity.memoryMiB - b.capacity.memoryMiB);
   if (free.length === 0) {
-    const reasons = considered.slice(0, 5).map((node) => `${node.name} ${objection(node, request, rules)}`);
+    const reasons = considered
+      .slice(0, 5)
+      .map((node) => `${node.name} ${objection(node, request, schedulingClass)}`);
     throw new ConflictError(`no node can be reserved: ${reasons.join("; ") || "none has joined"}`);
   }
 
-  const { allotmentMiB } = ruleFor(user, config);
+  const { allotmentMiB } = userRule(user, config);
   const jobs = new Map(snapshot.jobs.map((job) => [job.id, job]));
   const heldBeside = (node: NodeLoad): number => {
     const others = nodes.filter((other) => other !== node);
-    return new Ceilings(config, others, jobs).allotted(user);
+    return new QuotaTracker(config, others, jobs).allotted(user);
   };
-  const held = new Ceilings(config, nodes, jobs).allotted(user);
+  const held = new QuotaTracker(config, nodes, jobs).allotted(user);
   const heldWith = (node: NodeLoad): number =>
     node.capacity.memoryMiB + (node.running.length > inTheWay(node) ? heldBeside(node) : held);
   const node = free.find((one) => heldWith(one) <= allotmentMiB);
-  if (node) return { node, class: rules.name };
+  if (node) return { node, class: schedulingClass.name };
 
   const smallest = Math.min(...free.map(({ capacity }) => capacity.memoryMiB));
   throw new ConflictError(
@@ -61,37 +63,41 @@ export function chooseReservation(
   );
 }
 
-function classFor({ class: name, user }: ReservationRequest, { classes }: Config): SchedulingClass {
+function reservationClass({ class: name, user }: ReservationRequest, { classes }: Config): SchedulingClass {
   const reservable = classes.filter((one) => !isPreemptable(one));
   const choices =
     reservable.length > 0 ? `use one of ${reservable.map((one) => one.name).join(", ")}` : "add one";
-  const rules = classes.find((one) =>
+  const schedulingClass = classes.find((one) =>
     name === undefined ? one.policy === "RESERVE" && one.default : one.name === name,
   );
-  if (!rules) {
+  if (!schedulingClass) {
     throw new InputError(
       `there is no ${name === undefined ? "default RESERVE class" : `class "${name}"`}: ${choices}`,
     );
   }
-  if (isPreemptable(rules)) {
+  if (isPreemptable(schedulingClass)) {
     throw new InputError(
-      `class "${rules.name}" is FAIR_SHARE, and a reservation needs RESERVE or FIXED_SHARE: ${choices}`,
+      `class "${schedulingClass.name}" is FAIR_SHARE, and a reservation needs RESERVE or FIXED_SHARE: ${choices}`,
     );
   }
-  if (rules.users && !rules.users.some((allowed) => allowed === user || allowed === "*")) {
-    throw new ForbiddenError(`${user} is not among the users of class "${rules.name}"`);
+  if (!isMember(user, schedulingClass)) {
+    throw new ForbiddenError(`${user} is not among the users of class "${schedulingClass.name}"`);
   }
-  return rules;
+  return schedulingClass;
 }
 
-function objection(node: NodeLoad, request: ReservationRequest, rules: SchedulingClass): string | undefined {
+function objection(
+  node: NodeLoad,
+  request: ReservationRequest,
+  schedulingClass: SchedulingClass,
+): string | undefined {
   const { cluster = node.cluster, memoryMiB = 0 } = request;
-  if (node.pooled) return "is a cluster whose platform chooses the machines";
+  if (node.isPlatform) return "is a cluster whose platform chooses the machines";
   if (node.reservation) return `is reserved by ${node.reservation.user}`;
   if (node.state !== "up") return `is ${node.state}`;
   if (node.cluster !== cluster) return `is not in cluster "${cluster}"`;
-  if (rules.clusters && !rules.clusters.includes(cluster))
-    return `is outside the clusters of class "${rules.name}"`;
+  if (schedulingClass.clusters && !schedulingClass.clusters.includes(cluster))
+    return `is outside the clusters of class "${schedulingClass.name}"`;
   if (node.capacity.memoryMiB < memoryMiB) return `has only ${formatMiB(node.capacity.memoryMiB)}`;
   return undefined;
 }

@@ -1,7 +1,8 @@
 import { type Dependency, type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
+import type { Progress, RunLengths, Stage } from "../../model/progress.js";
 import { dependencyOrder, type Link, linksOf } from "./links.js";
-import { type Progress, progressAt, type Stage } from "./progress.js";
-import { differences, indexesOf, mapValues, type Runs, valueAt, withValues } from "./runs.js";
+import { progressAt } from "./progress.js";
+import { differences, indexesOf, mapValues, valueAt, withValues } from "./run-lengths.js";
 
 /** The stages that a task's parents decide, from the worst. */
 const VERDICTS = ["upstream-failed", "blocked", "ready"] as const;
@@ -31,7 +32,7 @@ export function followDependencies(spec: JobSpec, before: Progress, after: Progr
   return { ...after, groups };
 }
 
-function reconsider(spec: JobSpec, position: number, before: Groups, now: Groups): Runs<Stage> {
+function reconsider(spec: JobSpec, position: number, before: Groups, now: Groups): RunLengths<Stage> {
   const group = groupAt(spec, position);
   const { stages } = progressAt(now, position);
   const shared = sharedVerdict(group, now);
@@ -100,7 +101,7 @@ export function awaitedParents(
   const child = groupAt(spec, position);
   const awaited = child.dependsOn.map((dependency) => {
     const { stages } = progressAt(progress, dependency.group);
-    const own: Runs<Stage> =
+    const own: RunLengths<Stage> =
       dependency.mode === "all"
         ? stages
         : (linksOf(spec, child, dependency).ofChild(index)?.parents ?? []).map((at) => [

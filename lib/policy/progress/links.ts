@@ -1,4 +1,11 @@
-import { type Dependency, type GroupSpec, groupAt, itemsOf, type JobSpec } from "../../model/job.js";
+import {
+  type Dependency,
+  type GroupSpec,
+  groupAt,
+  itemsOf,
+  type JobSpec,
+  matchValues,
+} from "../../model/job.js";
 
 /** Tasks of two groups that belong together: each child waits for all the parents. */
 export interface Link {
@@ -26,10 +33,7 @@ function match(parent: GroupSpec, child: GroupSpec, keys: string[]): Links {
   const byValues = new Map<string, Link>();
   const join = (group: GroupSpec, side: keyof Link): Link[] =>
     Array.from({ length: group.tasks }, (_, index) => {
-      const env = itemsOf(group, index)[0]?.env;
-      const values = JSON.stringify(
-        keys.map((key) => (env && Object.hasOwn(env, key) ? env : group.env)[key]),
-      );
+      const values = JSON.stringify(matchValues(group, itemsOf(group, index)[0], keys));
       const link = byValues.get(values) ?? { parents: [], children: [] };
       byValues.set(values, link);
       link[side].push(index);

@@ -1,31 +1,11 @@
-import type { Cause, InterventionOutcome } from "../../model/attempt.js";
 import type { TaskRef } from "../../model/execution.js";
 import { groupAt, type JobSpec, workOf } from "../../model/job.js";
-import { addOutcome, addSuccess } from "../runtimes.js";
+import type { GroupProgress, Progress, TaskOutcome } from "../../model/progress.js";
+import { addInterventionOutcome, addSuccess } from "../stragglers/runtimes.js";
+import { cancel } from "./control.js";
 import { followDependencies } from "./dependencies.js";
-import {
-  countTasks,
-  type Ending,
-  type GroupProgress,
-  isOpen,
-  type Progress,
-  progressAt,
-  roundOf,
-  stageOf,
-} from "./progress.js";
-import { indexesOf, withValues } from "./runs.js";
-import { cancel } from "./steering.js";
-
-/** What a finished task tells its job. */
-export interface TaskOutcome extends TaskRef {
-  round: number;
-  state: Ending["state"];
-  causes: Cause[];
-  memory: NonNullable<GroupProgress["memory"]>;
-  /** Of the attempt that succeeded. */
-  runtimeMs?: number;
-  interventions: InterventionOutcome[];
-}
+import { countTasks, isOpen, progressAt, roundOf, stageOf } from "./progress.js";
+import { indexesOf, withValues } from "./run-lengths.js";
 
 /** Run times are kept exactly up to this many for a job, shared among its groups, so that its item stays small. */
 const EXACT_RUNTIMES = { job: 10_000, leastForGroup: 16, mostForGroup: 256 };
@@ -70,7 +50,7 @@ function record(spec: JobSpec, progress: Progress, outcome: TaskOutcome): GroupP
 function withRuntimes(spec: JobSpec, group: GroupProgress, outcome: TaskOutcome): GroupProgress["runtimes"] {
   const { job, leastForGroup, mostForGroup } = EXACT_RUNTIMES;
   const share = Math.floor(job / spec.groups.filter(({ stragglers }) => stragglers).length);
-  const runtimes = outcome.interventions.reduce(addOutcome, group.runtimes);
+  const runtimes = outcome.interventions.reduce(addInterventionOutcome, group.runtimes);
   if (outcome.runtimeMs === undefined) return runtimes;
   const sample = { runtimeMs: outcome.runtimeMs, work: workOf(groupAt(spec, outcome.group), outcome.index) };
   return addSuccess(runtimes, sample, Math.min(mostForGroup, Math.max(leastForGroup, share)));
@@ -83,16 +63,16 @@ export function openTasks(
 ): { progress: Progress; opened: Omit<TaskRef, "job">[] } {
   const groups = [...before.groups];
   const opened = wanted.flatMap(({ group, count }) => {
-    const standing = progressAt({ groups }, group);
-    const ready = indexesOf(standing.stages, "ready");
+    const current = progressAt({ groups }, group);
+    const ready = indexesOf(current.stages, "ready");
     const indexes = Array.from({ length: count }, (): number | undefined => ready.next().value).filter(
       (index) => index !== undefined,
     );
     const stages = withValues(
-      standing.stages,
+      current.stages,
       indexes.map((index) => [index, "open"]),
     );
-    groups[group] = { ...standing, stages };
+    groups[group] = { ...current, stages };
     return indexes.map((index) => ({ group, index }));
   });
   return { progress: opened.length > 0 ? { ...before, groups } : before, opened };

@@ -1,40 +1,9 @@
-import type { Cause } from "../../model/attempt.js";
-import type { TaskRef } from "../../model/execution.js";
+import type { Execution, TaskRef } from "../../model/execution.js";
 import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
-import type { Size } from "../../model/resources.js";
+import type { Completion, GroupProgress, Progress, Stage } from "../../model/progress.js";
+import { OPEN_STAGES } from "../../model/progress.js";
 import { plural } from "../../model/units.js";
-import type { GroupRuntimes } from "../runtimes.js";
-import { countOf, type Runs, uniform, valueAt } from "./runs.js";
-
-/** An open task has an execution. One that is cancelling or skipping stays open until that has wound up. */
-export const OPEN_STAGES = ["open", "cancelling", "skipping"] as const;
-export const WRITTEN_OFF_STAGES = ["failed", "cancelled", "skipped", "upstream-failed"] as const;
-export type Stage =
-  "blocked" | "ready" | (typeof OPEN_STAGES)[number] | "succeeded" | (typeof WRITTEN_OFF_STAGES)[number];
-
-/** Where every task of a job stands. It is one item, so each change to it is whole and made once. */
-export interface Progress {
-  groups: GroupProgress[];
-  /** The resources given by hand for each round after round 0. */
-  rounds: Partial<Size>[];
-  stoppedBy?: "cancel" | "max-failures";
-}
-
-export interface GroupProgress {
-  stages: Runs<Stage>;
-  rounds: Runs<number>;
-  /** Whether a task took more than one attempt, or an intervention. */
-  notable: Runs<boolean>;
-  causes?: Partial<Record<Cause, number>>;
-  /** Requested, allocated and used, in whole MiB-seconds, which keeps the item small. */
-  memory?: [number, number, number];
-  runtimes?: GroupRuntimes;
-}
-
-export interface Ending {
-  state: "succeeded" | "failed" | "cancelled";
-  reason?: string;
-}
+import { countOf, uniform, valueAt } from "./run-lengths.js";
 
 export function initialProgress(spec: JobSpec): Progress {
   const groups = spec.groups.map(({ tasks, dependsOn }) => ({
@@ -42,7 +11,7 @@ export function initialProgress(spec: JobSpec): Progress {
     rounds: uniform(0, tasks),
     notable: uniform(false, tasks),
   }));
-  return { groups, rounds: [] };
+  return { groups, resourceOverrides: [] };
 }
 
 export function progressAt({ groups }: Pick<Progress, "groups">, position: number): GroupProgress {
@@ -70,14 +39,14 @@ export function countTasks(progress: Progress, ...stages: Stage[]): number {
 /** A group as it runs in one round: with whatever resources its retry was given. */
 export function groupInRound(spec: JobSpec, progress: Progress, position: number, round: number): GroupSpec {
   const group = groupAt(spec, position);
-  const given = progress.rounds[round - 1];
+  const given = progress.resourceOverrides[round - 1];
   if (!given) return group;
   const sizing = given.memoryMiB === undefined ? group.sizing : "requested";
   return { ...group, sizing, resources: { ...group.resources, ...given } };
 }
 
 /** How the job ends, once no task is left to run. */
-export function endingOf(progress: Progress): Ending | undefined {
+export function completionOf(progress: Progress): Completion | undefined {
   if (countTasks(progress, "blocked", "ready", ...OPEN_STAGES) > 0) return undefined;
   const failed = countTasks(progress, "failed");
   const cancelled = countTasks(progress, "cancelled");
@@ -88,4 +57,13 @@ export function endingOf(progress: Progress): Ending | undefined {
   const stopped =
     progress.stoppedBy === "max-failures" ? ", which reached maxFailures and stopped the job" : "";
   return { state: "failed", reason: `${plural(failed, "task")} failed${stopped}` };
+}
+
+/** Returns the execution with which a task begins its current round. */
+export function firstExecution(
+  job: string,
+  progress: Progress,
+  { group, index }: Omit<TaskRef, "job">,
+): Execution {
+  return { job, group, index, round: roundOf(progress, { group, index }), generation: 0, copy: 0 };
 }

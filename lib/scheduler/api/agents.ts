@@ -2,14 +2,15 @@ import type { Assignment, Join, Sync } from "../../model/agent-protocol.js";
 import type { Stop } from "../../model/attempt.js";
 import { ConflictError, ForbiddenError, InputError, NotFoundError } from "../../model/errors.js";
 import { parseAttemptId } from "../../model/execution.js";
-import type { Booking, Ledger } from "../../store/ledgers.js";
-import { assignmentFor, missingSecret } from "../assignment.js";
-import { reportEnd, stopAttempt } from "../attempts.js";
-import { each } from "../each.js";
-import { configOf, recentFleet } from "../fleet.js";
-import type { Services } from "../services.js";
-import { HEARTBEAT_MS, loseAttempts } from "../sweeper/silent-nodes.js";
-import { wakeDispatcher } from "../wake.js";
+import type { Booking, Ledger } from "../../model/ledger.js";
+import { hasAttempt } from "../../model/ledger.js";
+import { HEARTBEAT_MS } from "../../policy/placement/heartbeat.js";
+import { assignmentFor, missingSecret } from "../core/assignment.js";
+import { markAttemptsLost, reportEnd, stopAttempt } from "../core/attempts.js";
+import { configOf, recentFleet } from "../core/fleet.js";
+import { inParallel } from "../core/parallel.js";
+import type { Services } from "../core/services.js";
+import { wakeDispatcher } from "../core/wake.js";
 import type { Operation } from "./caller.js";
 
 /** An attempt that ends sooner than this reports its start with its end, which saves a write. */
@@ -45,10 +46,10 @@ export const join: Operation<"join"> = async (services, request, { principal }) 
     now,
   );
   await takeReports(services, ledger, request);
-  const leftBehind = launchedOn(ledger).filter(({ bookedAt }) => bookedAt <= joinedAt);
-  // They are stopped and not written off: if this call is a late repeat, the agent may be running one.
+  const leftBehind = ledger.bookings.filter(hasAttempt).filter(({ bookedAt }) => bookedAt <= joinedAt);
+  // They are stopped, and not marked as lost: if this call is a late repeat, the agent may be running one.
   const lost: Stop = { cause: "node-lost", reason: `the agent of ${node} started again` };
-  await each(leftBehind, (booking) => stopAttempt(services, booking, lost));
+  await inParallel(leftBehind, (booking) => stopAttempt(services, booking, lost));
   await wakeDispatcher(services);
   return { containers: backend.containers };
 };
@@ -69,9 +70,9 @@ export const sync: Operation<"sync"> = async (services, request, { principal }) 
   ]);
   const over = new Set([...request.reported, ...request.ended.map(({ id }) => id)]);
   const taken = new Set(request.running.map(({ id }) => id));
-  const live = launchedOn(ledger).filter(({ id }) => !over.has(id));
+  const live = ledger.bookings.filter(hasAttempt).filter(({ id }) => !over.has(id));
   const start = await Promise.all(
-    live.filter(({ id, stop }) => !stop && !taken.has(id)).map((one) => handOut(services, ledger, one)),
+    live.filter(({ id, stop }) => !stop && !taken.has(id)).map((one) => assign(services, ledger, one)),
   );
   return {
     start: start.flat(),
@@ -80,15 +81,11 @@ export const sync: Operation<"sync"> = async (services, request, { principal }) 
   };
 };
 
-function launchedOn({ bookings }: Ledger): Booking[] {
-  return bookings.filter(({ number }) => number !== undefined);
-}
-
 /** The node goes down first, so that what it gives up is not booked on it again. */
 async function leave(services: Services, ledger: Ledger, request: Sync): ReturnType<Operation<"sync">> {
   const left = await services.store.ledgers.changeNode(ledger, { down: "its agent stopped" }, "agent");
   await takeReports(services, ledger, request);
-  if (left) await loseAttempts(services, left);
+  if (left) await markAttemptsLost(services, left);
   if (request.forGood && left?.bookings.length === 0) await services.store.ledgers.forget(left);
   return { start: [], stop: [], booked: [] };
 }
@@ -106,12 +103,12 @@ async function takeReports(
   ledger: Ledger,
   { logs, ended }: Pick<Join, "logs" | "ended">,
 ): Promise<void> {
-  const own = new Map(launchedOn(ledger).map((booking) => [booking.id, booking]));
-  await each(
+  const own = new Map(ledger.bookings.filter(hasAttempt).map((booking) => [booking.id, booking]));
+  await inParallel(
     logs.filter(({ id }) => own.has(id)),
     (chunk) => services.store.logs.put(chunk.id, chunk),
   );
-  await each(
+  await inParallel(
     ended.filter(({ id }) => own.has(id)),
     ({ id, evidence, stopped }) => {
       const wasEndedByUs = stopped || evidence.observed === "node-lost";
@@ -124,10 +121,10 @@ async function takeReports(
 function recordStarts(services: Services, ledger: Ledger, { running }: Sync): Promise<void> {
   const now = services.now();
   const starts = new Map(running.map(({ id, startedAt }) => [id, startedAt]));
-  const unrecorded = launchedOn(ledger).filter(
-    ({ startedAt, bookedAt }) => startedAt === undefined && now - bookedAt > RECORD_START_AFTER_MS,
-  );
-  return each(unrecorded, async (booking) => {
+  const unrecorded = ledger.bookings
+    .filter(hasAttempt)
+    .filter(({ startedAt, bookedAt }) => startedAt === undefined && now - bookedAt > RECORD_START_AFTER_MS);
+  return inParallel(unrecorded, async (booking) => {
     const reported = starts.get(booking.id);
     if (reported === undefined) return;
     // Run times are judged by the scheduler's clock, which a node's may be far from.
@@ -137,7 +134,7 @@ function recordStarts(services: Services, ledger: Ledger, { running }: Sync): Pr
   });
 }
 
-async function handOut(
+async function assign(
   services: Services,
   { name, cluster }: Ledger,
   booking: Booking,

@@ -1,6 +1,6 @@
 import { ForbiddenError } from "../../model/errors.js";
 import type { ParsedRequest, ResponseOf, RouteName } from "../../model/routes.js";
-import type { Services } from "../services.js";
+import type { Services } from "../core/services.js";
 
 export interface Caller {
   user: string;

@@ -1,38 +1,38 @@
 import type { ClusterReport, NodeReport } from "../../model/capacity-report.js";
 import type { Cluster } from "../../model/config.js";
 import { ConflictError, ForbiddenError, NotFoundError } from "../../model/errors.js";
+import type { Ledger } from "../../model/ledger.js";
 import { NOTHING, total } from "../../model/resources.js";
+import { fairShares } from "../../policy/dispatch/fair-shares.js";
 import { chooseReservation } from "../../policy/dispatch/reservation.js";
-import { standings } from "../../policy/dispatch/standings.js";
-import type { Ledger } from "../../store/ledgers.js";
-import { readQueue } from "../dispatcher/queue.js";
-import { readScene, type Scene } from "../dispatcher/scene.js";
-import { conditionOf, type Fleet, readFleet } from "../fleet.js";
-import type { Services } from "../services.js";
-import { longestWaitSeconds } from "../sweeper/sweeper.js";
-import { wakeDispatcher } from "../wake.js";
+import { nodeState } from "../../policy/placement/node-state.js";
+import { type Fleet, readFleet } from "../core/fleet.js";
+import { readQueue } from "../core/queue.js";
+import type { Services } from "../core/services.js";
+import { longestWaitSeconds, readState, type SchedulerState } from "../core/state.js";
+import { wakeDispatcher } from "../core/wake.js";
 import { type Operation, requireOwner } from "./caller.js";
 import { isoTime } from "./lookup.js";
 
 export const capacity: Operation<"capacity"> = async (services) => {
-  const scene = await readScene(services);
-  const { fleet } = scene;
+  const state = await readState(services);
+  const { fleet } = state;
   return {
-    clusters: fleet.config.clusters.map((cluster) => clusterReport(cluster, scene)),
+    clusters: fleet.config.clusters.map((cluster) => clusterReport(cluster, state)),
     nodes: fleet.ledgers.filter(({ agent }) => agent).map((ledger) => nodeReport(services, ledger, fleet)),
-    shares: standings((await readQueue(services, scene)).snapshot),
+    shares: fairShares((await readQueue(services, state)).snapshot),
   };
 };
 
 export const health: Operation<"health"> = async (services, _request, { user }) => {
-  const [scene, sweptAt] = await Promise.all([readScene(services), services.store.sweeps.last()]);
-  const now = isoTime(scene.now);
+  const [state, sweptAt] = await Promise.all([readState(services), services.store.sweeps.last()]);
+  const now = isoTime(state.now);
   return {
     user,
     now,
     sweptAt: isoTime(sweptAt),
-    activeJobs: scene.jobs.size,
-    longestWaitSeconds: longestWaitSeconds(scene),
+    activeJobs: state.jobs.size,
+    longestWaitSeconds: longestWaitSeconds(state),
   };
 };
 
@@ -57,23 +57,23 @@ export const drainCluster: Operation<"drainCluster"> = async (services, { cluste
     );
   await services.store.inbox.setDraining(name, draining);
   await wakeDispatcher(services);
-  return clusterReport(cluster, await readScene(services));
+  return clusterReport(cluster, await readState(services));
 };
 
 export const reserve: Operation<"reserve"> = async (services, { memory, ...request }, caller) => {
   const { user = caller.user } = request;
   if (user !== caller.user && !caller.admin)
     throw new ForbiddenError(`only an admin may reserve a node for ${user}`);
-  const scene = await readScene(services);
-  const { snapshot } = await readQueue(services, scene);
+  const state = await readState(services);
+  const { snapshot } = await readQueue(services, state);
   const chosen = chooseReservation(snapshot, { ...request, user, memoryMiB: memory });
   const reservation = { user, class: chosen.class };
   const ledger = await services.store.ledgers.changeNode(
-    findNode(scene.fleet, chosen.node.name),
+    findNode(state.fleet, chosen.node.name),
     { reservation },
     "reservation",
   );
-  return changed(services, ledger, chosen.node.name, scene.fleet);
+  return changed(services, ledger, chosen.node.name, state.fleet);
 };
 
 export const unreserve: Operation<"unreserve"> = async (services, { node }, caller) => {
@@ -111,7 +111,7 @@ function nodeReport(services: Services, ledger: Ledger, fleet: Fleet): NodeRepor
   return {
     name,
     cluster,
-    ...conditionOf(ledger, fleet, services.now()),
+    ...nodeState(ledger, fleet, services.now()),
     tags: agent?.tags ?? [],
     capacity: agent?.capacity ?? NOTHING,
     booked: total(bookings.map(({ size }) => size)),
@@ -121,7 +121,10 @@ function nodeReport(services: Services, ledger: Ledger, fleet: Fleet): NodeRepor
   };
 }
 
-function clusterReport({ name, status, backend, tags }: Cluster, { fleet, waiters }: Scene): ClusterReport {
+function clusterReport(
+  { name, status, backend, tags }: Cluster,
+  { fleet, waiters }: SchedulerState,
+): ClusterReport {
   const nodes = fleet.nodes.filter(({ cluster }) => cluster === name);
   const alive = nodes.filter(({ state }) => state !== "down");
   const running = nodes.flatMap((node) => node.running);
@@ -131,7 +134,7 @@ function clusterReport({ name, status, backend, tags }: Cluster, { fleet, waiter
     draining: fleet.drainingClusters.includes(name),
     backend: backend.type,
     tags,
-    nodes: alive.filter(({ pooled }) => !pooled).length,
+    nodes: alive.filter(({ isPlatform }) => !isPlatform).length,
     capacity: total(alive.map((node) => node.capacity)),
     booked: total(running.map(({ size }) => size)),
     running: running.length,

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
+import { resolveConfig } from "../../config/resolve.js";
 import type { Config } from "../../model/config.js";
 import { plural } from "../../model/units.js";
-import { describeClasses } from "../../policy/classes.js";
-import { resolveConfig } from "../../policy/configuration.js";
+import { describeClasses } from "../../policy/dispatch/classes.js";
 import { checkStorable } from "../../store/configs.js";
-import { readScene, type Scene } from "../dispatcher/scene.js";
-import { each } from "../each.js";
-import { configOf } from "../fleet.js";
-import { checkScripts } from "../selectors/chain.js";
-import type { Services } from "../services.js";
-import { wakeDispatcher } from "../wake.js";
+import { configOf } from "../core/fleet.js";
+import { inParallel } from "../core/parallel.js";
+import { checkScripts } from "../core/selectors/chain.js";
+import type { Services } from "../core/services.js";
+import { readState, type SchedulerState } from "../core/state.js";
+import { wakeDispatcher } from "../core/wake.js";
 import type { Operation } from "./caller.js";
 import { isoTime } from "./lookup.js";
 
@@ -26,10 +26,10 @@ export const applyConfig: Operation<"applyConfig"> = async (services, { document
   const config = resolveConfig(document, services.defaultBackend);
   checkStorable(document);
   await checkScripts(config.selectors);
-  const scene = await readScene(services);
-  const warnings = workLeftBehind(scene, config);
-  const changed = !isDeepStrictEqual(scene.inbox.config?.document, document);
-  if (dryRun || !changed) return { version: scene.fleet.configVersion, changed, warnings };
+  const state = await readState(services);
+  const warnings = workLeftBehind(state, config);
+  const changed = !isDeepStrictEqual(state.inbox.config?.document, document);
+  if (dryRun || !changed) return { version: state.fleet.configVersion, changed, warnings };
 
   const { version } = await services.store.configs.change((stored) => ({
     version: (stored?.version ?? 0) + 1,
@@ -38,12 +38,12 @@ export const applyConfig: Operation<"applyConfig"> = async (services, { document
     appliedAt: services.now(),
     deployed: stored?.deployed,
   }));
-  await forgetLocalNodes(services, scene, config);
+  await forgetLocalNodes(services, state, config);
   await wakeDispatcher(services);
   return { version, changed, warnings };
 };
 
-function workLeftBehind({ jobs, fleet }: Scene, next: Config): string[] {
+function workLeftBehind({ jobs, fleet }: SchedulerState, next: Config): string[] {
   const classes = new Set([...jobs.values()].map(({ stored }) => stored.class));
   const dropped = [...classes].filter((name) => !next.classes.some((one) => one.name === name));
   const busy = fleet.nodes.filter(
@@ -59,11 +59,11 @@ function workLeftBehind({ jobs, fleet }: Scene, next: Config): string[] {
 }
 
 /** A local node that the configuration drops will never come back, and must not count as room on offer. */
-function forgetLocalNodes({ store }: Services, { fleet }: Scene, next: Config): Promise<void> {
+function forgetLocalNodes({ store }: Services, { fleet }: SchedulerState, next: Config): Promise<void> {
   const isLocal = ({ localNodes }: Config, name: string): boolean =>
     localNodes.some((node) => node.name === name);
   const dropped = fleet.ledgers.filter(({ name }) => isLocal(fleet.config, name) && !isLocal(next, name));
-  return each(
+  return inParallel(
     dropped.filter(({ bookings }) => bookings.length === 0),
     (ledger) => store.ledgers.forget(ledger),
   );

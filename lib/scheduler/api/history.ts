@@ -3,14 +3,14 @@ import { InputError } from "../../model/errors.js";
 import { type Execution, executionName, jobExecutionName, parseAttemptId } from "../../model/execution.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
 import type { ExecutionReport } from "../../model/report.js";
-import { roundOf } from "../../policy/progress/progress.js";
-import type { Job } from "../../store/jobs.js";
-import type { Services } from "../services.js";
+import type { Job } from "../../model/stored-job.js";
+import { firstExecution } from "../../policy/progress/progress.js";
+import type { Services } from "../core/services.js";
 import type { Operation } from "./caller.js";
 import { findScope } from "./lookup.js";
 
 /** The newest, since each is a call against a low quota. */
-const MOST_EXECUTIONS = 10;
+const MAX_EXECUTIONS = 10;
 
 const STATUS_AFTER: Partial<Record<string, string>> = {
   ExecutionSucceeded: "SUCCEEDED",
@@ -31,17 +31,15 @@ export const history: Operation<"history"> = async (services, request) => {
       : await taskExecutions(services, job, spec, group, index ?? 0);
   const reports = await Promise.all(
     arns
-      .slice(-MOST_EXECUTIONS)
-      .map(async (arn) => executionReport(arn, await services.machines.history(arn))),
+      .slice(-MAX_EXECUTIONS)
+      .map(async (arn) => executionReport(arn, await services.stateMachines.history(arn))),
   );
   return { executions: reports.filter(({ states }) => states.length > 0) };
 };
 
-function jobExecutions({ machines }: Services, job: Job): string[] {
-  const earlier = Array.from({ length: job.generation }, (_, generation) =>
-    jobExecutionName({ job: job.id, generation }),
-  );
-  return [...earlier.map((name) => machines.executionArn("job", name)), job.executionArn];
+function jobExecutions({ stateMachines }: Services, job: Job): string[] {
+  const earlier = Array.from({ length: job.round }, (_, round) => jobExecutionName({ job: job.id, round }));
+  return [...earlier.map((name) => stateMachines.executionArn("job", name)), job.executionArn];
 }
 
 async function taskExecutions(
@@ -55,11 +53,11 @@ async function taskExecutions(
   const task = await services.store.tasks.get(ref);
   const executions: Execution[] = [
     ...(task?.attempts.map(({ id }) => parseAttemptId(id)) ?? []),
-    { ...ref, round: roundOf(job.progress, ref), generation: 0, copy: 0 },
-    ...(task ? [task.carrier] : []),
+    firstExecution(job.id, job.progress, ref),
+    ...(task ? [task.owner] : []),
   ];
   const names = executions.map((execution) => executionName(execution, groupAt(spec, group).name));
-  return [...new Set(names)].map((name) => services.machines.executionArn("task", name));
+  return [...new Set(names)].map((name) => services.stateMachines.executionArn("task", name));
 }
 
 function executionReport(executionArn: string, events: HistoryEvent[]): ExecutionReport {

@@ -1,14 +1,15 @@
 import { isAttemptOf } from "../../model/execution.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
+import type { Booking } from "../../model/ledger.js";
+import { hasAttempt } from "../../model/ledger.js";
+import type { Progress } from "../../model/progress.js";
 import type { Counts, GroupReport, JobSummary } from "../../model/report.js";
-import { endingOf, type Progress, progressAt } from "../../policy/progress/progress.js";
-import { MIB_SECONDS_PER_GIB_HOUR } from "../../policy/settlement.js";
-import { assessGroup } from "../../policy/stragglers.js";
-import type { Job } from "../../store/jobs.js";
-import type { Booking } from "../../store/ledgers.js";
-import { countByGroup, sumCounts } from "../counts.js";
-import type { Services } from "../services.js";
-import { stragglerView } from "../sweeper/stragglers.js";
+import type { Job } from "../../model/stored-job.js";
+import { countByGroup, sumCounts } from "../../policy/progress/counts.js";
+import { completionOf, progressAt } from "../../policy/progress/progress.js";
+import { MIB_SECONDS_PER_GIB_HOUR } from "../../policy/retry/settlement.js";
+import { assessGroup, stragglerView } from "../../policy/stragglers/stragglers.js";
+import type { Services } from "../core/services.js";
 import type { Operation } from "./caller.js";
 import { findJob, isoTime } from "./lookup.js";
 
@@ -35,7 +36,7 @@ export const job: Operation<"job"> = async (services, request) => {
 /** Reads the ledgers only if one of the jobs can have anything running. */
 export async function bookingsOf({ store }: Services, jobs: Job[]): Promise<(job: Job) => Booking[]> {
   const ledgers = jobs.some(({ ended }) => !ended) ? await store.ledgers.all() : [];
-  const launched = ledgers.flatMap(({ bookings }) => bookings).filter(({ number }) => number !== undefined);
+  const launched = ledgers.flatMap(({ bookings }) => bookings).filter(hasAttempt);
   return (job) => launched.filter(({ id }) => isAttemptOf(job.id, id));
 }
 
@@ -43,8 +44,8 @@ export function summaryOf(job: Job, byGroup: Counts[]): JobSummary {
   const { id, name, user, executionArn, ended, progress } = job;
   const counts = sumCounts(byGroup);
   const begun = counts.running !== undefined || progress.groups.some(({ causes }) => causes);
-  // Cancelled before any task opened, it has nothing to wind up, even while no execution moves.
-  const unbegun = !begun && endingOf(progress)?.state === "cancelled" ? "cancelled" : "waiting";
+  // A job that was cancelled before any task opened has nothing to stop, so it shows as cancelled at once.
+  const unbegun = !begun && completionOf(progress)?.state === "cancelled" ? "cancelled" : "waiting";
   return {
     id,
     name,

@@ -1,7 +1,7 @@
 import { Agents } from "../../backends/agents.js";
 import { NotFoundError } from "../../model/errors.js";
+import { isOnPlatform } from "../../model/task.js";
 import { plural } from "../../model/units.js";
-import { isOnPlatform } from "../../policy/task.js";
 import type { Operation } from "./caller.js";
 import { findScope } from "./lookup.js";
 

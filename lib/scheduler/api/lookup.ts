@@ -1,10 +1,10 @@
 import { InputError, NotFoundError } from "../../model/errors.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
+import type { Job } from "../../model/stored-job.js";
 import { plural } from "../../model/units.js";
 import { oneLine } from "../../model/visible.js";
-import type { Scope } from "../../policy/progress/steering.js";
-import type { Job } from "../../store/jobs.js";
-import type { Services } from "../services.js";
+import type { Scope } from "../../policy/progress/control.js";
+import type { Services } from "../core/services.js";
 
 const NAMES_SHOWN = 10;
 

@@ -1,5 +1,5 @@
 import type { ResponseOf } from "../../model/routes.js";
-import { valueAt } from "../../policy/progress/runs.js";
+import { valueAt } from "../../policy/progress/run-lengths.js";
 import type { Operation } from "./caller.js";
 import { findJob } from "./lookup.js";
 

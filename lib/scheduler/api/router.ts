@@ -2,24 +2,24 @@ import { z } from "zod";
 import { InputError, NotFoundError } from "../../model/errors.js";
 import { parseInput } from "../../model/parse.js";
 import { ROUTES, type Route, type RouteName } from "../../model/routes.js";
-import type { Services } from "../services.js";
+import type { Services } from "../core/services.js";
 import * as agents from "./agents.js";
 import { parseBody } from "./body.js";
 import { type Operation, userOf } from "./caller.js";
 import * as capacity from "./capacity.js";
 import * as configuration from "./configuration.js";
 import { history } from "./history.js";
+import * as jobControl from "./job-control.js";
 import { job, jobs } from "./job-reports.js";
 import { logs } from "./logs.js";
 import { revisions } from "./revisions.js";
-import * as steer from "./steer.js";
 import * as submit from "./submit.js";
 import { tasks } from "./task-reports.js";
 import { why } from "./why.js";
 
 const OPERATIONS: { [Name in RouteName]: Operation<Name> } = {
   ...submit,
-  ...steer,
+  ...jobControl,
   ...capacity,
   ...configuration,
   ...agents,

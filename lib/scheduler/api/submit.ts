@@ -1,19 +1,20 @@
 import { randomUUID } from "node:crypto";
+import { resolveConfig } from "../../config/resolve.js";
 import type { Plan } from "../../model/report.js";
 import type { Size } from "../../model/resources.js";
 import { admitJob } from "../../policy/admission/admission.js";
-import { resolveConfig } from "../../policy/configuration.js";
-import { findCandidates } from "../../policy/criteria.js";
-import { ladderOf } from "../../policy/ladder.js";
-import { shapeOn } from "../../policy/shapes.js";
-import { sizeAttempt } from "../../policy/sizing.js";
-import { startJobExecution } from "../executions.js";
-import { type Fleet, loadsOf, readFleet } from "../fleet.js";
-import { checkScripts } from "../selectors/chain.js";
-import type { Services } from "../services.js";
-import { needOf, situationOf, type TurnContext } from "../situation.js";
-import { place } from "../steps/select.js";
-import { digestOf, storeJob } from "../submission.js";
+import { findCandidates, placementInputOf } from "../../policy/placement/criteria.js";
+import { loadsOf } from "../../policy/placement/node-state.js";
+import { shapeOn } from "../../policy/placement/shapes.js";
+import { ladderOf } from "../../policy/retry/ladder.js";
+import { sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
+import { startJobExecution } from "../core/executions.js";
+import { type Fleet, readFleet } from "../core/fleet.js";
+import { place } from "../core/placement.js";
+import { checkScripts } from "../core/selectors/chain.js";
+import type { Services } from "../core/services.js";
+import { digestOf, storeJob } from "../core/submission.js";
+import type { TaskContext } from "../core/task-context.js";
 import type { Operation } from "./caller.js";
 
 export const submit: Operation<"submit"> = async (
@@ -22,7 +23,7 @@ export const submit: Operation<"submit"> = async (
   caller,
 ) => {
   const id = digestOf(caller.user, key);
-  const executionArn = services.machines.executionArn("job", id);
+  const executionArn = services.stateMachines.executionArn("job", id);
   const job = await storeJob(services, { id, executionArn, document, folder, caller });
   if (!job.ended) await startJobExecution(services, job);
   const { warnings } = await services.store.jobs.admitted(id);
@@ -46,11 +47,11 @@ async function withConfig(services: Services, fleet: Fleet, document: unknown): 
   return { ...fleet, config, nodes: loadsOf(config, fleet.ledgers, fleet.drainingClusters, services.now()) };
 }
 
-async function planGroup(services: Services, context: TurnContext): Promise<Plan["groups"][number]> {
+async function planGroup(services: Services, context: TaskContext): Promise<Plan["groups"][number]> {
   const { spec, group, fleet } = context;
-  const situation = situationOf(context, [], await services.store.histories.get(spec, group));
-  const { size, reason } = sizeAttempt(situation);
-  const task = { job: "plan", index: 0, size, passedOver: [] };
+  const sizingInput = sizingInputOf(context, [], await services.store.sizeHistories.get(spec, group));
+  const { size, reason } = sizeAttempt(sizingInput);
+  const task = { job: "plan", index: 0, size, excludedClusters: [] };
   const { clusters, rationale, selectors } = await place(context, task, {
     random: services.random,
     timed: () => {},
@@ -60,7 +61,7 @@ async function planGroup(services: Services, context: TurnContext): Promise<Plan
     ({ name, backend }) => name === cluster && backend.type !== "agents",
   );
   const given = (asked: Size): Size => {
-    const need = { ...needOf(spec, group, fleet.config), size: asked };
+    const need = { ...placementInputOf(spec, group, fleet.config), size: asked };
     const candidates = findCandidates(need, fleet.config, fleet.nodes).clusters;
     const likeliest = candidates.find(({ name }) => name === cluster) ?? candidates[0];
     return (likeliest && shapeOn(likeliest, asked)) ?? asked;
@@ -71,7 +72,7 @@ async function planGroup(services: Services, context: TurnContext): Promise<Plan
     tasks: group.tasks,
     cluster,
     rationale,
-    ladder: ladderOf(situation, given).map(({ cpus, memoryMiB, timeSeconds }) => ({
+    ladder: ladderOf(sizingInput, given).map(({ cpus, memoryMiB, timeSeconds }) => ({
       cpus,
       memoryMiB,
       timeSeconds,

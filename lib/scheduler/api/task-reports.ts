@@ -1,28 +1,25 @@
 import { type TaskRef, taskId } from "../../model/execution.js";
 import { groupAt, itemsOf, type JobSpec } from "../../model/job.js";
+import type { Booking } from "../../model/ledger.js";
+import type { GroupProgress, Progress } from "../../model/progress.js";
+import { OPEN_STAGES } from "../../model/progress.js";
 import type { AttemptReport, TaskReport, TaskState } from "../../model/report.js";
 import type { ParsedRequest } from "../../model/routes.js";
-import { isCharged } from "../../policy/causes.js";
-import { outcomeOf } from "../../policy/interventions.js";
-import {
-  type GroupProgress,
-  OPEN_STAGES,
-  type Progress,
-  progressAt,
-  roundOf,
-  stageOf,
-} from "../../policy/progress/progress.js";
-import { indexesOf } from "../../policy/progress/runs.js";
-import { hasEnded, type Task, type TaskAttempt, unsettled } from "../../policy/task.js";
-import type { Booking } from "../../store/ledgers.js";
-import { stateOf } from "../counts.js";
-import type { Services } from "../services.js";
+import type { Task, TaskAttempt } from "../../model/task.js";
+import { hasEnded } from "../../model/task.js";
+import { stateOf } from "../../policy/progress/counts.js";
+import { progressAt, roundOf, stageOf } from "../../policy/progress/progress.js";
+import { indexesOf } from "../../policy/progress/run-lengths.js";
+import { unsettled } from "../../policy/retry/attempts.js";
+import { isCharged } from "../../policy/retry/causes.js";
+import { interventionOutcome } from "../../policy/stragglers/interventions.js";
+import type { Services } from "../core/services.js";
 import type { Operation } from "./caller.js";
 import { bookingsOf } from "./job-reports.js";
 import { findScope, groupsIn, isoTime } from "./lookup.js";
 
 /** Well within the 6 MB that a function may answer with, even once it is escaped. */
-const MOST_PAGE_CHARACTERS = 2_000_000;
+const MAX_PAGE_CHARACTERS = 2_000_000;
 
 export const tasks: Operation<"tasks"> = async (services, request) => {
   const { job, spec, scope } = await findScope(services, request);
@@ -44,7 +41,7 @@ export const tasks: Operation<"tasks"> = async (services, request) => {
   const page: TaskReport[] = [];
   let characters = 0;
   for (const ref of refs) {
-    if (characters > MOST_PAGE_CHARACTERS) break;
+    if (characters > MAX_PAGE_CHARACTERS) break;
     const report = await taskReport(services, spec, job.progress, ref, stored.get(taskId(ref)), booked);
     characters += JSON.stringify(report).length;
     page.push(report);
@@ -87,7 +84,7 @@ async function taskReport(
   const group = groupAt(spec, ref.group);
   const [item] = itemsOf(group, ref.index);
   const attempts = task ? await store.tasks.allAttempts(task) : [];
-  const current = task?.carrier.round === roundOf(progress, ref) ? task : undefined;
+  const current = task?.owner.round === roundOf(progress, ref) ? task : undefined;
   const state = stateOfTask(stateOf(stageOf(progress, ref)), current);
   return {
     group: group.name,
@@ -98,7 +95,10 @@ async function taskReport(
     reason: current?.outcome?.reason,
     output: state === "succeeded" && current?.output !== undefined ? JSON.parse(current.output) : undefined,
     attempts: attempts.map((attempt) => attemptReport(attempt, booked.get(attempt.id))),
-    interventions: task?.interventions?.map((made) => ({ ...made, outcome: outcomeOf(made, attempts) })),
+    interventions: task?.interventions?.map((made) => ({
+      ...made,
+      outcome: interventionOutcome(made, attempts),
+    })),
   };
 }
 
@@ -108,7 +108,18 @@ function stateOfTask(inJob: TaskState, task: Task | undefined): TaskState {
 }
 
 function attemptReport(attempt: TaskAttempt, booking: Booking | undefined): AttemptReport {
-  const { id, ledger, logStream, waiter, settled, permanent, number, cluster, node, ...rest } = attempt;
+  const {
+    id,
+    ledger,
+    logStream,
+    runToken: waiter,
+    settled,
+    permanent,
+    number,
+    cluster,
+    node,
+    ...rest
+  } = attempt;
   return {
     number,
     cluster,

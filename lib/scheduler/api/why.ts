@@ -1,18 +1,18 @@
 import { isAttemptOf, parseAttemptId, taskId } from "../../model/execution.js";
 import { groupAt } from "../../model/job.js";
+import { OPEN_STAGES } from "../../model/progress.js";
 import type { Why } from "../../model/report.js";
 import { formatSeconds, plural } from "../../model/units.js";
 import type { WaitReason } from "../../model/waiting.js";
-import { whyNotOpen } from "../../policy/dispatch/opening.js";
 import { type DispatchPlan, planDispatch } from "../../policy/dispatch/plan.js";
-import { STARTING } from "../../policy/dispatch/reasons.js";
+import { STARTING, whyNotOpen, whyWaiting } from "../../policy/dispatch/reasons.js";
+import { nodeState } from "../../policy/placement/node-state.js";
+import { countByGroup } from "../../policy/progress/counts.js";
 import { awaitedParents } from "../../policy/progress/dependencies.js";
-import { OPEN_STAGES, progressAt } from "../../policy/progress/progress.js";
-import { indexesOf } from "../../policy/progress/runs.js";
-import { countByGroup } from "../counts.js";
-import { type Queue, readQueue } from "../dispatcher/queue.js";
-import { type LiveJob, readScene, type Scene } from "../dispatcher/scene.js";
-import { conditionOf } from "../fleet.js";
+import { progressAt } from "../../policy/progress/progress.js";
+import { indexesOf } from "../../policy/progress/run-lengths.js";
+import { type Queue, readQueue } from "../core/queue.js";
+import { type ActiveJob, readState, type SchedulerState } from "../core/state.js";
 import type { Operation } from "./caller.js";
 import { summaryOf } from "./job-reports.js";
 import { findScope, groupsIn } from "./lookup.js";
@@ -20,11 +20,11 @@ import { findScope, groupsIn } from "./lookup.js";
 /** Makes the plan that the dispatcher would make now, and carries none of it out. */
 export const why: Operation<"why"> = async (services, request) => {
   const { job: stored, spec, scope } = await findScope(services, request);
-  const scene = await readScene(services);
-  const queue = await readQueue(services, scene);
-  const plan = planDispatch(queue.snapshot, scene.now);
-  const job = scene.jobs.get(stored.id);
-  const open = openReasons(scene, queue, plan, stored.id);
+  const state = await readState(services);
+  const queue = await readQueue(services, state);
+  const plan = planDispatch(queue.snapshot, state.now);
+  const job = state.jobs.get(stored.id);
+  const open = openReasons(state, queue, plan, stored.id);
 
   const waiting = (job ? groupsIn(spec, scope) : []).flatMap((position): Why["waiting"] => {
     if (!job) return [];
@@ -49,49 +49,53 @@ export const why: Operation<"why"> = async (services, request) => {
     return merge(rows).map((row) => ({ group: groupAt(spec, position).name, ...row }));
   });
 
-  const own = [...scene.bookings.values()].filter(({ id }) => isAttemptOf(stored.id, id));
-  const { state } = summaryOf(stored, countByGroup(stored.progress, own));
-  return { id: stored.id, state, waiting, notes: nodeNotes(scene) };
+  const own = [...state.bookings.values()].filter(({ id }) => isAttemptOf(stored.id, id));
+  const summary = summaryOf(stored, countByGroup(stored.progress, own));
+  return { id: stored.id, state: summary.state, waiting, notes: nodeNotes(state) };
 };
 
-/** Why an open task waits, by its id. Nothing, for one that is running. */
+/** Returns a function from an open task's id to why it waits, which gives undefined for a task that is running. */
 function openReasons(
-  scene: Scene,
+  state: SchedulerState,
   queue: Queue,
   plan: DispatchPlan,
   job: string,
 ): (task: string) => WaitReason | undefined {
   const reasons = new Map<string, WaitReason | undefined>();
-  for (const rest of scene.inbox.rests.filter(({ until }) => until > scene.now)) {
-    const seconds = Math.ceil((rest.until - scene.now) / 1000);
+  for (const backoff of state.inbox.backoffs.filter(({ until }) => until > state.now)) {
+    const seconds = Math.ceil((backoff.until - state.now) / 1000);
     const message = `Its last attempt was lost or could not start, and it tries again in ${formatSeconds(seconds)}.`;
-    reasons.set(taskId(rest), {
+    reasons.set(taskId(backoff), {
       code: "backing-off",
       numbers: { seconds },
       message,
       remedy: "It tries again by itself. `drover status JOB GROUP:INDEX` shows what went wrong.",
     });
   }
+  const waits = whyWaiting(queue.snapshot, plan);
   for (const attempt of queue.snapshot.waiting.filter((one) => one.job === job)) {
-    reasons.set(taskId(attempt), plan.waits.get(attempt.id) ?? STARTING);
+    reasons.set(taskId(attempt), waits.get(attempt.id) ?? STARTING);
   }
-  for (const node of scene.fleet.nodes) {
+  for (const node of state.fleet.nodes) {
     for (const { id, startedAt, bookedAt } of node.running) {
-      const seconds = Math.round((scene.now - bookedAt) / 1000);
-      const waitsFor = scene.bookings.get(id)?.launch?.waitsFor;
+      const seconds = Math.round((state.now - bookedAt) / 1000);
+      const waitsFor = state.bookings.get(id)?.launch?.waitsFor;
       const queued: WaitReason = {
         code: "platform",
         numbers: { seconds },
         message: `It was handed to ${node.cluster} ${formatSeconds(seconds)} ago, and has not started there${waitsFor ? `: ${waitsFor}` : "."}`,
         remedy: "Look at that cluster's own capacity, or set placement.startWithin to move on to another.",
       };
-      reasons.set(taskId(parseAttemptId(id)), node.pooled && startedAt === undefined ? queued : undefined);
+      reasons.set(
+        taskId(parseAttemptId(id)),
+        node.isPlatform && startedAt === undefined ? queued : undefined,
+      );
     }
   }
   return (task) => (reasons.has(task) ? reasons.get(task) : STARTING);
 }
 
-function dependencyReason({ spec, progress }: LiveJob, position: number, index: number): WaitReason {
+function dependencyReason({ spec, progress }: ActiveJob, position: number, index: number): WaitReason {
   const awaited = awaitedParents(spec, progress, position, index);
   const parents = awaited.map(
     ({ group, tasks }) => `${plural(tasks, "task")} of ${groupAt(spec, group).name}`,
@@ -113,9 +117,9 @@ function merge<Row extends WaitReason & { tasks: number }>(rows: Row[]): Row[] {
   return [...merged.values()];
 }
 
-function nodeNotes({ fleet, now }: Scene): string[] {
+function nodeNotes({ fleet, now }: SchedulerState): string[] {
   return fleet.ledgers.flatMap((ledger) => {
-    const { state, reason } = conditionOf(ledger, fleet, now);
+    const { state, reason } = nodeState(ledger, fleet, now);
     return ledger.agent && state !== "up" ? [`Node ${ledger.name} is ${state}: ${reason}.`] : [];
   });
 }

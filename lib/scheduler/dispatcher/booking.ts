@@ -1,16 +1,17 @@
 import { parseAttemptId } from "../../model/execution.js";
+import type { Booking, Ledger } from "../../model/ledger.js";
+import { isShard } from "../../model/ledger.js";
 import type { NodeLoad } from "../../model/load.js";
 import type { Booked } from "../../model/steps.js";
-import type { DispatchPlan } from "../../policy/dispatch/plan.js";
-import { findAttempt } from "../../policy/task.js";
-import type { Waiter } from "../../store/inbox.js";
-import type { Booking, Ledger } from "../../store/ledgers.js";
-import type { Services } from "../services.js";
-import type { Queue } from "./queue.js";
-import type { Scene } from "./scene.js";
+import type { PlannedBooking } from "../../policy/dispatch/plan-state.js";
+import { findAttempt } from "../../policy/retry/attempts.js";
+import { inParallel } from "../core/parallel.js";
+import type { Services } from "../core/services.js";
+import type { SchedulerState } from "../core/state.js";
+import type { Cycle } from "./context.js";
 
 /** One write to one ledger. A ledger without a version is made by it. */
-export interface LedgerWrite {
+interface LedgerWrite {
   node: string;
   ledger: Pick<Ledger, "name" | "cluster"> & { version?: string };
   bookings: Booking[];
@@ -18,23 +19,43 @@ export interface LedgerWrite {
 
 /** A write is billed by the whole item, and this many keep a platform's shard near 1 KB. */
 const BOOKINGS_PER_SHARD = 5;
-/** Keeps an update within the service's 4 KB for an expression. What is left over waits for the next pass. */
-export const BOOKINGS_PER_WRITE = 100;
+/** This keeps an update within the service's 4 KB for an expression. What is left over waits for the next cycle. */
+const BOOKINGS_PER_WRITE = 100;
 
-export function ledgerWrites({ fleet, now }: Scene, plan: DispatchPlan): LedgerWrite[] {
+/** Writes the plan's bookings to their ledgers, and then tells each waiter of its booking. */
+export function book(cycle: Cycle, planned: PlannedBooking[]): Promise<void> {
+  const { services, lostBookings } = cycle;
+  return inParallel(ledgerWrites(cycle.state, planned), async ({ node, ledger, bookings }) => {
+    const written = await services.store.ledgers.book(ledger, bookings);
+    cycle.unfinished ||= !written || bookings.length === BOOKINGS_PER_WRITE;
+    if (written) await inParallel(bookings, (booking) => confirmBooking(cycle, booking, ledger.cluster));
+    else lostBookings.set(node, (lostBookings.get(node) ?? 0) + 1);
+  });
+}
+
+/** A waiter that is already on a ledger was booked by an earlier cycle, which died before it could say so. */
+export function confirmEarlierBookings(cycle: Cycle): Promise<void> {
+  const { fleet, waiters } = cycle.state;
+  const unconfirmed = fleet.ledgers.flatMap(({ cluster, bookings }) =>
+    bookings.filter(({ id }) => waiters.has(id)).map((booking) => ({ booking, cluster })),
+  );
+  return inParallel(unconfirmed, ({ booking, cluster }) => confirmBooking(cycle, booking, cluster));
+}
+
+function ledgerWrites({ fleet, now }: SchedulerState, planned: PlannedBooking[]): LedgerWrite[] {
   const ledgers = new Map(fleet.ledgers.map((ledger) => [ledger.name, ledger]));
   const writes = new Map<string, LedgerWrite>();
   const held = (name: string): number =>
     (ledgers.get(name)?.bookings.length ?? 0) + (writes.get(name)?.bookings.length ?? 0);
-  const ledgerFor = ({ name, pooled }: NodeLoad): string => {
-    if (!pooled) return name;
+  const ledgerFor = ({ name, isPlatform }: NodeLoad): string => {
+    if (!isPlatform) return name;
     // No node's name has a tilde.
     let shard = 0;
     while (held(`${name}~${shard}`) >= BOOKINGS_PER_SHARD) shard++;
     return `${name}~${shard}`;
   };
 
-  for (const { attempt, node, size } of plan.bookings) {
+  for (const { attempt, node, size } of planned) {
     const name = ledgerFor(node);
     const write = writes.get(name) ?? {
       node: node.name,
@@ -48,33 +69,31 @@ export function ledgerWrites({ fleet, now }: Scene, plan: DispatchPlan): LedgerW
   return [...writes.values()];
 }
 
-/**
- * Tells a waiter of its booking, and returns the entries that are then dealt with. A booking that an earlier
- * dispatcher made and did not announce is finished the same way.
- */
-export async function announce(
-  services: Services,
-  scene: Scene,
-  queue: Queue,
+/** Answers the waiter's AwaitCapacity state with its booking. */
+async function confirmBooking(
+  { services, state, queue, done }: Cycle,
   booking: Booking,
   cluster: string,
-): Promise<Waiter[]> {
-  const waiters = scene.waiters.get(booking.id);
-  if (!waiters) return [];
+): Promise<void> {
+  const waiters = state.waiters.get(booking.id);
+  if (!waiters) return;
   const [{ token, sizing }] = waiters;
-  const onNode = scene.fleet.ledgers.some(({ name, agent }) => name === booking.ledger && agent);
+  const onNode = state.fleet.ledgers.some((ledger) => ledger.name === booking.ledger && !isShard(ledger));
   const booked: Booked = {
     cluster,
     node: onNode ? booking.ledger : cluster,
     ledger: booking.ledger,
     sizing: { ...(queue.sizings.get(booking.id) ?? sizing), size: booking.size },
   };
-  if (!(await services.machines.answer(token, booked))) await releaseIfSpent(services, booking);
-  return waiters;
+  if (!(await services.stateMachines.answer(token, booked))) await releaseIfSettled(services, booking);
+  done.waiters.push(...waiters);
 }
 
-/** An entry that outlived its turn has been booked a second time. Any other closed token is the sweeper's. */
-async function releaseIfSpent({ store }: Services, booking: Booking): Promise<void> {
+/**
+ * If a waiter's entry is still there after its attempt has been settled, it gets booked a second time, and that
+ * booking is released here. A token that is closed for any other reason is left to the sweeper.
+ */
+async function releaseIfSettled({ store }: Services, booking: Booking): Promise<void> {
   const attempt = findAttempt(await store.tasks.get(parseAttemptId(booking.id)), booking.id);
-  if (attempt?.settled) await store.ledgers.releaseUnlaunched(booking);
+  if (attempt?.settled) await store.ledgers.releaseUnused(booking);
 }

@@ -1,27 +1,27 @@
 import { z } from "zod";
 import { InputError } from "../../model/errors.js";
-import { type JobRef, jobExecutionName, jobRefSchema } from "../../model/execution.js";
-import type { Services } from "../services.js";
-import { digestOf, storeJob } from "../submission.js";
+import { type JobRef, jobExecutionName, jobRefSchema, jobRefSpelling } from "../../model/execution.js";
+import { MAX_CAUSE_CHARACTERS } from "../../model/steps.js";
+import type { Services } from "../core/services.js";
+import { digestOf, storeJob } from "../core/submission.js";
 
 export const admitSchema = z.object({ input: z.unknown(), executionArn: z.string() });
 
-type Admission = (JobRef & { state: "admitted" }) | { state: "invalid"; cause: string };
+type AdmitOutput = (JobRef & { state: "admitted" }) | { state: "invalid"; cause: string };
 
 const referenceSchema = z.strictObject({ stored: jobRefSchema });
 /** A direct StartExecution carries no identity. */
 const DIRECT = { user: "direct", admin: false };
-/** The most that a Fail state's cause may hold. */
-export const MOST_CAUSE_CHARACTERS = 32_768;
 
 export async function admit(
   services: Services,
   { input, executionArn }: z.infer<typeof admitSchema>,
-): Promise<Admission> {
+): Promise<AdmitOutput> {
   const reference = referenceSchema.safeParse(input).data?.stored;
   // Only the execution that was named for a stored job may speak for it.
-  if (reference && executionArn === services.machines.executionArn("job", jobExecutionName(reference))) {
-    if (await services.store.jobs.get(reference.job)) return { state: "admitted", ...reference };
+  if (reference && executionArn === services.stateMachines.executionArn("job", jobExecutionName(reference))) {
+    if (await services.store.jobs.get(reference.job))
+      return { state: "admitted", ...jobRefSpelling.write(reference) };
   }
   try {
     const submission = {
@@ -31,11 +31,11 @@ export async function admit(
       caller: DIRECT,
     };
     const job = await storeJob(services, submission);
-    await services.store.jobs.list(job);
-    return { state: "admitted", job: job.id, generation: 0 };
+    await services.store.jobs.index(job);
+    return { state: "admitted", ...jobRefSpelling.write({ job: job.id, round: 0 }) };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    return { state: "invalid", cause: error.message.slice(0, MOST_CAUSE_CHARACTERS) };
+    return { state: "invalid", cause: error.message.slice(0, MAX_CAUSE_CHARACTERS) };
   }
 }
 

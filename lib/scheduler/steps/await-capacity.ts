@@ -1,23 +1,23 @@
-import { turnSchema } from "../../model/execution.js";
-import type { Placed, Token } from "../../model/steps.js";
-import type { Services } from "../services.js";
-import { wakeDispatcher } from "../wake.js";
+import { attemptRefSchema } from "../../model/execution.js";
+import type { AwaitCapacityInput, Token } from "../../model/steps.js";
+import type { Services } from "../core/services.js";
+import { wakeDispatcher } from "../core/wake.js";
 
-/** Joins the queue. The dispatcher answers the token with a booking, or withdraws the turn. */
+/** Joins the queue. The dispatcher answers the token with a booking, or withdraws the ref. */
 export async function awaitCapacity(
   services: Services,
-  { input, ...token }: Token & { input: Placed },
+  { input, ...token }: Token & { input: AwaitCapacityInput },
 ): Promise<void> {
-  const { sizing, first, passedOver, placement } = input;
+  const { sizing, first, excludedClusters, placement } = input;
   const { clusters, avoid, configVersion } = placement;
   await services.store.inbox.addWaiter({
-    ...turnSchema.parse(input),
+    ...attemptRefSchema.parse(input),
     ...token,
     sizing,
     first,
     clusters,
     avoid,
-    passedOver,
+    excludedClusters,
     configVersion,
     since: services.now(),
   });

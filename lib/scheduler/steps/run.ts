@@ -1,28 +1,32 @@
-import { attemptId, isFirstTurn } from "../../model/execution.js";
-import type { Launch, Token } from "../../model/steps.js";
-import { beginAttempt, findAttempt, hasEnded, isOnPlatform } from "../../policy/task.js";
-import { answerRun, writeOff } from "../attempts.js";
-import { launch } from "../platforms/launch.js";
-import { PATIENCE_MS } from "../platforms/patience.js";
-import type { Services } from "../services.js";
+import { attemptId, isFirstIteration } from "../../model/execution.js";
+import type { RunInput, Token } from "../../model/steps.js";
+import { hasEnded, isOnPlatform } from "../../model/task.js";
+import { beginAttempt, findAttempt } from "../../policy/retry/attempts.js";
+import { answerRun, markLost } from "../core/attempts.js";
+import { launch } from "../core/platforms/launch.js";
+import { THROTTLE_TIMEOUT_MS } from "../core/platforms/retry-until.js";
+import type { Services } from "../core/services.js";
 
 /** Records the attempt with its token, and only then lets it start. Whoever records its end answers the token. */
-export async function run(services: Services, { input, ...token }: Token & { input: Launch }): Promise<void> {
-  const { store, machines } = services;
+export async function run(
+  services: Services,
+  { input, ...token }: Token & { input: RunInput },
+): Promise<void> {
+  const { store, stateMachines } = services;
   const task = await store.tasks.change(
     input,
     (task) => beginAttempt(task, input, token),
-    isFirstTurn(input),
+    isFirstIteration(input),
   );
   const attempt = findAttempt(task, attemptId(input));
   if (!attempt) {
-    await machines.answer(token.token, { detail: "the task has no need of this attempt" });
+    await stateMachines.answer(token.token, { detail: "the task has no need of this attempt" });
   } else if (hasEnded(attempt)) {
-    await answerRun(services, { ...attempt, waiter: token });
+    await answerRun(services, { ...attempt, runToken: token });
   } else {
     const booking = await store.ledgers.mark(attempt, { number: attempt.number });
-    if (!booking) await writeOff(services, attempt, "its booking lapsed before it could start");
+    if (!booking) await markLost(services, attempt, "its booking lapsed before it could start");
     else if (isOnPlatform(attempt))
-      await launch(services, booking, attempt.cluster, services.now() + PATIENCE_MS);
+      await launch(services, booking, attempt.cluster, services.now() + THROTTLE_TIMEOUT_MS);
   }
 }

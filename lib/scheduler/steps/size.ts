@@ -1,13 +1,13 @@
 import { isSpeculative } from "../../model/execution.js";
 import { sizeSchema } from "../../model/resources.js";
-import type { Loop, Sized, Sizing } from "../../model/steps.js";
-import { sizeAttempt } from "../../policy/sizing.js";
-import { hasEnded } from "../../policy/task.js";
-import type { Services } from "../services.js";
-import { readTurn, situationOf, type TurnContext } from "../situation.js";
+import type { SelectClusterInput, SizeAttemptInput, Sizing } from "../../model/steps.js";
+import { hasEnded } from "../../model/task.js";
+import { sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
+import type { Services } from "../core/services.js";
+import { readTaskContext, type TaskContext } from "../core/task-context.js";
 
-export async function size(services: Services, loop: Loop): Promise<Sized> {
-  const context = await readTurn(services, loop);
+export async function size(services: Services, loop: SizeAttemptInput): Promise<SelectClusterInput> {
+  const context = await readTaskContext(services, loop);
   const sizing = sizeOfOriginal(loop, context) ?? (await sizeAfresh(services, context));
   return {
     task: `${context.group.name}:${loop.index}`,
@@ -18,17 +18,17 @@ export async function size(services: Services, loop: Loop): Promise<Sized> {
 }
 
 /** A copy races on equal terms. */
-function sizeOfOriginal(loop: Loop, { attempts }: TurnContext): Sizing | undefined {
+function sizeOfOriginal(loop: SizeAttemptInput, { attempts }: TaskContext): Sizing | undefined {
   const original = isSpeculative(loop) ? attempts.find(({ number }) => number === loop.copy) : undefined;
   if (!original) return undefined;
   const { number, belowRequest = false } = original;
   return { size: sizeSchema.parse(original), reason: `as attempt ${number}, which it races`, belowRequest };
 }
 
-async function sizeAfresh({ store }: Services, context: TurnContext): Promise<Sizing> {
-  const history = await store.histories.get(context.spec, context.group);
+async function sizeAfresh({ store }: Services, context: TaskContext): Promise<Sizing> {
+  const history = await store.sizeHistories.get(context.spec, context.group);
   const { size, reason, belowRequest } = sizeAttempt(
-    situationOf(context, context.attempts.filter(hasEnded), history),
+    sizingInputOf(context, context.attempts.filter(hasEnded), history),
   );
   return { size, reason, belowRequest };
 }

@@ -1,57 +1,57 @@
 import { jobExecutionName } from "../../model/execution.js";
-import { endingOf } from "../../policy/progress/progress.js";
-import { cancel } from "../../policy/progress/steering.js";
-import type { ActiveJob } from "../../store/inbox.js";
-import type { Job } from "../../store/jobs.js";
-import type { LiveJob, Scene } from "../dispatcher/scene.js";
-import { each } from "../each.js";
-import { startJobExecution } from "../executions.js";
-import type { Services } from "../services.js";
-import { summarize } from "../steps/summarize.js";
+import type { JobEntry } from "../../model/inbox.js";
+import type { Job } from "../../model/stored-job.js";
+import { cancel } from "../../policy/progress/control.js";
+import { completionOf } from "../../policy/progress/progress.js";
+import { startJobExecution } from "../core/executions.js";
+import { endJob } from "../core/job-end.js";
+import { inParallel } from "../core/parallel.js";
+import type { Services } from "../core/services.js";
+import type { ActiveJob, SchedulerState } from "../core/state.js";
 
-/** Far longer than a call that announces a job takes to store it, retries included. */
+/** A call that writes a job's inbox entry stores the job itself in far less time than this, even with retries. */
 const STORED_WITHIN_MS = 15 * 60_000;
 
 /** Finds the jobs whose execution was never started, or has died. */
-export async function mendJobs(services: Services, scene: Scene): Promise<void> {
-  if (scene.inbox.jobs.length === 0) return;
-  const running = new Set((await services.machines.running("job")).map(({ executionArn }) => executionArn));
-  const suspects = scene.inbox.jobs.filter(({ executionArn }) => !running.has(executionArn));
-  await each(suspects, async (active) => {
-    const job = scene.jobs.get(active.job);
-    if (job && job.stored.generation >= active.generation) await mendJob(services, active, job);
-    else if (scene.now - active.since > STORED_WITHIN_MS) await services.store.inbox.dropUnstored(active);
+export async function reconcileJobs(services: Services, state: SchedulerState): Promise<void> {
+  if (state.inbox.jobs.length === 0) return;
+  const running = new Set(
+    (await services.stateMachines.running("job")).map(({ executionArn }) => executionArn),
+  );
+  const suspects = state.inbox.jobs.filter(({ executionArn }) => !running.has(executionArn));
+  await inParallel(suspects, async (entry) => {
+    const job = state.jobs.get(entry.job);
+    if (job && job.stored.round >= entry.round) await reconcileJob(services, entry, job);
+    else if (state.now - entry.since > STORED_WITHIN_MS) await services.store.inbox.dropUnstored(entry);
   });
 }
 
-async function mendJob(services: Services, active: ActiveJob, { stored, spec }: LiveJob): Promise<void> {
+async function reconcileJob(services: Services, entry: JobEntry, { stored, spec }: ActiveJob): Promise<void> {
   const { jobs, inbox } = services.store;
-  const isOver = stored.generation > active.generation || stored.ended;
-  if (!active.orphaned) {
-    // Even one whose job is over needs this entry until it has been answered.
+  const isOver = stored.round > entry.round || stored.ended;
+  if (!entry.orphaned) {
+    // A running execution needs this entry until it has been answered, even if its job is over.
     const status =
-      (await services.machines.status(active.executionArn)) ?? (await unseen(services, active, stored));
+      (await services.stateMachines.status(entry.executionArn)) ?? (await unseen(services, entry, stored));
     if (status === "RUNNING") return;
     // Whoever stops a job's execution means to stop the job. After any other death its tasks go on.
     if (status === "ABORTED") {
       await jobs.change(stored.id, (job) =>
-        job.generation === active.generation
-          ? { ...job, progress: cancel(spec, job.progress, {}).progress }
-          : job,
+        job.round === entry.round ? { ...job, progress: cancel(spec, job.progress, {}).progress } : job,
       );
     }
     if (!isOver) {
-      await jobs.list(stored);
-      await inbox.orphan(active);
+      await jobs.index(stored);
+      await inbox.orphan(entry);
     }
   }
-  if (isOver || endingOf(stored.progress)) await summarize(services, active);
+  if (isOver || completionOf(stored.progress)) await endJob(services, entry);
 }
 
 /** An execution that cannot be described may be too new for that, or about to be started by a slow call. */
-async function unseen(services: Services, active: ActiveJob, job: Job): Promise<"RUNNING" | "EXPIRED"> {
-  const isDirect = active.executionArn !== services.machines.executionArn("job", jobExecutionName(active));
-  if (isDirect) return services.now() - active.since > STORED_WITHIN_MS ? "EXPIRED" : "RUNNING";
-  await startJobExecution(services, job, active.generation);
+async function unseen(services: Services, entry: JobEntry, job: Job): Promise<"RUNNING" | "EXPIRED"> {
+  const isDirect = entry.executionArn !== services.stateMachines.executionArn("job", jobExecutionName(entry));
+  if (isDirect) return services.now() - entry.since > STORED_WITHIN_MS ? "EXPIRED" : "RUNNING";
+  await startJobExecution(services, job, entry.round);
   return "RUNNING";
 }

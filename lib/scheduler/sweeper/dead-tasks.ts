@@ -5,100 +5,93 @@ import {
   parseExecutionName,
   taskId,
 } from "../../model/execution.js";
-import { OPEN_STAGES, roundOf } from "../../policy/progress/progress.js";
-import { indexesOf } from "../../policy/progress/runs.js";
-import { outcomeForJob, revive } from "../../policy/settlement.js";
-import { findAttempt, hasEnded, type TaskAttempt, taskFor, unsettled } from "../../policy/task.js";
-import type { Booking } from "../../store/ledgers.js";
-import { stopAttempt, writeOff } from "../attempts.js";
-import type { Scene } from "../dispatcher/scene.js";
-import { each } from "../each.js";
-import { startTaskExecution } from "../executions.js";
-import type { Services } from "../services.js";
-import { readGroup } from "../situation.js";
-import { settle } from "../steps/settle.js";
+import type { Booking } from "../../model/ledger.js";
+import { hasAttempt } from "../../model/ledger.js";
+import { OPEN_STAGES } from "../../model/progress.js";
+import type { TaskAttempt } from "../../model/task.js";
+import { hasEnded } from "../../model/task.js";
+import { firstExecution } from "../../policy/progress/progress.js";
+import { indexesOf } from "../../policy/progress/run-lengths.js";
+import { findAttempt, taskFor, unsettled } from "../../policy/retry/attempts.js";
+import { outcomeForJob, replaceOwner } from "../../policy/retry/settlement.js";
+import { markLost, stopAttempt } from "../core/attempts.js";
+import { startTaskExecution } from "../core/executions.js";
+import { inParallel } from "../core/parallel.js";
+import type { Services } from "../core/services.js";
+import { settleAttempt } from "../core/settle.js";
+import type { SchedulerState } from "../core/state.js";
+import { readGroup } from "../core/task-context.js";
 
 /** Run follows a booking within a second. If it comes after this, it finds the booking gone and tries again. */
-const LAUNCH_WITHIN_MS = 30_000;
+const RUN_WITHIN_MS = 30_000;
 const EXECUTION_DIED = "its execution was stopped, or failed";
 
 const keyOf = (execution: Execution): string => JSON.stringify(executionOf(execution));
 
 /** Finds the open tasks and the bookings that no living execution looks after. */
-export async function mendTasks(services: Services, scene: Scene): Promise<void> {
-  if (scene.jobs.size + scene.bookings.size === 0) return;
-  const listed = (await services.machines.running("task")).flatMap(
+export async function reconcileTasks(services: Services, state: SchedulerState): Promise<void> {
+  if (state.jobs.size + state.bookings.size === 0) return;
+  const listed = (await services.stateMachines.running("task")).flatMap(
     ({ name }) => parseExecutionName(name) ?? [],
   );
   const alive = new Set(listed.map(keyOf));
-  const carried = new Set(listed.map((execution) => `${taskId(execution)} ${execution.round}`));
+  const owned = new Set(listed.map((execution) => `${taskId(execution)} ${execution.round}`));
 
-  // The list is a hint: each suspect is asked after by name before anything is done about it.
+  // The list may lag, so each suspect is checked by name before anything is done about it.
   const suspects = new Map<string, Execution>();
-  for (const [job, { progress }] of scene.jobs) {
+  for (const [job, { progress }] of state.jobs) {
     for (const [group, { stages }] of progress.groups.entries()) {
       for (const index of indexesOf(stages, ...OPEN_STAGES)) {
-        const first = {
-          job,
-          group,
-          index,
-          round: roundOf(progress, { group, index }),
-          generation: 0,
-          copy: 0,
-        };
-        if (!carried.has(`${taskId(first)} ${first.round}`)) suspects.set(taskId(first), first);
+        const first = firstExecution(job, progress, { group, index });
+        if (!owned.has(`${taskId(first)} ${first.round}`)) suspects.set(taskId(first), first);
       }
     }
   }
-  const bookings = [...scene.bookings.values()];
-  const adrift = bookings.filter(({ id }) => !alive.has(keyOf(parseAttemptId(id))));
+  const bookings = [...state.bookings.values()];
+  const orphaned = bookings.filter(({ id }) => !alive.has(keyOf(parseAttemptId(id))));
   const lapsed = bookings.filter(
-    ({ number, bookedAt }) => number === undefined && scene.now - bookedAt > LAUNCH_WITHIN_MS,
+    (booking) => !hasAttempt(booking) && state.now - booking.bookedAt > RUN_WITHIN_MS,
   );
 
-  await each(lapsed, (booking) => services.store.ledgers.releaseUnlaunched(booking));
-  await each(adrift, (booking) => mendBooking(services, booking));
-  await each(suspects.values(), (execution) => mendTask(services, scene, execution));
+  await inParallel(lapsed, (booking) => services.store.ledgers.releaseUnused(booking));
+  await inParallel(orphaned, (booking) => reconcileBooking(services, booking));
+  await inParallel(suspects.values(), (execution) => reconcileTask(services, state, execution));
 }
 
-async function mendBooking(services: Services, booking: Booking): Promise<void> {
-  const turn = parseAttemptId(booking.id);
-  if (await startTaskExecution(services, turn)) return;
-  const attempt = findAttempt(await services.store.tasks.get(turn), booking.id);
-  if (!attempt) await services.store.ledgers.releaseUnlaunched(booking);
+async function reconcileBooking(services: Services, booking: Booking): Promise<void> {
+  const ref = parseAttemptId(booking.id);
+  if (await startTaskExecution(services, ref)) return;
+  const attempt = findAttempt(await services.store.tasks.get(ref), booking.id);
+  if (!attempt) await services.store.ledgers.releaseUnused(booking);
   else if (attempt.settled) await services.store.ledgers.release(booking);
-  else await windUp(services, attempt);
+  else await finalize(services, attempt);
 }
 
 /** Takes an attempt whose execution has died one step nearer to being settled. */
-async function windUp(services: Services, attempt: TaskAttempt): Promise<void> {
+async function finalize(services: Services, attempt: TaskAttempt): Promise<void> {
   if (!hasEnded(attempt)) {
     const booking = await stopAttempt(services, attempt, { cause: "node-lost", reason: EXECUTION_DIED });
-    // One that was handed out may be running, and its exit has to be confirmed first.
-    if (booking?.number !== undefined) return;
-    await writeOff(services, attempt, EXECUTION_DIED);
+    // An attempt that was handed out may be running, and its exit has to be confirmed first.
+    if (booking && hasAttempt(booking)) return;
+    await markLost(services, attempt, EXECUTION_DIED);
   }
-  await settle(services, {
-    ...parseAttemptId(attempt.id),
-    passedOver: [],
-    booked: { ledger: attempt.ledger },
-  });
+  await settleAttempt(services, { ...parseAttemptId(attempt.id), booked: { ledger: attempt.ledger } });
 }
 
-async function mendTask(services: Services, { fleet }: Scene, first: Execution): Promise<void> {
+async function reconcileTask(services: Services, { fleet }: SchedulerState, first: Execution): Promise<void> {
   const { tasks, inbox } = services.store;
   let task = taskFor(await tasks.get(first), first);
   for (const attempt of unsettled(task)) {
-    if (!(await startTaskExecution(services, parseAttemptId(attempt.id)))) await windUp(services, attempt);
+    if (!(await startTaskExecution(services, parseAttemptId(attempt.id)))) await finalize(services, attempt);
   }
-  const { carrier } = task;
-  if (!task.outcome && !(await startTaskExecution(services, carrier))) {
-    task = await tasks.change(first, (current) => revive(current, carrier));
-    if (task.carrier.generation > carrier.generation) {
-      services.telemetry.warn("An execution died, and another takes its place", { execution: carrier });
-      await startTaskExecution(services, task.carrier);
+  const { owner } = task;
+  if (!task.outcome && !(await startTaskExecution(services, owner))) {
+    task = await tasks.change(first, (current) => replaceOwner(current, owner));
+    if (task.owner.generation > owner.generation) {
+      services.telemetry.warn("An execution died, and another takes its place", { execution: owner });
+      await startTaskExecution(services, task.owner);
     }
   }
-  const outcome = outcomeForJob(task, await readGroup(services, task.carrier), fleet.config.limits);
+  const outcome = outcomeForJob(task, await readGroup(services, task.owner), fleet.config.limits);
   if (outcome) await inbox.addOutcome(outcome);
 }

@@ -1,7 +1,7 @@
 import type { Config, Quota } from "../../../lib/model/config.js";
 import { isSpeculative, parseAttemptId } from "../../../lib/model/execution.js";
+import type { Ledger } from "../../../lib/model/ledger.js";
 import { fits, type Resources, total } from "../../../lib/model/resources.js";
-import type { Ledger } from "../../../lib/store/ledgers.js";
 import type { Facts } from "./facts.js";
 import { ensure } from "./violation.js";
 
@@ -37,11 +37,11 @@ export function checkLedger(facts: Facts, config: Config, before: Ledger | undef
     ensure(
       4,
       !node.running.has(id) || facts.cutOff.has(id),
-      () => `the room of ${id} was released while it runs`,
+      () => `the booking of ${id} was released while it runs`,
     );
   }
   if (added.length === 0) return;
-  checkRoom(name, node.capacity, bookings);
+  checkCapacity(name, node.capacity, bookings);
   // A booking that its job has outlived holds no process, and waits only for the sweeper.
   const all = [...facts.ledgers.values()].flatMap((ledger) => ledger.bookings);
   checkQuotas(
@@ -51,7 +51,7 @@ export function checkLedger(facts: Facts, config: Config, before: Ledger | undef
   );
 }
 
-export function checkRoom(node: string, capacity: Resources, holders: Holder[]): void {
+export function checkCapacity(node: string, capacity: Resources, holders: Holder[]): void {
   ensure(
     4,
     fits(total(holders.map(({ size }) => size)), capacity),
@@ -61,8 +61,8 @@ export function checkRoom(node: string, capacity: Resources, holders: Holder[]):
 
 export function checkQuotas(facts: Facts, config: Config, holders: Holder[]): void {
   const held = holders.map(({ id, size }) => {
-    const turn = parseAttemptId(id);
-    return { id, size, turn, spec: facts.specs.get(turn.job)! };
+    const ref = parseAttemptId(id);
+    return { id, size, ref, spec: facts.specs.get(ref.job)! };
   });
   const check = (owner: string, quota: Quota, own: Holder[]) => {
     const used = { ...total(own.map(({ size }) => size)), tasks: own.length };
@@ -86,11 +86,11 @@ export function checkQuotas(facts: Facts, config: Config, holders: Holder[]): vo
       quota,
       held.filter(({ spec }) => spec.class.name === name),
     );
-  for (const { spec, turn } of held) {
-    const { name, maxRunning } = spec.groups[turn.group]!;
+  for (const { spec, ref } of held) {
+    const { name, maxRunning } = spec.groups[ref.group]!;
     if (maxRunning === undefined) continue;
     const siblings = held.filter(
-      (one) => one.spec === spec && one.turn.group === turn.group && !isSpeculative(one.turn),
+      (one) => one.spec === spec && one.ref.group === ref.group && !isSpeculative(one.ref),
     );
     check(`group ${name}`, { tasks: maxRunning }, siblings);
   }

@@ -27,7 +27,7 @@ export async function checkEverythingEnds(facts: Facts): Promise<void> {
     ensure(1, listed.includes(id), () => `job ${id} is not listed`);
     ensure(
       1,
-      world.announced.get(executionArn) === ended?.state,
+      world.published.get(executionArn) === ended?.state,
       () => `the end of job ${id} was not announced`,
     );
     const { status, error = "Drover." } = world.stepFunctions.executions.get(executionArn) ?? {};

@@ -1,8 +1,8 @@
 import { parseAttemptId, taskId } from "../../../lib/model/execution.js";
 import type { JobSpec } from "../../../lib/model/job.js";
-import type { Task } from "../../../lib/policy/task.js";
-import type { Job } from "../../../lib/store/jobs.js";
-import type { Ledger } from "../../../lib/store/ledgers.js";
+import type { Ledger } from "../../../lib/model/ledger.js";
+import type { Job } from "../../../lib/model/stored-job.js";
+import type { Task } from "../../../lib/model/task.js";
 import type { Process } from "../world/process.js";
 import type { World } from "../world/world.js";
 

@@ -5,7 +5,7 @@ import type { Key } from "../../../lib/store/table.js";
 import type { Node } from "../world/node.js";
 import type { Process } from "../world/process.js";
 import type { Watcher, World } from "../world/world.js";
-import { checkLedger, checkQuotas, checkRoom } from "./capacity.js";
+import { checkCapacity, checkLedger, checkQuotas } from "./capacity.js";
 import { Facts, taskOf } from "./facts.js";
 import { checkJob } from "./jobs.js";
 import { checkTask } from "./tasks.js";
@@ -31,21 +31,21 @@ export class Inspector implements Watcher {
     facts.processes.set(id, process);
     if (facts.cutOff.has(id)) return;
 
-    const turn = parseAttemptId(id);
-    const { progress } = facts.jobs.get(turn.job)!;
-    const isWanted = isOpen(stageOf(progress, turn)) && roundOf(progress, turn) === turn.round;
-    ensure(2, isWanted, () => `${id} started, and its task is ${stageOf(progress, turn)}`);
+    const ref = parseAttemptId(id);
+    const { progress } = facts.jobs.get(ref.job)!;
+    const isWanted = isOpen(stageOf(progress, ref)) && roundOf(progress, ref) === ref.round;
+    ensure(2, isWanted, () => `${id} started, and its task is ${stageOf(progress, ref)}`);
     ensure(7, !facts.endedAt.has(id), () => `${id} started after it had ended`);
 
     const live = facts.live();
-    const rivals = live.filter((other) => taskOf(other.id) === taskId(turn));
+    const rivals = live.filter((other) => taskOf(other.id) === taskId(ref));
     const originals = rivals.filter((other) => !isSpeculative(parseAttemptId(other.id)));
     ensure(3, originals.length <= 1, () => `${rivals.map((other) => other.id).join(" and ")} run at once`);
     if (rivals.length > 1) this.world.met("race of two copies", id);
 
     const holders = (processes: Process[]) => processes.map(({ assignment }) => assignment);
     const { capacity, running } = this.world.nodes.find(({ name }) => name === node)!;
-    checkRoom(node, capacity, holders([...running.values()]));
+    checkCapacity(node, capacity, holders([...running.values()]));
     checkQuotas(facts, this.config, holders(live));
   }
 
@@ -53,7 +53,7 @@ export class Inspector implements Watcher {
   synced({ running }: Node, sentAt: number): void {
     for (const { id, interruption } of running.values()) {
       const endedAt = this.facts.endedAt.get(id) ?? Infinity;
-      ensure(7, interruption || endedAt >= sentAt, () => `${id} was written off, and its agent was not told`);
+      ensure(7, interruption || endedAt >= sentAt, () => `${id} was marked lost, and its agent was not told`);
     }
   }
 

@@ -1,6 +1,7 @@
 import { taskId } from "../../../lib/model/execution.js";
-import { isOpen, roundOf, type Stage } from "../../../lib/policy/progress/progress.js";
-import type { Job } from "../../../lib/store/jobs.js";
+import type { Stage } from "../../../lib/model/progress.js";
+import type { Job } from "../../../lib/model/stored-job.js";
+import { isOpen, roundOf } from "../../../lib/policy/progress/progress.js";
 import { type Facts, taskOf } from "./facts.js";
 import { allowedByParents, stagesOf } from "./parents.js";
 import { ensure } from "./violation.js";
@@ -58,14 +59,14 @@ export function checkJob(facts: Facts, before: Job, after: Job): void {
           facts.world.met(`${mode} ${when} dependency`, id);
     }
   }
-  if (after.generation > before.generation) facts.world.met("reopened job", after.id);
+  if (after.round > before.round) facts.world.met("reopened job", after.id);
   if (after.progress.stoppedBy === "max-failures" && !before.progress.stoppedBy)
     facts.world.met("maxFailures", after.id);
 }
 
 function checkClosing(facts: Facts, id: string, round: number, stage: Stage): void {
   const task = facts.tasks.get(id);
-  const outcome = task?.carrier.round === round ? task.outcome?.state : undefined;
+  const outcome = task?.owner.round === round ? task.outcome?.state : undefined;
   const agrees = stage === "skipped" ? outcome && outcome !== "succeeded" : outcome === stage;
   ensure(
     2,

@@ -1,8 +1,7 @@
 import type { GroupSpec, JobSpec } from "../../../lib/model/job.js";
-import type { Progress, Stage } from "../../../lib/policy/progress/progress.js";
-import type { Runs } from "../../../lib/policy/progress/runs.js";
+import type { Progress, RunLengths, Stage } from "../../../lib/model/progress.js";
 
-export function expand<Value>(runs: Runs<Value>): Value[] {
+export function expand<Value>(runs: RunLengths<Value>): Value[] {
   return runs.flatMap(([value, length]) => Array<Value>(length).fill(value));
 }
 

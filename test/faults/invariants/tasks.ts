@@ -1,16 +1,17 @@
 import { taskId } from "../../../lib/model/execution.js";
-import { roundAttempts, type Task, type TaskAttempt } from "../../../lib/policy/task.js";
+import type { Task, TaskAttempt } from "../../../lib/model/task.js";
+import { roundAttempts } from "../../../lib/policy/retry/attempts.js";
 import type { Facts } from "./facts.js";
 import { ensure } from "./violation.js";
 
 /** So many lost attempts or dead executions fail a task, whatever its command would have done. */
-const MOST_LOSSES = 20;
+const MAX_LOSSES = 20;
 
 /** Checks one write of a task's item. */
 export function checkTask(facts: Facts, before: Task | undefined, after: Task): void {
-  const id = taskId(after.carrier);
+  const id = taskId(after.owner);
   const attempts = roundAttempts(after);
-  const sameRound = before?.carrier.round === after.carrier.round;
+  const sameRound = before?.owner.round === after.owner.round;
   const [was, is] = [sameRound ? before.outcome?.state : undefined, after.outcome?.state];
   const winners = attempts.filter(({ cause }) => cause === "success");
   if (facts.world.trace) facts.world.note(`  ${id} ${is ?? ""}: ${attempts.map(describe).join(", ")}`);
@@ -32,14 +33,15 @@ export function checkTask(facts: Facts, before: Task | undefined, after: Task): 
     const isOwnFault = attempts.some(({ cause = "" }) =>
       ["exit", "timeout", "out-of-memory", "launch-failed"].includes(cause),
     );
-    const losses = Math.max(attempts.length, after.revivals ?? 0);
+    const losses = Math.max(attempts.length, after.replacements ?? 0);
     ensure(
       1,
-      isOwnFault || losses >= MOST_LOSSES,
+      isOwnFault || losses >= MAX_LOSSES,
       () => `${id} failed through no fault of its own: ${after.outcome?.reason}`,
     );
   }
-  if (sameRound && (after.revivals ?? 0) > (before.revivals ?? 0)) facts.world.met("revived task", id);
+  if (sameRound && (after.replacements ?? 0) > (before.replacements ?? 0))
+    facts.world.met("replaced execution", id);
 
   const causes = new Map(before?.attempts.map(({ id, cause }) => [id, cause]));
   for (const attempt of after.attempts) {

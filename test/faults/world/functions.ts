@@ -1,9 +1,9 @@
-import type { Outcome } from "../../../lib/local/states/execution.js";
+import type { Outcome } from "../../../lib/embedded/states/execution.js";
 import type { HandlerName } from "../../../lib/model/environment.js";
-import type { Services } from "../../../lib/scheduler/services.js";
+import type { Services } from "../../../lib/scheduler/core/services.js";
+import { INVOCATION_FAULTS } from "./fault-injector.js";
 import { Instance, RemoteTable } from "./instance.js";
 import { functionOf, handlers } from "./stack.js";
-import { INVOCATION_FAULTS } from "./weather.js";
 import type { World } from "./world.js";
 
 interface Warm {
@@ -22,8 +22,8 @@ export class Functions {
 
   /** An invocation as its caller sees it, which may be nothing like what happened. */
   async invoke(handler: HandlerName, payload: string, about = ""): Promise<Outcome> {
-    const { weather } = this.world;
-    const { fault, ms = 0 } = weather.strike(`invoke ${handler} ${about}`, INVOCATION_FAULTS) ?? {};
+    const { faults } = this.world;
+    const { fault, ms = 0 } = faults.inject(`invoke ${handler} ${about}`, INVOCATION_FAULTS) ?? {};
     const lost = { error: "Lambda.ServiceException", cause: fault };
     const runAfter = (wait: number) => this.world.track(this.run(handler, payload, about, wait));
 

@@ -1,6 +1,6 @@
 import type { HandlerName } from "../../../lib/model/environment.js";
 import type { Condition, Item, Key, Query, Table, Update } from "../../../lib/store/table.js";
-import { CALL_FAULTS, InjectedError } from "./weather.js";
+import { CALL_FAULTS, InjectedError } from "./fault-injector.js";
 import type { World } from "./world.js";
 
 const READ_FAULTS = ["throttled call", "dropped call", "delayed call"] as const;
@@ -21,9 +21,9 @@ export class Instance {
   }
 
   async call<Result>(request: string, kind: "read" | "write", act: () => Promise<Result>): Promise<Result> {
-    const { clock, random, weather } = this.world;
+    const { clock, random, faults } = this.world;
     const what = `${this.name} ${request}`;
-    const { fault, ms = 0 } = weather.strike(what, kind === "read" ? READ_FAULTS : CALL_FAULTS) ?? {};
+    const { fault, ms = 0 } = faults.inject(what, kind === "read" ? READ_FAULTS : CALL_FAULTS) ?? {};
     // A request that has left lands even if its sender dies meanwhile.
     const send = async (): Promise<Result> => {
       if (!this.isAlive) return silence();
@@ -102,7 +102,7 @@ export class RemoteTable implements Table {
   }
 
   private tears(): boolean {
-    return this.world.weather.strike(this.instance.name, ["torn batch"]) !== undefined;
+    return this.world.faults.inject(this.instance.name, ["torn batch"]) !== undefined;
   }
 
   private batches(keys: Key[]): Key[][] {

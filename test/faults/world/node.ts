@@ -6,7 +6,7 @@ import type { World } from "./world.js";
 const SHORTEST_PAUSE_MS = 400;
 const LOST = { observed: "node-lost" } as const;
 
-/** A machine and its agent, which keeps the protocol as lib/agent's conversation and workload do. */
+/** A machine and its agent, which keeps the protocol as the real agent does. */
 export class Node {
   readonly running = new Map<string, Process>();
   /** Absent while no agent is running. */
@@ -33,7 +33,7 @@ export class Node {
     this.boot = `boot-${++this.boots}`;
     this.isStopping = false;
     this.reported.clear();
-    this.converse(this.boot).catch((error) => this.world.fail(error));
+    this.syncLoop(this.boot).catch((error) => this.world.fail(error));
   }
 
   /** Its watchdog takes its processes with it, and a supervisor starts it again. */
@@ -54,7 +54,7 @@ export class Node {
     this.cutOffUntil = this.world.clock.now() + ms;
   }
 
-  private async converse(boot: string): Promise<void> {
+  private async syncLoop(boot: string): Promise<void> {
     const { clock, random, watcher } = this.world;
     let isJoined = false;
     for (let quietCalls = 0; this.boot === boot; quietCalls++) {
@@ -70,7 +70,7 @@ export class Node {
         }
         if (ended.length > 0 || !isJoined) quietCalls = 0;
         if (isJoined && !this.isStopping) {
-          this.obey(reply.body as Orders);
+          this.applyOrders(reply.body as Orders);
           watcher?.synced(this, sentAt);
         }
         isJoined = true;
@@ -85,15 +85,15 @@ export class Node {
     }
   }
 
-  private async call(isJoined: boolean, parcel: object, leaving: boolean) {
+  private async call(isJoined: boolean, reports: object, leaving: boolean) {
     const { world, name, cluster, capacity, callEverySeconds } = this;
     const isCutOff = () => world.clock.now() < this.cutOffUntil;
     if (isCutOff()) return undefined;
     const running = [...this.running.values()].map(({ id, startedAt }) => ({ id, startedAt }));
     const reply = await (isJoined
-      ? world.request(name, "sync", { ...parcel, running, reported: [...this.reported], leaving })
+      ? world.request(name, "sync", { ...reports, running, reported: [...this.reported], leaving })
       : world.request(name, "join", {
-          ...parcel,
+          ...reports,
           cluster,
           capacity,
           tags: [],
@@ -102,7 +102,7 @@ export class Node {
     return isCutOff() ? undefined : reply;
   }
 
-  private obey({ start, stop, booked }: Orders): void {
+  private applyOrders({ start, stop, booked }: Orders): void {
     const knows = (id: string) => this.running.has(id) || this.outbox.has(id) || this.reported.has(id);
     for (const id of stop) {
       if (knows(id)) this.running.get(id)?.interrupt({});
@@ -116,7 +116,7 @@ export class Node {
 
   private launch(assignment: Assignment): void {
     const { world, name } = this;
-    const process = new Process(world, name, assignment, world.courseOf(assignment), (ended) => {
+    const process = new Process(world, name, assignment, world.behaviourOf(assignment), (ended) => {
       this.running.delete(ended.id);
       this.outbox.set(ended.id, ended);
       this.wake();

@@ -3,7 +3,7 @@ import type { Evidence } from "../../../lib/model/attempt.js";
 import type { World } from "./world.js";
 
 /** What a command would do, left alone. */
-export interface Course {
+export interface ProcessBehaviour {
   ms: number;
   exitCode?: number;
   needsMiB?: number;
@@ -27,12 +27,12 @@ export class Process {
     private readonly world: World,
     readonly node: string,
     readonly assignment: Assignment,
-    private readonly course: Course,
+    private readonly behaviour: ProcessBehaviour,
     private readonly onEnded: (ended: Ended) => void,
   ) {
     const { clock } = world;
     const { memoryMiB, timeSeconds } = assignment.size;
-    const { ms, exitCode = 0, needsMiB = 0, failsToLaunch } = course;
+    const { ms, exitCode = 0, needsMiB = 0, failsToLaunch } = behaviour;
     this.id = assignment.id;
     this.startedAt = clock.now();
     if (failsToLaunch) clock.after(10, () => this.kill({ observed: "launch-failed" }));
@@ -44,7 +44,7 @@ export class Process {
   /** The first reason stands. Without `observed`, the agent was told to stop it. */
   interrupt(reason: Interruption): void {
     this.interruption ??= reason;
-    this.world.clock.after(this.course.lingersMs ?? 0, () => this.exit(KILLED));
+    this.world.clock.after(this.behaviour.lingersMs ?? 0, () => this.exit(KILLED));
   }
 
   kill(reason: Interruption): void {
@@ -55,14 +55,14 @@ export class Process {
 
   private exit(code: number): void {
     if (this.ended) return;
-    const { id, startedAt, interruption, course, assignment } = this;
+    const { id, startedAt, interruption, behaviour, assignment } = this;
     const exitCode = interruption ? KILLED : code;
     const evidence: Evidence = {
       startedAt,
       endedAt: this.world.clock.now(),
       exitCode,
       memoryWatched: true,
-      peakMiB: Math.min(course.needsMiB ?? 1, assignment.size.memoryMiB),
+      peakMiB: Math.min(behaviour.needsMiB ?? 1, assignment.size.memoryMiB),
       // Each run leaves its own name, which shows whose output a report holds.
       output: exitCode === 0 ? JSON.stringify(id) : undefined,
       ...interruption,

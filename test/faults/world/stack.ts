@@ -1,5 +1,5 @@
 import type { Handler } from "../../../functions/shared/handler.js";
-import { loadStack, settingOf } from "../../../lib/local/template/stack.js";
+import { loadStack, settingOf } from "../../../lib/embedded/template/stack.js";
 import { HANDLERS, type HandlerName } from "../../../lib/model/environment.js";
 
 /** The built template: its machines' definitions and its functions' timeouts are the ones that run here. */

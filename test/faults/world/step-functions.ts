@@ -1,8 +1,8 @@
 import type { SFNClient } from "@aws-sdk/client-sfn";
-import { ServiceError } from "../../../lib/local/errors.js";
-import { Engine } from "../../../lib/local/states/engine.js";
-import type { Execution, Status } from "../../../lib/local/states/execution.js";
-import { readToken } from "../../../lib/local/states/tokens.js";
+import { ServiceError } from "../../../lib/embedded/errors.js";
+import { Engine } from "../../../lib/embedded/states/engine.js";
+import type { Execution, Status } from "../../../lib/embedded/states/execution.js";
+import { readToken } from "../../../lib/embedded/states/tokens.js";
 import type { Instance } from "./instance.js";
 import { handlerAt, stack } from "./stack.js";
 import type { World } from "./world.js";
@@ -101,7 +101,7 @@ export class StepFunctions {
 
   /** Lists and descriptions are eventually consistent, so they may show an earlier moment. */
   private viewTime(what: string): number {
-    return this.world.clock.now() - (this.world.weather.strike(what, ["stale view"])?.ms ?? 0);
+    return this.world.clock.now() - (this.world.faults.inject(what, ["stale view"])?.ms ?? 0);
   }
 }
 

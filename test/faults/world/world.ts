@@ -1,19 +1,19 @@
 import type { SFNClient } from "@aws-sdk/client-sfn";
 import type { Assignment } from "../../../lib/model/agent-protocol.js";
 import { ROUTES, type RouteName } from "../../../lib/model/routes.js";
-import { Machines } from "../../../lib/scheduler/machines.js";
-import type { Services } from "../../../lib/scheduler/services.js";
+import type { Services } from "../../../lib/scheduler/core/services.js";
+import { StateMachines } from "../../../lib/scheduler/core/state-machines.js";
 import { openStore } from "../../../lib/store/store.js";
 import type { Table } from "../../../lib/store/table.js";
 import { Clock, EPOCH } from "./clock.js";
+import { FaultInjector, isInjected } from "./fault-injector.js";
 import { Functions } from "./functions.js";
 import { MemoryTable } from "./memory-table.js";
 import { Node } from "./node.js";
-import type { Course, Process } from "./process.js";
+import type { Process, ProcessBehaviour } from "./process.js";
 import { Random } from "./random.js";
 import { handlers, MACHINE_ARNS } from "./stack.js";
 import { StepFunctions } from "./step-functions.js";
-import { isInjected, Weather } from "./weather.js";
 
 interface Reply {
   status: number;
@@ -35,7 +35,7 @@ export class World {
   readonly table = new MemoryTable();
   readonly nodes: Node[] = [];
   readonly random: Random;
-  readonly weather: Weather;
+  readonly faults: FaultInjector;
   readonly functions = new Functions(this);
   readonly stepFunctions: StepFunctions;
   /** Reads the table at no cost in time, and meets no fault. */
@@ -43,25 +43,25 @@ export class World {
   /** How often each fault and feature was met. */
   readonly tally = new Map<string, number>();
   /** How each job execution was said to end, by its ARN. */
-  readonly announced = new Map<string, string>();
+  readonly published = new Map<string, string>();
   /** A batch counts once for each of its keys. */
   storeOperations = 0;
   /** Invocations, and other work that is under way. */
   pending = 0;
   watcher?: Watcher;
-  courseOf: (assignment: Assignment) => Course = () => ({ ms: 1000 });
+  behaviourOf: (assignment: Assignment) => ProcessBehaviour = () => ({ ms: 1000 });
   private failure?: { error: unknown };
-  private readonly onlooker: Services;
+  private readonly observer: Services;
 
   constructor(
     seed: number,
     readonly trace?: (line: string) => void,
   ) {
     this.random = new Random(seed);
-    this.weather = new Weather(this.clock, this.random, (fault, what) => this.met(fault, what));
+    this.faults = new FaultInjector(this.clock, this.random, (fault, what) => this.met(fault, what));
     this.stepFunctions = new StepFunctions(this);
     const refuse = () => Promise.reject(new Error("Looking must change nothing"));
-    this.onlooker = this.servicesOver(this.table, { send: refuse }, refuse);
+    this.observer = this.servicesOver(this.table, { send: refuse }, refuse);
   }
 
   /** `call` carries a write to one of the other services. */
@@ -72,10 +72,11 @@ export class World {
   ): Services {
     return {
       store: openStore(table, RETENTION_DAYS, this.clock.now),
-      machines: new Machines(client, MACHINE_ARNS),
+      stateMachines: new StateMachines(client, MACHINE_ARNS),
       platforms: (type) => Promise.reject(new Error(`work on agents asked for ${type}`)),
       invokeDispatcher: () => call("invoke dispatcher", () => this.functions.send("dispatcher")),
-      announce: ({ executionArn, state }) => call("announce", () => this.announced.set(executionArn, state)),
+      publishJobEnded: ({ executionArn, state }) =>
+        call("announce", () => this.published.set(executionArn, state)),
       defaultBackend: "agents",
       trustedRoles: [],
       telemetry: { warn: (_, { error }) => error && this.expectInjected(error), measure() {} },
@@ -103,7 +104,7 @@ export class World {
     });
   }
 
-  /** One try at an API call. Nothing, if it failed or its answer was lost. */
+  /** One try at an API call. It returns undefined if it failed or its answer was lost. */
   request(caller: string, route: RouteName, fields: object): Promise<Reply | undefined> {
     const event = JSON.stringify(eventFor(caller, route, fields));
     return new Promise((resolve) => {
@@ -115,7 +116,7 @@ export class World {
   }
 
   /** Tries until it is answered, as the client does. */
-  async insist(caller: string, route: RouteName, fields: object): Promise<Reply> {
+  async requestUntilAnswered(caller: string, route: RouteName, fields: object): Promise<Reply> {
     for (;;) {
       const reply = await this.request(caller, route, fields);
       if (reply) return reply;
@@ -125,7 +126,7 @@ export class World {
 
   /** What the API would answer at this very instant. */
   async look<Name extends RouteName>(route: Name, fields: object) {
-    const { body } = replyOf(await handlers.api.runWith(this.onlooker, eventFor("onlooker", route, fields)));
+    const { body } = replyOf(await handlers.api.runWith(this.observer, eventFor("observer", route, fields)));
     return ROUTES[route].response.parse(body) as ReturnType<(typeof ROUTES)[Name]["response"]["parse"]>;
   }
 
@@ -134,10 +135,10 @@ export class World {
     return work.finally(() => this.pending--);
   }
 
-  /** Lets time pass until `story` ends, or something goes wrong. */
-  async run<Result>(story: () => Promise<Result>): Promise<Result> {
+  /** Lets time pass until `scenario` ends, or something goes wrong. */
+  async run<Result>(scenario: () => Promise<Result>): Promise<Result> {
     let ending: { result: Result } | undefined;
-    story().then(
+    scenario().then(
       (result) => {
         ending = { result };
       },

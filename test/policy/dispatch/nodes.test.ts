@@ -1,32 +1,35 @@
 import { describe, expect, it } from "vitest";
-import { poolOf } from "../../../lib/policy/shapes.js";
+import { whyWaiting } from "../../../lib/policy/dispatch/reasons.js";
+import { platformCapacity } from "../../../lib/policy/placement/shapes.js";
 import { aCluster, aNode } from "../../support/builders.js";
 import { node, World } from "./world.js";
 
 describe("passes", () => {
   it.each([
-    [1, 4, "task-limit"],
-    [2, 4, "task-limit"],
-    [3, 3, "core-limit"],
-    [16, 1, "core-limit"],
-  ])("Plow's first row: a pass of %i-cpu tasks over 32 cpus books %i", (cpus, booked, stoppedBy) => {
+    [1, 4],
+    [2, 4],
+    [3, 3],
+    [16, 1],
+  ])("Plow's first row: a pass of %i-cpu tasks over 32 cpus books %i", (cpus, booked) => {
     const world = new World([node("n1", 32)]);
     world.queue("ada", 40, { cpus });
     const plan = world.plan();
-    expect(plan.passes[0]).toMatchObject({ booked, stoppedBy });
     expect(plan.bookings).toHaveLength(Math.floor(32 / cpus));
+    // The pass ends where the bookings move on to a second node.
+    world.nodes.push(node("n2", 32));
+    expect(world.booked().indexOf("n2")).toBe(booked);
   });
 
   it("Plow's second row: 3,072 MiB tasks on 4,096 MiB book one", () => {
     const world = new World([aNode({ capacity: { cpus: 8, memoryMiB: 4096, gpus: 0, diskMiB: 0 } })]);
     world.queue("ada", 5, { memoryMiB: 3072 });
-    expect(world.plan().passes).toMatchObject([{ booked: 1, stoppedBy: "nothing-to-book" }]);
+    expect(world.booked()).toHaveLength(1);
   });
 
   it("ends when the node has no idle cpu", () => {
     const world = new World([node("n1", 0.3)]);
     world.queue("ada", 5, { cpus: 0.1, memoryMiB: 1 });
-    expect(world.plan().passes).toMatchObject([{ booked: 3, stoppedBy: "node-full" }]);
+    expect(world.booked()).toHaveLength(3);
   });
 
   it("passes over every node before any has a second pass", () => {
@@ -41,18 +44,17 @@ describe("passes", () => {
     expect(world.plan(new Map([["n1", 4]])).bookings).toHaveLength(2);
     const plan = world.plan(new Map([["n1", 5]]));
     expect(plan.bookings.map(({ node }) => node.name)).toEqual(["n2"]);
-    expect(plan.passes).toContainEqual({ node: world.nodes[0], booked: 0, stoppedBy: "contention" });
     expect(plan.reconsiderAt).toBe(world.now + 1000);
   });
 
   it("books a Fargate cluster in one pass, at the shape that it will run", () => {
     const backend = { type: "fargate", spot: false, maxCpus: 20, image: "debian:13" } as const;
     const cloud = aCluster({ name: "cloud", backend });
-    const pool = aNode({ name: "cloud", cluster: "cloud", pooled: true, ...poolOf(cloud) });
+    const pool = aNode({ name: "cloud", cluster: "cloud", isPlatform: true, ...platformCapacity(cloud) });
     const world = new World([pool], { clusters: [cloud] });
     world.queue("ada", 30, { memoryMiB: 16_384, clusters: ["cloud"] });
     const plan = world.plan(new Map([["cloud", 9]]));
-    expect(plan.passes).toMatchObject([{ booked: 10 }]);
+    expect(plan.bookings).toHaveLength(10);
     expect(plan.bookings[0]?.size).toMatchObject({ cpus: 2, memoryMiB: 16_384 });
   });
 
@@ -61,7 +63,7 @@ describe("passes", () => {
     world.occupy("n1", "ada", [5, 5]);
     world.queue("bob", 9);
     const before = JSON.stringify(world);
-    expect(world.plan().waits.size).toBe(3);
+    expect(whyWaiting(world, world.plan()).size).toBe(3);
     expect(JSON.stringify(world)).toBe(before);
   });
 });

@@ -1,5 +1,6 @@
 import { describe, expect, it } from "vitest";
-import { tasksToOpen, whyNotOpen } from "../../../lib/policy/dispatch/opening.js";
+import { tasksToOpen } from "../../../lib/policy/dispatch/opening.js";
+import { whyNotOpen } from "../../../lib/policy/dispatch/reasons.js";
 import { node, World } from "./world.js";
 
 const opened = (world: World) => tasksToOpen(world, world.plan());

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { fits, type NOTHING, total } from "../../../lib/model/resources.js";
-import { standings } from "../../../lib/policy/dispatch/standings.js";
+import { fairShares } from "../../../lib/policy/dispatch/fair-shares.js";
 import { aClass, aNode } from "../../support/builders.js";
 import { fixed, preempting, reserve, World } from "./world.js";
 
@@ -116,7 +116,7 @@ describe("for any nodes and jobs", () => {
           world.succeed(world.running()[0]!.id);
         }
         expect(groups.map(({ succeeded }) => succeeded)).toEqual(jobs.map(({ tasks }) => tasks));
-        expect(standings(world)).toEqual([]);
+        expect(fairShares(world)).toEqual([]);
       }),
       RUNS,
     );

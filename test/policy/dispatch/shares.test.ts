@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { standings } from "../../../lib/policy/dispatch/standings.js";
+import { fairShares } from "../../../lib/policy/dispatch/fair-shares.js";
 import { aClass } from "../../support/builders.js";
 import { fixed, node, SECOND, World } from "./world.js";
 
@@ -112,7 +112,7 @@ describe("turns", () => {
   });
 });
 
-describe("standings", () => {
+describe("fair shares", () => {
   it("shows each share beside its due, passing on what quotas and demand leave", () => {
     const world = new World([node("n1", 16)], {
       users: [{ name: "cy", quota: { cpus: 2 }, allotmentMiB: 0 }],
@@ -123,7 +123,7 @@ describe("standings", () => {
     world.submit("cy", ALL);
     world.occupy("n1", "dee", [1, 1], { class: fixed });
 
-    expect(standings(world)).toMatchObject([
+    expect(fairShares(world)).toMatchObject([
       { name: "fixed", share: 2 / 16, due: 2 / 16, running: 2, waiting: 0 },
       {
         name: "normal",
@@ -142,7 +142,7 @@ describe("standings", () => {
     const world = new World([node("n1", 8)], { users: [{ name: "*", quota: {}, allotmentMiB: 1024 }] });
     world.submit("ada", ALL, { class: fixed, memoryMiB: 512 });
     world.submit("bob", ALL);
-    expect(standings(world).map(({ due }) => due)).toEqual([expect.closeTo(2 / 8), expect.closeTo(6 / 8)]);
+    expect(fairShares(world).map(({ due }) => due)).toEqual([expect.closeTo(2 / 8), expect.closeTo(6 / 8)]);
   });
 
   it.each([
@@ -159,6 +159,6 @@ describe("standings", () => {
   it("gives numbers when there is no node", () => {
     const world = new World([]);
     world.submit("ada", 3);
-    expect(standings(world)).toMatchObject([{ share: 0, due: 0, waiting: 3 }]);
+    expect(fairShares(world)).toMatchObject([{ share: 0, due: 0, waiting: 3 }]);
   });
 });

@@ -3,6 +3,7 @@ import type { GroupDemand, JobDemand, NodeLoad, Snapshot, WaitingAttempt } from 
 import type { Size } from "../../../lib/model/resources.js";
 import { tasksToOpen } from "../../../lib/policy/dispatch/opening.js";
 import { planDispatch } from "../../../lib/policy/dispatch/plan.js";
+import { whyWaiting } from "../../../lib/policy/dispatch/reasons.js";
 import { aClass, aConfig, aNode, aSize } from "../../support/builders.js";
 
 export const SECOND = 1000;
@@ -78,7 +79,7 @@ export class World implements Snapshot {
   }
 
   why({ id }: WaitingAttempt) {
-    return this.plan().waits.get(id);
+    return whyWaiting(this, this.plan()).get(id);
   }
 
   /** Carries out one plan. Its victims exit only after the next. */
@@ -87,9 +88,9 @@ export class World implements Snapshot {
     const openings = tasksToOpen(this, plan);
     const exiting = this.running().filter(({ stopping }) => stopping);
     for (const { attempt, node, size } of plan.bookings) this.start(attempt, node, size, this.now);
-    for (const { victim, node, roomFor } of plan.preemptions) {
-      Object.assign(victim, { stopping: true, roomFor: roomFor.id });
-      roomFor.roomOn = node.name;
+    for (const { victim, node, preemptedFor } of plan.preemptions) {
+      Object.assign(victim, { stopping: true, preemptedFor: preemptedFor.id });
+      preemptedFor.nominatedNode = node.name;
       this.preemptions++;
     }
     for (const { id, job, group, index } of exiting) {

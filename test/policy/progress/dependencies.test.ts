@@ -1,15 +1,10 @@
 import { describe, expect, it } from "vitest";
 import type { JobSpec } from "../../../lib/model/job.js";
+import type { Progress } from "../../../lib/model/progress.js";
+import { cancel, retry, skip } from "../../../lib/policy/progress/control.js";
 import { awaitedParents } from "../../../lib/policy/progress/dependencies.js";
 import { applyOutcomes } from "../../../lib/policy/progress/outcomes.js";
-import {
-  endingOf,
-  initialProgress,
-  isOpen,
-  type Progress,
-  roundOf,
-} from "../../../lib/policy/progress/progress.js";
-import { cancel, retry, skip } from "../../../lib/policy/progress/steering.js";
+import { completionOf, initialProgress, isOpen, roundOf } from "../../../lib/policy/progress/progress.js";
 import { allowedByParents, stagesOf } from "../../faults/invariants/parents.js";
 import { Random } from "../../faults/world/random.js";
 import { aGroup, aJob } from "../../support/builders.js";
@@ -87,7 +82,7 @@ describe("dependencies", () => {
           [...spec.groups.keys()].reduce((all, group) => open(all, group), progress),
           1,
         );
-      expect(endingOf(progress), `seed ${seed}`).toBeDefined();
+      expect(completionOf(progress), `seed ${seed}`).toBeDefined();
     }
     expect(seen.size).toBe(10);
   });

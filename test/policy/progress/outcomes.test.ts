@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
+import { retry } from "../../../lib/policy/progress/control.js";
 import { applyOutcomes, openTasks } from "../../../lib/policy/progress/outcomes.js";
-import { endingOf, initialProgress } from "../../../lib/policy/progress/progress.js";
-import { retry } from "../../../lib/policy/progress/steering.js";
+import { completionOf, initialProgress } from "../../../lib/policy/progress/progress.js";
 import { stagesOf } from "../../faults/invariants/parents.js";
 import { aGroup, aJob } from "../../support/builders.js";
 import { anOutcome, finish, open } from "./support.js";
@@ -41,8 +41,10 @@ describe("maxFailures", () => {
     expect(oneFailed.stoppedBy).toBeUndefined();
     const stopped = applyOutcomes(strict, open(oneFailed, 0, 2), [anOutcome({ index: 1, state: "failed" })]);
     expect(stagesOf(stopped)).toEqual([["failed", "failed", "cancelling", "cancelled"]]);
-    expect(endingOf(stopped)).toBeUndefined();
-    expect(endingOf(applyOutcomes(strict, stopped, [anOutcome({ index: 2, state: "cancelled" })]))).toEqual({
+    expect(completionOf(stopped)).toBeUndefined();
+    expect(
+      completionOf(applyOutcomes(strict, stopped, [anOutcome({ index: 2, state: "cancelled" })])),
+    ).toEqual({
       state: "failed",
       reason: "2 tasks failed, which reached maxFailures and stopped the job",
     });

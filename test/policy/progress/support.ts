@@ -1,6 +1,7 @@
 import type { Dependency, JobSpec } from "../../../lib/model/job.js";
-import { applyOutcomes, openTasks, type TaskOutcome } from "../../../lib/policy/progress/outcomes.js";
-import { type Progress, roundOf } from "../../../lib/policy/progress/progress.js";
+import type { Progress, TaskOutcome } from "../../../lib/model/progress.js";
+import { applyOutcomes, openTasks } from "../../../lib/policy/progress/outcomes.js";
+import { roundOf } from "../../../lib/policy/progress/progress.js";
 
 export function on(group: number, overrides: Partial<Dependency> = {}): Dependency {
   return { group, mode: "all", keys: [], when: "succeeded", ...overrides };

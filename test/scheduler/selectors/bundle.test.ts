@@ -10,7 +10,7 @@ import { sandbox } from "../../support/drover.js";
 async function callFromBundle(worker?: string) {
   const { folder } = sandbox();
   const outfile = join(folder, "index.cjs");
-  const contents = `import { runScript } from "./lib/scheduler/selectors/sandbox.ts";
+  const contents = `import { runScript } from "./lib/scheduler/core/selectors/sandbox.ts";
     runScript({ name: "s.js", source: "const select = (n) => n + 1", argument: "1" }, 600)
       .then(({ end }) => console.log(end.json), ({ code }) => console.log(code));`;
   const define = { "import.meta.dirname": "__dirname" };

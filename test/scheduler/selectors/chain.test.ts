@@ -2,7 +2,11 @@ import { readFileSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import type { SelectorCall } from "../../../lib/model/attempt.js";
 import type { Selector } from "../../../lib/model/config.js";
-import { checkScripts, runSelectors, type SelectorInput } from "../../../lib/scheduler/selectors/chain.js";
+import {
+  checkScripts,
+  runSelectors,
+  type SelectorInput,
+} from "../../../lib/scheduler/core/selectors/chain.js";
 import { aCluster, aNode, anAttempt, aSize } from "../../support/builders.js";
 
 const script = (source: string, overrides = {}): Selector => ({
@@ -92,7 +96,7 @@ describe("the selector chain", () => {
   );
 
   it("G11: gives an empty result a default rationale, and times it with no cluster", async () => {
-    const { passed, timed } = await run([selecting("return {}")]);
+    const { declined: passed, timed } = await run([selecting("return {}")]);
     const call = { selector: "pick.js", outcome: "no-preference", detail: "the script had no preference" };
     expect(passed).toEqual([call]);
     expect(timed[0]).toEqual({ ...call, milliseconds: expect.any(Number) });
@@ -106,7 +110,7 @@ describe("the selector chain", () => {
       selecting(`return { cluster: "mars" }`),
     ]);
     expect(result.cluster).toBe("spot");
-    expect(result.passed).toMatchObject([
+    expect(result.declined).toMatchObject([
       { outcome: "timeout", detail: "gave no answer within 200ms" },
       { outcome: "error", detail: expect.stringContaining("64 MiB") },
       { outcome: "error", detail: "line 2: TypeError: no luck" },
@@ -152,11 +156,11 @@ describe("the sandbox", () => {
     const counter = selecting(
       `Object.calls = (Object.calls ?? 0) + 1; return { rationale: "" + Object.calls }`,
     );
-    expect((await run([counter, counter])).passed.map(({ detail }) => detail)).toEqual(["1", "1"]);
+    expect((await run([counter, counter])).declined.map(({ detail }) => detail)).toEqual(["1", "1"]);
   });
 
   it("refuses one large allocation, and many small ones", async () => {
-    const { passed } = await run([
+    const { declined: passed } = await run([
       selecting(`new Uint8Array(200 << 20).fill(1); return { cluster: "lab" }`),
       selecting("for (let list = null; ; ) list = { list };"),
     ]);
@@ -165,7 +169,7 @@ describe("the sandbox", () => {
 
   it("stops a script inside a slow built-in", async () => {
     const slow = selecting(`"a".repeat(4e6).indexOf("a".repeat(2e6) + "b")`, { timeoutSeconds: 0.2 });
-    expect((await run([slow])).passed).toMatchObject([{ outcome: "timeout" }]);
+    expect((await run([slow])).declined).toMatchObject([{ outcome: "timeout" }]);
   });
 
   it("does not charge a call for the calls ahead of it", async () => {
@@ -234,6 +238,6 @@ describe("the example scripts", () => {
     const selectors = [example("data-locality", { reads: { align: "hg38" } })];
     const candidates = [aCluster({ name: "spot" }), aCluster({ name: "lab", tags: ["data:hg38"] })];
     expect(await run(selectors, { candidates })).toMatchObject({ cluster: "lab", rationale: "holds hg38" });
-    expect((await run(selectors)).passed).toMatchObject([{ outcome: "no-preference" }]);
+    expect((await run(selectors)).declined).toMatchObject([{ outcome: "no-preference" }]);
   });
 });

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { span } from "../../../client/wording.js";
 import { describeSize } from "../../../model/resources.js";
 import { formatMiB, plural } from "../../../model/units.js";
-import { span } from "../../../model/wording.js";
 import { navigate, taskPath } from "../location.js";
 import { State } from "../parts/marks.js";
 import { endingOf, nameOf, placeOf, toneOf } from "../words.js";

@@ -25,7 +25,7 @@ const LANE_PIXELS = 15;
 /** Lanes get thinner rather than the chart taller, until the nodes' names would touch. */
 const LANES_PIXELS = 300;
 /** Past this, a band is a cluster. */
-const MOST_NODES = 60;
+const MAX_NODES = 60;
 const PLOT_PIXELS = 190;
 const HEADROOM = 1.1;
 
@@ -47,7 +47,7 @@ export function runsOf(tasks: TaskReport[], submittedAt: string, now: number): R
 
 /** A band for each node, with a lane for each attempt that it ran at once. */
 export function timeline(runs: Run[]): Figure {
-  const byNode = new Set(runs.map(({ attempt }) => placeOf(attempt))).size <= MOST_NODES;
+  const byNode = new Set(runs.map(({ attempt }) => placeOf(attempt))).size <= MAX_NODES;
   const byPlace = new Map<string, Run[]>();
   for (const run of runs.toSorted((a, b) => a.start - b.start)) {
     const place = byNode ? placeOf(run.attempt) : oneLine(run.attempt.cluster);

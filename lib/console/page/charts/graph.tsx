@@ -1,17 +1,17 @@
 import type { VNode } from "preact";
+import { count, tally } from "../../../client/wording.js";
 import type { JobReport } from "../../../model/report.js";
-import { count, tally } from "../../../model/wording.js";
 import { jobPath } from "../location.js";
 import { Progress } from "../parts/marks.js";
 import { layOut } from "./graph-layout.js";
 
 /** Past this a graph says nothing, and the list of groups is the way to one. */
-const MOST_GROUPS = 200;
+const MAX_GROUPS = 200;
 const [WIDTH, HEIGHT, COLUMN, ROW] = [148, 42, 184, 52];
 
 /** The groups and their dependencies. Choosing one narrows the rest of the view to it. */
 export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNode {
-  const groups = job.groups.slice(0, MOST_GROUPS);
+  const groups = job.groups.slice(0, MAX_GROUPS);
   const corners = new Map(
     [...layOut(groups)].map(([name, { column, row }]) => [name, { x: column * COLUMN, y: row * ROW }]),
   );
@@ -60,9 +60,9 @@ export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNo
           );
         })}
       </div>
-      {job.groups.length > MOST_GROUPS && (
+      {job.groups.length > MAX_GROUPS && (
         <p class="quiet">
-          The first {MOST_GROUPS} of {count(job.groups.length)} groups.
+          The first {MAX_GROUPS} of {count(job.groups.length)} groups.
         </p>
       )}
     </div>

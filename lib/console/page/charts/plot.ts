@@ -3,7 +3,7 @@ import type { Axis, Box, Figure, Mark } from "./figure.js";
 
 const FONT = "11px system-ui, sans-serif";
 const CHARACTER_PIXELS = 6.2;
-const MOST_LABEL_CHARACTERS = 22;
+const MAX_LABEL_CHARACTERS = 22;
 const REACH_PIXELS = 12;
 /** These give way to the rest, so that one setback among thousands of successes is still seen. */
 const ORDINARY = new Set(["success", "used"]);
@@ -156,7 +156,7 @@ export class Plot {
 
 /** The end of a label is what tells it from its neighbours. */
 function shorten(label: string): string {
-  return label.length > MOST_LABEL_CHARACTERS ? `…${label.slice(1 - MOST_LABEL_CHARACTERS)}` : label;
+  return label.length > MAX_LABEL_CHARACTERS ? `…${label.slice(1 - MAX_LABEL_CHARACTERS)}` : label;
 }
 
 function widthOf(labels: string[] | null): number {

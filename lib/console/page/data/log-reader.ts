@@ -8,7 +8,7 @@ export interface Log {
   complete: boolean;
 }
 
-const MOST_CHARACTERS = 200_000;
+const MAX_CHARACTERS = 200_000;
 
 /** Puts an attempt's output together from its pages. A character may be split between two of them. */
 export class LogReader {
@@ -25,8 +25,8 @@ export class LogReader {
     }
     if (complete) text += this.decoder.decode();
     this.after = next;
-    const shortened = this.log.shortened || text.length > MOST_CHARACTERS;
-    this.log = { text: text.slice(-MOST_CHARACTERS).replaceAll("\r\n", "\n"), shortened, complete };
+    const shortened = this.log.shortened || text.length > MAX_CHARACTERS;
+    this.log = { text: text.slice(-MAX_CHARACTERS).replaceAll("\r\n", "\n"), shortened, complete };
     return this.log;
   }
 }

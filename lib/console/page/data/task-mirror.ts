@@ -21,7 +21,7 @@ interface Range {
 /** The first step is short, so that a big job has something to show at once. */
 const FIRST_STEP_TASKS = 200;
 const STEP_TASKS = 1000;
-const MOST_CALLS = 4;
+const MAX_CALLS = 4;
 /** Reading this many tasks for nothing is cheaper than another call. */
 const BRIDGED_GAP = 25;
 
@@ -92,7 +92,7 @@ function rangesOver(positions: number[], budget: number): Range[] {
     if (last && growth <= Math.min(left, BRIDGED_GAP)) {
       last.limit += growth;
       left -= growth;
-    } else if (left > 0 && ranges.length < MOST_CALLS) {
+    } else if (left > 0 && ranges.length < MAX_CALLS) {
       ranges.push({ offset: position, limit: 1 });
       left--;
     } else break;

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
+import { count, STATE_ORDER } from "../../../client/wording.js";
 import type { Counts } from "../../../model/report.js";
-import { count, STATE_ORDER } from "../../../model/wording.js";
 
 /** A state or a cause: its word, after a dot of its colour. */
 export function State({ tone, children = tone }: { tone: string; children?: string }): VNode {

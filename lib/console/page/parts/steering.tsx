@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { tally } from "../../../client/wording.js";
 import type { Counts } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
-import { tally } from "../../../model/wording.js";
 import { call } from "../data/api.js";
 import { refresh } from "../data/live.js";
 

@@ -9,7 +9,7 @@ import type { Scope } from "./steering.js";
 
 /** Each answer costs the scheduler a whole plan. */
 const PAUSE_MS = 2000;
-const MOST_REASONS = 20;
+const MAX_REASONS = 20;
 const NO_REASONS = { waiting: [], notes: [] };
 
 type Reasons = Pick<Why, "waiting" | "notes">;
@@ -32,7 +32,7 @@ export function ReasonList({
 }): VNode {
   return (
     <ul class="notes">
-      {waiting.slice(0, MOST_REASONS).map((reason) => (
+      {waiting.slice(0, MAX_REASONS).map((reason) => (
         <li key={`${nameOf(reason)} ${reason.code}`}>
           {scope.index === undefined && (
             <a href={taskPath(scope.job, reason)}>
@@ -42,9 +42,9 @@ export function ReasonList({
           <span class="tag">{reason.code}</span> {reason.message} <span class="quiet">{reason.remedy}</span>
         </li>
       ))}
-      {waiting.length > MOST_REASONS && (
+      {waiting.length > MAX_REASONS && (
         <li class="quiet">
-          And {plural(waiting.length - MOST_REASONS, "more reason")}. Choose a group to see its own.
+          And {plural(waiting.length - MAX_REASONS, "more reason")}. Choose a group to see its own.
         </li>
       )}
       {notes.map((note) => (

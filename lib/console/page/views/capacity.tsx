@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
+import { count, percent } from "../../../client/wording.js";
 import type { ClusterReport, NodeReport, Shares } from "../../../model/capacity-report.js";
 import { describeSize, type Resources } from "../../../model/resources.js";
 import { formatMiB } from "../../../model/units.js";
-import { count, percent } from "../../../model/wording.js";
 import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { useTitle } from "../location.js";

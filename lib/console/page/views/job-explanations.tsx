@@ -1,15 +1,15 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
+import { groupDecisions } from "../../../client/wording.js";
 import type { GroupReport, TaskReport } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
-import { groupDecisions } from "../../../model/wording.js";
 import { taskPath } from "../location.js";
 import { Empty, Panel } from "../parts/panel.js";
 import type { Scope } from "../parts/steering.js";
 import { ReasonList, useReasons } from "../parts/waiting.js";
 import { nameOf, sentence } from "../words.js";
 
-const MOST_LINES = 50;
+const MAX_LINES = 50;
 
 interface JobExplanationsProps {
   scope: Scope;
@@ -23,8 +23,8 @@ export function JobExplanations({ scope, groups, tasks }: JobExplanationsProps):
     scope,
     groups.some(({ counts }) => counts.waiting || counts.blocked),
   );
-  const failures = useMemo(() => failuresOf(tasks).slice(0, MOST_LINES), [tasks]);
-  const decisions = groups.flatMap(groupDecisions).slice(0, MOST_LINES);
+  const failures = useMemo(() => failuresOf(tasks).slice(0, MAX_LINES), [tasks]);
+  const decisions = groups.flatMap(groupDecisions).slice(0, MAX_LINES);
   return (
     <div class="stack">
       {failures.length > 0 && (

@@ -1,8 +1,8 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
+import { count, labelOf, span } from "../../../client/wording.js";
 import type { TaskReport } from "../../../model/report.js";
 import { formatMiB, plural } from "../../../model/units.js";
-import { count, labelOf, span } from "../../../model/wording.js";
 import { setQuery, taskPath, useLocation } from "../location.js";
 import { Choice, matches, Search } from "../parts/filters.js";
 import { State } from "../parts/marks.js";

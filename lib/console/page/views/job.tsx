@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useMemo, useState } from "preact/hooks";
+import { span } from "../../../client/wording.js";
 import type { GroupReport, JobReport } from "../../../model/report.js";
-import { span } from "../../../model/wording.js";
 import { Graph } from "../charts/graph.js";
 import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";

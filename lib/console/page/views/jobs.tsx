@@ -1,7 +1,7 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { count, span, tally } from "../../../client/wording.js";
 import { type JobState, type JobSummary, jobStateSchema } from "../../../model/report.js";
-import { count, span, tally } from "../../../model/wording.js";
 import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { jobPath, setQuery, useLocation, useTitle } from "../location.js";

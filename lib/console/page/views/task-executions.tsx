@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
+import { span } from "../../../client/wording.js";
 import type { ExecutionReport } from "../../../model/report.js";
-import { span } from "../../../model/wording.js";
 import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { State } from "../parts/marks.js";

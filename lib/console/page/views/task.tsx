@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
+import { describeIntervention, span } from "../../../client/wording.js";
 import { NotFoundError } from "../../../model/errors.js";
 import { type AttemptReport, isFinal, type JobReport, type TaskReport } from "../../../model/report.js";
 import { describeSize } from "../../../model/resources.js";
 import { formatMiB } from "../../../model/units.js";
-import { describeIntervention, span } from "../../../model/wording.js";
 import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { jobPath, setQuery, useLocation, useTitle } from "../location.js";

@@ -1,0 +1,22 @@
+import type { EventBridgeClient } from "@aws-sdk/client-eventbridge";
+import { JOB_ENDED_EVENT } from "../../lib/model/environment.js";
+import type { JobEnd } from "../../lib/scheduler/core/services.js";
+import { environment } from "./environment.js";
+
+let client: EventBridgeClient | undefined;
+
+export async function publishJobEnded(end: JobEnd): Promise<void> {
+  // Loaded late, since most functions never end a job and would pay for it at each cold start.
+  const sdk = await import("@aws-sdk/client-eventbridge");
+  client ??= new sdk.EventBridgeClient({});
+  const entry = {
+    Source: JOB_ENDED_EVENT.source,
+    DetailType: JOB_ENDED_EVENT.detailType,
+    Resources: [environment.JOB_MACHINE_ARN],
+    Detail: JSON.stringify(end),
+  };
+  const { FailedEntryCount, Entries } = await client.send(new sdk.PutEventsCommand({ Entries: [entry] }));
+  // A refusal comes as a success.
+  if (FailedEntryCount)
+    throw new Error(`EventBridge refused the end of job ${end.id}: ${Entries?.[0]?.ErrorCode}`);
+}

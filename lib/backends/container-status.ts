@@ -1,0 +1,124 @@
+import { z } from "zod";
+import type { Evidence } from "../model/attempt.js";
+import type { ContainerStatus } from "./backend.js";
+import { attemptIdIn, CONTAINER, LOG_PREFIX } from "./names.js";
+
+// An event's detail has the shape of a Describe call's answer, but for how it writes times.
+const time = z.coerce.date().transform(Number).optional();
+const words = z.string().optional();
+const containerSchema = z.object({ exitCode: z.int().optional(), reason: words });
+
+const taskSchema = z.object({
+  taskArn: z.string(),
+  startedBy: words,
+  lastStatus: words,
+  stopCode: words,
+  stoppedReason: words,
+  startedAt: time,
+  executionStoppedAt: time,
+  stoppedAt: time,
+  containers: z.array(containerSchema.extend({ name: words })).default([]),
+});
+
+const jobContainerSchema = containerSchema.extend({ logStreamName: words });
+const jobSchema = z.object({
+  jobId: z.string(),
+  jobName: z.string(),
+  status: z.string(),
+  statusReason: words,
+  isTerminated: z.boolean().optional(),
+  isCancelled: z.boolean().optional(),
+  startedAt: time,
+  stoppedAt: time,
+  container: jobContainerSchema.optional(),
+  attempts: z.array(z.object({ container: jobContainerSchema.optional() })).default([]),
+});
+
+export function handleOf(taskArn: string): string {
+  return taskArn.slice(taskArn.lastIndexOf("/") + 1);
+}
+
+export function parseEcsTask(prefix: string, described: unknown): ContainerStatus {
+  const { taskArn, startedBy, lastStatus, stopCode, stoppedReason, startedAt, ...task } =
+    taskSchema.parse(described);
+  const handle = handleOf(taskArn);
+  const { exitCode, reason } = task.containers.find(({ name }) => name === CONTAINER) ?? {};
+  const stopped = stopCode === "UserInitiated";
+  const exit: ContainerExit = {
+    startedAt,
+    endedAt: task.executionStoppedAt ?? task.stoppedAt,
+    exitCode,
+    reasons: [stoppedReason, reason],
+    stopped,
+    observed: STOP_CODES.get(stopCode),
+  };
+  return {
+    handle,
+    attemptId: attemptIdIn(prefix, startedBy),
+    startedAt,
+    logStream: `${LOG_PREFIX}/${CONTAINER}/${handle}`,
+    stopped,
+    evidence: lastStatus === "STOPPED" ? evidenceOf(exit) : undefined,
+  };
+}
+
+export function parseBatchJob(prefix: string, described: unknown): ContainerStatus {
+  const { jobId, jobName, status, statusReason, startedAt, stoppedAt, ...job } = jobSchema.parse(described);
+  const { exitCode, reason, logStreamName } = { ...job.container, ...job.attempts.at(-1)?.container };
+  const stopped = !!(job.isTerminated || job.isCancelled);
+  const exit: ContainerExit = {
+    startedAt,
+    endedAt: stoppedAt,
+    exitCode,
+    reasons: [statusReason, reason],
+    stopped,
+  };
+  const waitsFor = status === "RUNNABLE" ? statusReason : undefined;
+  return {
+    handle: jobId,
+    attemptId: attemptIdIn(prefix, jobName),
+    startedAt,
+    logStream: logStreamName,
+    stopped,
+    waitsFor,
+    blocked: waitsFor?.startsWith("MISCONFIGURATION:"),
+    evidence: ["SUCCEEDED", "FAILED"].includes(status) ? evidenceOf(exit) : undefined,
+  };
+}
+
+interface ContainerExit extends Partial<Pick<Evidence, "startedAt" | "endedAt" | "exitCode" | "observed">> {
+  reasons: (string | undefined)[];
+  stopped: boolean;
+}
+
+const STOP_CODES = new Map<string | undefined, Evidence["observed"]>([
+  ["SpotInterruption", "interrupted"],
+  ["TerminationNotice", "interrupted"],
+  ["TaskFailedToStart", "launch-failed"],
+  ["ServiceSchedulerInitiated", "node-lost"],
+  ["InfrastructureHealth", "node-lost"],
+]);
+
+// The platforms' texts are no contract. One that is not known here leaves the verdict to the exit code.
+const OUT_OF_MEMORY = /^OutOfMemoryError/;
+const REASONS: [RegExp, Evidence["observed"]][] = [
+  [/^Job attempt duration exceeded timeout/, "timeout"],
+  [/^Host EC2|^Your Spot Task was interrupted/, "interrupted"],
+  [OUT_OF_MEMORY, "out-of-memory"],
+  [/^Task failed to start|^Cannot(Pull|Start|Create)|^ResourceInitializationError/, "launch-failed"],
+];
+const PERMANENT_FAILURE = /CannotPull.*(not found|manifest unknown|does not exist)|\/bin\/sh.*no such file/i;
+const ORDINARY_EXIT = "Essential container in task exited";
+
+function evidenceOf({ startedAt, endedAt = Date.now(), exitCode, ...exit }: ContainerExit): Evidence {
+  const reasons = exit.reasons.flatMap((reason) => (reason && reason !== ORDINARY_EXIT ? reason : []));
+  const says = (pattern: RegExp): boolean => reasons.some((reason) => pattern.test(reason));
+  const times = { startedAt, endedAt, exitCode };
+  // The wrapper exits 0 only when all its work is done, so nothing that came after takes that away.
+  if (exitCode === 0) return { ...times, observed: says(OUT_OF_MEMORY) ? "out-of-memory" : undefined };
+  // Drover's own stop has a recorded cause, which wins. Anyone else's takes the container from under the attempt.
+  const byHand = exit.stopped ? "node-lost" : undefined;
+  const observed = exit.observed ?? REASONS.find(([pattern]) => says(pattern))?.[1] ?? byHand;
+  const detail = [...new Set(reasons)].join(": ").slice(0, 1000) || undefined;
+  return { ...times, observed, detail, permanent: says(PERMANENT_FAILURE) || undefined };
+}

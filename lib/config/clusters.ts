@@ -1,0 +1,31 @@
+import type { Cluster, Volume } from "../model/config.js";
+import type { ClusterEntry } from "../model/config-file.js";
+import type { Path } from "../model/errors.js";
+import { toSize } from "../model/job-file.js";
+import type { Problems } from "../model/parse.js";
+import { NOTHING } from "../model/resources.js";
+
+export function resolveCluster(entry: ClusterEntry, path: Path, problems: Problems): Cluster {
+  const { name, id = name, backend } = entry;
+  return {
+    ...entry,
+    id,
+    backend:
+      backend.type === "batch"
+        ? { ...backend, largest: { ...NOTHING, ...toSize(backend.largest) } }
+        : backend,
+    volumes: entry.volumes.map(({ hostPath, efs, mountPath, readOnly }, at): Volume => {
+      const refuse = (message: string, ...key: string[]): void =>
+        problems.add([...path, "volumes", at, ...key], message);
+      if ((hostPath === undefined) === (efs === undefined)) refuse("must have one of hostPath and efs");
+      else if (hostPath && backend.type === "fargate")
+        refuse("Fargate has no host folders: use efs", "hostPath");
+      else if (efs && backend.type === "agents")
+        refuse("mount it on the nodes, and give that folder as hostPath", "efs");
+      for (const [key, folder] of Object.entries({ hostPath, mountPath })) {
+        if (folder?.startsWith("/") === false) refuse("must start with /", key);
+      }
+      return efs ? { efs, mountPath, readOnly } : { hostPath: hostPath ?? "", mountPath, readOnly };
+    }),
+  };
+}

@@ -1,0 +1,56 @@
+import type { Cause, InterventionOutcome } from "./attempt.js";
+import type { TaskRef } from "./execution.js";
+import type { Size } from "./resources.js";
+import type { GroupRuntimes } from "./runtimes.js";
+
+/** An open task has an execution. A task that is being cancelled or skipped stays open until that has ended. */
+export const OPEN_STAGES = ["open", "cancelling", "skipping"] as const;
+export const UNSUCCESSFUL_STAGES = ["failed", "cancelled", "skipped", "upstream-failed"] as const;
+
+/** Where a task stands in its job. Users see the coarser `TaskState`. */
+export type Stage =
+  "blocked" | "ready" | (typeof OPEN_STAGES)[number] | "succeeded" | (typeof UNSUCCESSFUL_STAGES)[number];
+
+/**
+ * One value for each task of a group, run-length encoded. Tasks open in order and mostly end alike, so 100,000
+ * of them usually take a handful of entries.
+ */
+export type RunLengths<Value> = readonly (readonly [value: Value, length: number])[];
+
+/** Where every task of a job stands. It is stored in one item, so each change to it is atomic. */
+export interface Progress {
+  groups: GroupProgress[];
+  /** The resources that each manual retry was given. Round 1 is at index 0. */
+  resourceOverrides: Partial<Size>[];
+  stoppedBy?: "cancel" | "max-failures";
+}
+
+export interface GroupProgress {
+  stages: RunLengths<Stage>;
+  rounds: RunLengths<number>;
+  /** A task is notable if it took more than one attempt, or an intervention. */
+  notable: RunLengths<boolean>;
+  causes?: Partial<Record<Cause, number>>;
+  memory?: MemoryTotals;
+  runtimes?: GroupRuntimes;
+}
+
+/** Memory-time in whole MiB-seconds, which keeps the item small. */
+export type MemoryTotals = [requested: number, allocated: number, used: number];
+
+/** How a task or a job ended. */
+export interface Completion {
+  state: "succeeded" | "failed" | "cancelled";
+  reason?: string;
+}
+
+/** What a finished task reports to its job. */
+export interface TaskOutcome extends TaskRef {
+  round: number;
+  state: Completion["state"];
+  causes: Cause[];
+  memory: MemoryTotals;
+  /** The run time of the attempt that succeeded. */
+  runtimeMs?: number;
+  interventions: InterventionOutcome[];
+}

@@ -1,0 +1,27 @@
+import type { JobSpec } from "./job.js";
+import type { Completion, Progress } from "./progress.js";
+
+/** The part of a job that changes, with enough of the rest to list it. */
+export interface Job {
+  id: string;
+  name: string;
+  user: string;
+  class: string;
+  submittedAt: number;
+  /** The digest of the submitted document. It tells a repeated call from another job with the same key. */
+  digest: string;
+  /** It rises each time that a manual retry or a skip reopens the finished job, which then has a new execution. */
+  round: number;
+  executionArn: string;
+  progress: Progress;
+  ended?: Completion & { at: number };
+}
+
+/** The part of a job that never changes, and so can be cached. */
+export interface AdmittedJob {
+  spec: JobSpec;
+  folder?: string;
+  warnings: string[];
+  /** The version of the configuration that admitted the job. No step may use an older one. */
+  configVersion: number;
+}

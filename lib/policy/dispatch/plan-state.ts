@@ -1,0 +1,120 @@
+import type { Config } from "../../model/config.js";
+import type { JobDemand, NodeLoad, Snapshot, WaitingAttempt } from "../../model/load.js";
+import type { Size } from "../../model/resources.js";
+import type { ChargeKind } from "./accounts.js";
+import { Accounts, totalCapacity } from "./accounts.js";
+import type { CandidateNodes, Eligibility } from "./candidates.js";
+import { CandidateFinder, filterHosts } from "./candidates.js";
+import type { NodeChoice } from "./node-capacity.js";
+import { NodeCapacity } from "./node-capacity.js";
+import type { QuotaExceeded } from "./quotas.js";
+import { QuotaTracker } from "./quotas.js";
+import type { ResourceRequest } from "./requests.js";
+import { capOf } from "./requests.js";
+
+export interface PlannedBooking {
+  attempt: WaitingAttempt;
+  node: NodeLoad;
+  /** The size at which the node's cluster will run the attempt. Shares and quotas are charged this. */
+  size: Size;
+}
+
+/** The nodes, accounts and quotas of one plan, which are kept in step as the plan gives out capacity. */
+export class PlanState {
+  readonly bookings: PlannedBooking[] = [];
+  readonly hosts: NodeCapacity[];
+  readonly accounts: Accounts;
+  readonly quotas: QuotaTracker;
+  private readonly finder: CandidateFinder;
+  private readonly passLimits: Config["dispatch"];
+
+  constructor(
+    { config, nodes }: Snapshot,
+    jobs: ReadonlyMap<string, JobDemand>,
+    now: number,
+    lostBookings: ReadonlyMap<string, number>,
+  ) {
+    const isContended = ({ name, isPlatform }: NodeLoad): boolean =>
+      !isPlatform && (lostBookings.get(name) ?? 0) >= config.dispatch.maxReservationFailures;
+    this.hosts = nodes.map((node) => new NodeCapacity(node, isContended(node), jobs, now));
+    this.accounts = new Accounts(totalCapacity(nodes));
+    this.quotas = new QuotaTracker(config, nodes, jobs);
+    this.finder = new CandidateFinder(config, this.hosts);
+    this.passLimits = config.dispatch;
+    for (const { running } of nodes) {
+      for (const { job: id, size, stopping } of running) {
+        const job = jobs.get(id);
+        if (job && !stopping) this.accounts.charge(job, size, "held");
+      }
+    }
+  }
+
+  /** Returns the nodes on which the request may run without passing its group's cap or a quota. */
+  eligibility(request: ResourceRequest): Eligibility {
+    const { job, group } = request;
+    const found = this.finder.find(request);
+    if (found.kind === "blocked") return found;
+    const cap = capOf(group);
+    if (group.running + group.promised >= cap.limit) return { kind: "blocked", reason: cap };
+
+    const exceededOn = (host: NodeCapacity, size: Size): QuotaExceeded | undefined =>
+      this.quotas.exceededBy(job, size, host.allotted(job, size));
+    // Only a job that takes whole nodes is charged differently on one node than on the next.
+    const variesByNode = job.class.policy === "RESERVE";
+    const candidates = variesByNode
+      ? filterHosts(found.candidates, (host, size) => !exceededOn(host, size))
+      : found.candidates.filter(({ hosts: [host], size }) => host && !exceededOn(host, size));
+    if (candidates.length > 0) return { kind: "eligible", candidates };
+
+    const reason = found.candidates
+      .flatMap(({ hosts, size }) =>
+        (variesByNode ? hosts : hosts.slice(0, 1)).flatMap((host) => exceededOn(host, size) ?? []),
+      )
+      .reduce((smallest, one) => (one.requested < smallest.requested ? one : smallest));
+    return { kind: "blocked", reason };
+  }
+
+  /** Takes the first candidates that have free capacity, and chooses the best node among them. */
+  chooseNode(job: JobDemand, candidates: readonly CandidateNodes[]): NodeChoice | undefined {
+    for (const nodes of candidates) {
+      if (nodes.full) continue;
+      let best: NodeCapacity | undefined;
+      for (const host of nodes.hosts) {
+        if (host.contended || !host.canStart(job, nodes.size)) continue;
+        if (!best || compareHosts(host, best) < 0) best = host;
+      }
+      if (best) return { host: best, size: nodes.size };
+      nodes.full = true;
+    }
+    return undefined;
+  }
+
+  book(request: ResourceRequest, attempt: WaitingAttempt, choice: NodeChoice): void {
+    this.occupy(request, choice, "held");
+    choice.host.countBooking(choice.size, this.passLimits);
+    this.bookings.push({ attempt, node: choice.host.node, size: choice.size });
+  }
+
+  /** Gives a node's capacity to a request, whether or not it can be booked yet. */
+  occupy(request: ResourceRequest, choice: NodeChoice, kind: ChargeKind): void {
+    this.charge(request, choice, kind);
+    choice.host.take(request.job, choice.size);
+  }
+
+  /** Counts a request against its shares, its quotas and its group's cap. */
+  charge({ job, group }: ResourceRequest, { host, size }: NodeChoice, kind: ChargeKind): void {
+    this.accounts.charge(job, size, kind);
+    this.quotas.charge(job, size, host.allotted(job, size), kind);
+    group[kind === "held" ? "running" : "promised"]++;
+  }
+}
+
+/** The node with the fewest passes wins, and then the tightest fit, which leaves whole nodes and GPUs for others. */
+function compareHosts(a: NodeCapacity, b: NodeCapacity): number {
+  return (
+    a.passes - b.passes ||
+    a.free.gpus - b.free.gpus ||
+    a.free.cpus - b.free.cpus ||
+    a.free.memoryMiB - b.free.memoryMiB
+  );
+}

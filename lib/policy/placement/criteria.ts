@@ -1,0 +1,238 @@
+import type { Attempt } from "../../model/attempt.js";
+import type { Cluster, Config, LocalNode, SchedulingClass } from "../../model/config.js";
+import type { Criterion, GroupSpec, JobSpec } from "../../model/job.js";
+import type { NodeLoad } from "../../model/load.js";
+import {
+  DIMENSIONS,
+  describeAmount,
+  describeSize,
+  fits,
+  type Resources,
+  type Size,
+} from "../../model/resources.js";
+import { classOf } from "../dispatch/classes.js";
+import { exceededLimit } from "./platform-limits.js";
+import { platformCapacity, shapeOn } from "./shapes.js";
+
+export interface PlacementInput {
+  group: GroupSpec;
+  class: SchedulingClass;
+  size: Size;
+  /** Clusters that the task has been moved on from, oldest first. */
+  excludedClusters?: string[];
+  /** Leads a job in a RESERVE class to the clusters where this user has reserved a node. */
+  user?: string;
+}
+
+export interface Candidates {
+  clusters: Cluster[];
+  /** Which criterion supplied the clusters, or why none did. */
+  reason: string;
+}
+
+type NodeOffer = Pick<NodeLoad, "cluster" | "state" | "largest" | "tags" | "reservation">;
+
+/** What one cluster has for a group, whatever the size. */
+interface ClusterOffer {
+  cluster: Cluster;
+  /** Those with the group's node tags. Absent for a cluster that has never had a node, which accepts anything. */
+  nodes?: NodeOffer[];
+  /** Why the group cannot run there at any size. */
+  obstacle?: string;
+}
+
+/** The clusters that an attempt may go to: those of the first criterion with a match that can hold it. */
+export function findCandidates(input: PlacementInput, config: Config, nodes: NodeLoad[]): Candidates {
+  const { group, size, excludedClusters = [] } = input;
+  const offers = offersFor(input, config, nodes);
+  const able = offers.filter((offer) => canHold(offer, size));
+  const open = able.filter((offer) => isOpen(offer, input));
+  const fresh = open.filter(({ cluster }) => !excludedClusters.includes(cluster.name));
+  // Going back to the one left longest ago gives each its turn.
+  const leftLongestAgo = open
+    .toSorted(
+      (a, b) => excludedClusters.lastIndexOf(a.cluster.name) - excludedClusters.lastIndexOf(b.cluster.name),
+    )
+    .slice(0, 1);
+  const movedOn =
+    excludedClusters.length > 0 ? `, after moving on from ${[...new Set(excludedClusters)].join(", ")}` : "";
+
+  return (
+    firstMatch(group, fresh, movedOn) ??
+    firstMatch(group, leftLongestAgo, ", again, as no other cluster can take the attempt") ??
+    firstMatch(group, able, ", though no node there is open to the attempt now") ?? {
+      clusters: [],
+      reason: whyNone(input, offers),
+    }
+  );
+}
+
+/** The largest size of each node or platform that the group could use. Undefined when anything goes. */
+export function largestSizes(
+  input: Omit<PlacementInput, "size">,
+  config: Config,
+  nodes: NodeLoad[],
+): Resources[] | undefined {
+  const offers = offersFor(input, config, nodes).filter(({ obstacle }) => !obstacle);
+  if (offers.some((offer) => !offer.nodes)) return undefined;
+  return offers.flatMap(({ nodes = [] }) => nodes.map(({ largest }) => largest));
+}
+
+/** The clusters where the task has used up `maxInterruptions`, the most lately interrupted last. */
+export function interruptedTooOften({ placement }: GroupSpec, attempts: Attempt[]): string[] {
+  const { maxInterruptions = Number.POSITIVE_INFINITY } = placement;
+  const losses = attempts.filter(({ cause }) => cause === "interrupted").map(({ cluster }) => cluster);
+  return losses.filter(
+    (cluster, at) =>
+      at === losses.lastIndexOf(cluster) &&
+      losses.filter((one) => one === cluster).length >= maxInterruptions,
+  );
+}
+
+function criteriaOf({ placement }: GroupSpec): Criterion[] {
+  return placement.criteria.length > 0 ? placement.criteria : [{}];
+}
+
+function matches({ id, name, version, status = "UP", tags = [] }: Criterion, cluster: Cluster): boolean {
+  return (
+    (id === undefined || id === cluster.id) &&
+    (name === undefined || name === cluster.name) &&
+    (version === undefined || version === cluster.version) &&
+    status === cluster.status &&
+    tags.every((tag) => cluster.tags.includes(tag))
+  );
+}
+
+function firstMatch(group: GroupSpec, offers: ClusterOffer[], remark: string): Candidates | undefined {
+  for (const criterion of criteriaOf(group)) {
+    const clusters = offers.map(({ cluster }) => cluster).filter((cluster) => matches(criterion, cluster));
+    if (clusters.length > 0) return { clusters, reason: `matched ${describeCriterion(criterion)}${remark}` };
+  }
+  return undefined;
+}
+
+/** One for each cluster that matches any of the criteria. */
+function offersFor(input: Omit<PlacementInput, "size">, config: Config, loads: NodeLoad[]): ClusterOffer[] {
+  const { nodeTags } = input.group.placement;
+  return config.clusters
+    .filter((cluster) => criteriaOf(input.group).some((criterion) => matches(criterion, cluster)))
+    .map((cluster) => {
+      const known = nodeOffers(cluster, config.localNodes, loads);
+      const obstacle = obstacleOn(cluster, input, config);
+      if (obstacle || known.length === 0) return { cluster, obstacle };
+      const nodes = known.filter(({ tags }) => nodeTags.every((tag) => tags.includes(tag)));
+      if (nodes.length > 0) return { cluster, nodes };
+      return { cluster, obstacle: `has no node tagged ${nodeTags.join(" and ")}` };
+    });
+}
+
+function nodeOffers(cluster: Cluster, localNodes: LocalNode[], loads: NodeLoad[]): NodeOffer[] {
+  const own = loads.filter((node) => node.cluster === cluster.name);
+  if (cluster.backend.type !== "agents") {
+    const { state = "up", tags = [] } = own.find(({ isPlatform }) => isPlatform) ?? {};
+    return [{ cluster: cluster.name, state, tags, largest: platformCapacity(cluster).largest }];
+  }
+  // A configured node will come back as it is configured now, whatever it was when it went down.
+  const joined = own.filter(
+    ({ name, state, isPlatform }) =>
+      !isPlatform && (state !== "down" || !localNodes.some((one) => one.name === name)),
+  );
+  const awaited = localNodes.filter(
+    (local) => local.cluster === cluster.name && !joined.some(({ name }) => name === local.name),
+  );
+  return [...joined, ...awaited.map(configuredOffer)];
+}
+
+function configuredOffer(local: LocalNode): NodeOffer {
+  const any = Number.POSITIVE_INFINITY;
+  const { cluster, tags, cpus = any, memoryMiB = any, gpus = any, diskMiB = any } = local;
+  return { cluster, tags, state: "down", largest: { cpus, memoryMiB, gpus, diskMiB } };
+}
+
+function obstacleOn(
+  cluster: Cluster,
+  input: Omit<PlacementInput, "size">,
+  config: Config,
+): string | undefined {
+  const { name, backend } = cluster;
+  const { image, secrets } = input.group;
+  if (input.class.clusters?.includes(name) === false) return `is not open to class ${input.class.name}`;
+  if (image !== undefined && backend.type === "agents" && !backend.containers) {
+    return `does not run containers, which the image ${image} needs`;
+  }
+  const onPlatform = backend.type !== "agents";
+  const unreadable = config.secrets.find(
+    (secret) => Object.values(secrets).includes(secret.name) && "arn" in secret.from !== onPlatform,
+  );
+  if (!unreadable) return exceededLimit(input.group, cluster, config);
+  const kinds = onPlatform ? "an arn" : "an env or a file";
+  return `cannot read the secret ${unreadable.name}, as its secrets must come from ${kinds}`;
+}
+
+function canHold({ cluster, nodes, obstacle }: ClusterOffer, size: Size): boolean {
+  const shape = shapeOn(cluster, size);
+  return !obstacle && shape !== undefined && (nodes?.some(({ largest }) => fits(shape, largest)) ?? true);
+}
+
+/** Whether the attempt could start there without somebody first restoring or reserving a node. */
+function isOpen({ nodes }: ClusterOffer, input: PlacementInput): boolean {
+  const fitting = (nodes ?? []).filter(({ largest }) => fits(input.size, largest));
+  if (input.class.policy === "RESERVE") {
+    return fitting.some(
+      ({ reservation }) => reservation && reservation.user === (input.user ?? reservation.user),
+    );
+  }
+  const states = fitting.map(({ state }) => state).filter((state) => state !== "down");
+  return states.length === 0 || states.some((state) => state !== "draining");
+}
+
+function whyNone({ group, size }: PlacementInput, offers: ClusterOffer[]): string {
+  if (offers.length === 0) {
+    const { criteria } = group.placement;
+    if (criteria.length === 0) return "no cluster is UP";
+    return `no cluster matches ${criteria.map(describeCriterion).join(" or ")}`;
+  }
+  const reasons = offers.map(
+    ({ cluster, nodes = [], obstacle }) =>
+      `${cluster.name} ${obstacle ?? `offers at most ${describeLargest(nodes, size)}`}`,
+  );
+  return `no cluster can hold ${describeSize({ ...size, timeSeconds: undefined })}: ${reasons.join("; ")}`;
+}
+
+function describeCriterion({ tags = [], status, ...scalars }: Criterion): string {
+  const parts = Object.entries({
+    ...scalars,
+    tags: tags.length > 0 ? `[${tags.join(", ")}]` : undefined,
+    status,
+  })
+    .filter(([, value]) => value !== undefined)
+    .map(([key, value]) => `${key}: ${value}`);
+  return `{ ${parts.join(", ") || "status: UP"} }`;
+}
+
+/** The sizes that no other exceeds, in the dimensions that were asked for. */
+function describeLargest(nodes: NodeOffer[], size: Size): string {
+  const asked = DIMENSIONS.filter((dimension) => size[dimension] > 0);
+  const covers = (a: Resources, b: Resources): boolean => asked.every((one) => a[one] >= b[one]);
+  const largest = nodes.reduce<Resources[]>(
+    (kept, { largest: next }) =>
+      kept.some((one) => covers(one, next)) ? kept : [...kept.filter((one) => !covers(next, one)), next],
+    [],
+  );
+  return largest
+    .map((offer) =>
+      asked
+        .filter((dimension) => Number.isFinite(offer[dimension]))
+        .map((dimension) => describeAmount(dimension, offer[dimension]))
+        .join(", "),
+    )
+    .join(" or ");
+}
+
+export function placementInputOf(
+  spec: JobSpec,
+  group: GroupSpec,
+  config: Config,
+): Omit<PlacementInput, "size"> {
+  return { group, class: classOf(spec, config), user: spec.user };
+}

@@ -1,0 +1,65 @@
+import type { Cluster, Config } from "../../model/config.js";
+import { byteLength } from "../../model/input-limits.js";
+import type { GroupSpec, Item } from "../../model/job.js";
+import type { PlatformType } from "../../model/platforms.js";
+import { encodeCommand, encodeItem, encodeVariables } from "../../model/wrapper-fields.js";
+
+/**
+ * What a task may carry, of the 8,192 characters that ECS allows a task's overrides. Drover's own variables take
+ * the rest, and on Batch so do the wrapper and Batch's variables. Counting bytes keeps to Batch's 30 KiB too.
+ */
+export const MAX_TASK_BYTES: Record<PlatformType, number> = { fargate: 7000, batch: 4000 };
+/** What secrets and volumes may take of a definition, which is 64 KiB on ECS and 24 KiB on Batch. */
+const MAX_DEFINITION_BYTES: Record<PlatformType, number> = { fargate: 56_000, batch: 18_000 };
+/** The keys and punctuation around one secret, and around one volume with its mount point. */
+const FRAME_BYTES = { secret: 30, volume: 220 };
+
+/** With its quotes, which also stand for the separator that comes after it. */
+function jsonBytes(text: string): number {
+  return byteLength(JSON.stringify(text));
+}
+
+const largestTasks = new WeakMap<Item[], { chunk: number; bytes: number }>();
+
+/** Remembered, since it is asked for at each placement and a group may have 100,000 items. */
+function largestItemBytes({ items, chunk, itemCount }: GroupSpec): number {
+  if (!items) return Math.min(chunk, itemCount) * jsonBytes(encodeItem({}));
+  const known = largestTasks.get(items);
+  if (known?.chunk === chunk) return known.bytes;
+  let [bytes, inTask] = [0, 0];
+  for (const [at, item] of items.entries()) {
+    inTask = jsonBytes(encodeItem(item)) + (at % chunk === 0 ? 0 : inTask);
+    bytes = Math.max(bytes, inTask);
+  }
+  largestTasks.set(items, { chunk, bytes });
+  return bytes;
+}
+
+function taskBytes(group: GroupSpec): number {
+  const texts = [group.name, group.workdir ?? "", encodeCommand(group), ...encodeVariables(group.env)];
+  return texts.reduce((sum, text) => sum + jsonBytes(text), largestItemBytes(group));
+}
+
+function definitionBytes({ secrets }: GroupSpec, { volumes }: Cluster, config: Config): number {
+  const sources = new Map(config.secrets.map(({ name, from }) => [name, JSON.stringify(from)]));
+  return [
+    ...Object.entries(secrets).map(
+      ([variable, name]) => FRAME_BYTES.secret + byteLength(variable + sources.get(name)),
+    ),
+    ...volumes.map((volume) => FRAME_BYTES.volume + byteLength(JSON.stringify(volume))),
+  ].reduce((sum, bytes) => sum + bytes, 0);
+}
+
+/** The limit of the cluster's backend that one of the group's tasks would break. */
+export function exceededLimit(group: GroupSpec, cluster: Cluster, config: Config): string | undefined {
+  const { type } = cluster.backend;
+  if (type === "agents") return undefined;
+  const over = (limit: number, bytes: number, what: string): string | undefined =>
+    bytes > limit
+      ? `takes at most ${limit.toLocaleString("en-US")} bytes of ${what}, and this group needs ${bytes.toLocaleString("en-US")}`
+      : undefined;
+  return (
+    over(MAX_TASK_BYTES[type], taskBytes(group), "command, env and items for a task") ??
+    over(MAX_DEFINITION_BYTES[type], definitionBytes(group, cluster, config), "secrets' ARNs and volumes")
+  );
+}

@@ -1,0 +1,94 @@
+import type { Cluster } from "../../model/config.js";
+import type { NodeLoad } from "../../model/load.js";
+import {
+  DIMENSIONS,
+  fits,
+  minus,
+  type Resources,
+  roundCpus,
+  type Size,
+  total,
+} from "../../model/resources.js";
+import { plural } from "../../model/units.js";
+import { platformCapacity, shapeOn } from "./shapes.js";
+
+export interface Selection {
+  cluster: string;
+  rationale: string;
+}
+
+/** How busy a cluster is, over the nodes that are up and not reserved. Selector scripts see this. */
+export interface ClusterLoad {
+  nodes: number;
+  running: number;
+  capacity: Resources;
+  free: Resources;
+  /** How many attempts of the size in hand could start now. */
+  room: number;
+}
+
+type UsableNode = Pick<NodeLoad, "capacity" | "largest" | "running">;
+
+export function loadOf(cluster: Cluster, size: Size, nodes: NodeLoad[]): ClusterLoad {
+  const open = usableNodes(cluster, nodes);
+  const shape = shapeOn(cluster, size);
+  const rooms = open.map((node) =>
+    shape && fits(shape, node.largest) ? timesFitting(shape, freeOn(node)) : 0,
+  );
+  return {
+    nodes: open.length,
+    running: open.reduce((sum, { running }) => sum + running.length, 0),
+    capacity: total(open.map(({ capacity }) => capacity)),
+    free: total(open.map(freeOn)),
+    room: rooms.reduce((sum, room) => sum + room, 0),
+  };
+}
+
+function usableNodes(cluster: Cluster, nodes: NodeLoad[]): UsableNode[] {
+  const own = nodes.filter((node) => node.cluster === cluster.name);
+  if (own.length === 0 && cluster.backend.type !== "agents")
+    return [{ ...platformCapacity(cluster), running: [] }];
+  return own.filter(({ state, reservation }) => state === "up" && !reservation);
+}
+
+function freeOn({ capacity, running }: UsableNode): Resources {
+  return minus(capacity, total(running.map(({ size }) => size)));
+}
+
+function timesFitting(size: Resources, free: Resources): number {
+  const times = DIMENSIONS.filter((dimension) => size[dimension] > 0).map((dimension) =>
+    // 0.3 / 0.1 is just under 3 in floating point.
+    Math.floor(dimension === "cpus" ? roundCpus(free.cpus / size.cpus) : free[dimension] / size[dimension]),
+  );
+  return Math.max(0, Math.min(...times));
+}
+
+/** The candidate with room for the most attempts of this size; among equals, the largest, then the first. */
+export function mostFree(candidates: Cluster[], size: Size, nodes: NodeLoad[]): Selection {
+  const { name, room } = pick(
+    candidates
+      .map((cluster) => ({ name: cluster.name, ...loadOf(cluster, size, nodes) }))
+      .sort((a, b) => b.room - a.room || b.capacity.cpus - a.capacity.cpus),
+    0,
+  );
+  if (candidates.length === 1) return { cluster: name, rationale: "the only candidate" };
+  const among = plural(candidates.length, "candidate");
+  return {
+    cluster: name,
+    rationale:
+      room > 0
+        ? `the most free of ${among}, with room for ${plural(room, "such attempt")}`
+        : `the largest of ${among}, none of which had room`,
+  };
+}
+
+export function atRandom(candidates: Cluster[], random: () => number): Selection {
+  const { name } = pick(candidates, Math.floor(random() * candidates.length));
+  return { cluster: name, rationale: `picked at random from ${plural(candidates.length, "candidate")}` };
+}
+
+function pick<Candidate>(candidates: Candidate[], at: number): Candidate {
+  const candidate = candidates[at];
+  if (!candidate) throw new RangeError("there is no candidate to select");
+  return candidate;
+}

@@ -1,0 +1,92 @@
+import type { Stop } from "../../model/attempt.js";
+import type { TaskRef } from "../../model/execution.js";
+import type { JobSpec } from "../../model/job.js";
+import type { GroupProgress, Progress, Stage } from "../../model/progress.js";
+import type { Size } from "../../model/resources.js";
+import { followDependencies } from "./dependencies.js";
+import { stageOf } from "./progress.js";
+import { differences, mapValues, valueAt, withValues } from "./run-lengths.js";
+
+/** A whole job, one group, or one task. */
+export interface Scope {
+  group?: number;
+  index?: number;
+}
+
+export interface ControlResult {
+  progress: Progress;
+  /** How many tasks in the scope it applied to. */
+  tasks: number;
+}
+
+type Moves = Partial<Record<Stage, Stage>>;
+type AfterMove = (group: GroupProgress, moved: number[]) => GroupProgress;
+
+function move(spec: JobSpec, before: Progress, scope: Scope, moves: Moves, then?: AfterMove): ControlResult {
+  const next = (stage: Stage): Stage => moves[stage] ?? stage;
+  let tasks = 0;
+  const groups = before.groups.map((group, position) => {
+    if (scope.group !== undefined && scope.group !== position) return group;
+    const stages =
+      scope.index === undefined
+        ? mapValues(group.stages, next)
+        : withValues(group.stages, [[scope.index, next(valueAt(group.stages, scope.index))]]);
+    const moved = differences(group.stages, stages);
+    tasks += moved.length;
+    return then ? then({ ...group, stages }, moved) : { ...group, stages };
+  });
+  return { progress: tasks === 0 ? before : followDependencies(spec, before, { ...before, groups }), tasks };
+}
+
+export function cancel(spec: JobSpec, before: Progress, scope: Scope): ControlResult {
+  const moves: Moves = { blocked: "cancelled", ready: "cancelled", open: "cancelling" };
+  const { progress, tasks } = move(spec, before, scope, moves);
+  const wholeJob = tasks > 0 && scope.group === undefined;
+  return { progress: wholeJob ? { ...progress, stoppedBy: "cancel" } : progress, tasks };
+}
+
+/** One task is skipped wherever it stands. Of a group or a job, only what went wrong is. */
+export function skip(spec: JobSpec, before: Progress, scope: Scope): ControlResult {
+  const wentWrong: Moves = { failed: "skipped", cancelled: "skipped" };
+  const unopened: Moves = { blocked: "skipped", ready: "skipped", "upstream-failed": "skipped" };
+  const anywhere: Moves = { ...wentWrong, ...unopened, open: "skipping", cancelling: "skipping" };
+  // Stopping a job cancels tasks that did nothing wrong, and a skip cannot be undone.
+  const together: Moves = before.stoppedBy ? { failed: "skipped" } : wentWrong;
+  return move(spec, before, scope, scope.index === undefined ? together : anywhere);
+}
+
+/** Each task gets a new round, and keeps the resources of its earlier retries unless others are given. */
+export function retry(
+  spec: JobSpec,
+  before: Progress,
+  scope: Scope,
+  resources: Partial<Size>,
+): ControlResult {
+  const resourceOverrides = [...before.resourceOverrides];
+  const successors = new Map<number, number>();
+  const successorOf = (round: number): number => {
+    const successor =
+      successors.get(round) ?? resourceOverrides.push({ ...resourceOverrides[round - 1], ...resources });
+    successors.set(round, successor);
+    return successor;
+  };
+  const moves: Moves = { failed: "blocked", cancelled: "blocked" };
+  const { progress, tasks } = move(spec, before, scope, moves, (group, moved) => ({
+    ...group,
+    rounds: withValues(
+      group.rounds,
+      moved.map((index) => [index, successorOf(valueAt(group.rounds, index))]),
+    ),
+  }));
+  return { progress: tasks === 0 ? before : { groups: progress.groups, resourceOverrides }, tasks };
+}
+
+/** Returns the stop for a running attempt whose task has been cancelled or skipped. */
+export function stopFor(progress: Progress, task: TaskRef): Stop | undefined {
+  const stage = stageOf(progress, task);
+  if (stage === "skipping") return { cause: "cancelled", reason: "the task was skipped" };
+  if (stage !== "cancelling") return undefined;
+  const reason =
+    progress.stoppedBy === "max-failures" ? "the job reached maxFailures" : "the task was cancelled";
+  return { cause: "cancelled", reason };
+}

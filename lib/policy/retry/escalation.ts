@@ -1,0 +1,49 @@
+import type { Cause, EndedAttempt } from "../../model/attempt.js";
+import type { Limits } from "../../model/config.js";
+import type { Escalation, GroupSpec } from "../../model/job.js";
+import { roundCpus, type Size } from "../../model/resources.js";
+import { isCharged } from "./causes.js";
+
+/** Keeps 100 × 1.1, which is 110.00000000000001, from rounding to 111. */
+const FLOAT_ERROR = 1e-6;
+
+export function wholeMiB(mebibytes: number): number {
+  return Math.max(0, Math.ceil(mebibytes - FLOAT_ERROR));
+}
+
+export function step(base: number, { strategy, operand }: Escalation, steps: number): number {
+  if (strategy === "exponential") return Math.min(base * operand ** steps, Number.MAX_SAFE_INTEGER);
+  return strategy === "add" ? base + operand * steps : base - operand * steps;
+}
+
+/**
+ * The request after the steps that these attempts have earned, before `limits` clamp it.
+ * Steps are counted from the request, so rounding never compounds and an unrelated failure loses none.
+ */
+export function escalate({ resources, retry }: GroupSpec, attempts: EndedAttempt[], { min }: Limits): Size {
+  const charged = attempts.filter(isCharged);
+  const stepped = (key: keyof Size, base: number, rule: Escalation | undefined, after: Cause): number => {
+    const steps = charged.filter(({ cause }) => retry.escalate === "attempt" || cause === after).length;
+    if (!rule || steps === 0) return base;
+    const value = step(base, rule, steps);
+    const rounded = key === "cpus" && Number.isInteger(base) ? Math.floor(value + FLOAT_ERROR) : value;
+    // A minimum of zero would let a size vanish.
+    return Math.max(rounded, min[key] || Math.min(base, 1));
+  };
+
+  const { cpus, memoryMiB, timeSeconds } = resources;
+  return {
+    ...resources,
+    cpus: roundCpus(stepped("cpus", cpus, retry.cpus, "out-of-memory")),
+    memoryMiB: wholeMiB(stepped("memoryMiB", memoryMiB, retry.memory, "out-of-memory")),
+    ...(timeSeconds !== undefined && {
+      timeSeconds: Math.round(stepped("timeSeconds", timeSeconds, retry.time, "timeout") * 1000) / 1000,
+    }),
+  };
+}
+
+/** The memory to try after a kill at `killedMiB`: the way back to the request is Drover's, and past it the user's. */
+export function memoryAfterKill(killedMiB: number, requestMiB: number, rule: Escalation): number {
+  if (killedMiB < requestMiB) return Math.min(killedMiB * 2, requestMiB);
+  return Math.max(wholeMiB(step(killedMiB, rule, 1)), killedMiB);
+}

@@ -1,0 +1,130 @@
+import type { EndedAttempt } from "../../model/attempt.js";
+import type { RetryRule } from "../../model/job.js";
+import type { Size } from "../../model/resources.js";
+import { formatMiB, formatSeconds, plural } from "../../model/units.js";
+import { type SizeDecision, type SizingInput, sizeAttempt } from "../sizing/sizing.js";
+import { isCharged, isLearnedKill, isNearLimit } from "./causes.js";
+import { step } from "./escalation.js";
+
+export type RetryDecision =
+  { retry: true; waitSeconds: number; reason: string } | { retry: false; reason: string };
+
+const MAX_WAIT_SECONDS = 30;
+
+/** The platform's faults: how many a task survives, and how many of those are retried at once. */
+const FAULTS = {
+  interrupted: { what: "was interrupted", retries: 20, atOnce: 2 },
+  "node-lost": { what: "lost its node", retries: 20, atOnce: 2 },
+  "launch-failed": { what: "could not start", retries: 5, atOnce: 1 },
+};
+const STRAGGLER_RETRIES = 5;
+
+const again = (reason: string, waitSeconds = 0): RetryDecision => ({ retry: true, waitSeconds, reason });
+const giveUp = (reason: string): RetryDecision => ({ retry: false, reason });
+
+/** Whether a task runs again after the last of its attempts. */
+export function decideRetry(input: SizingInput, random: () => number): RetryDecision {
+  const { group, attempts } = input;
+  const last = attempts.at(-1);
+  if (!last) throw new RangeError("a retry is decided after an attempt");
+  const times = attempts.filter(({ cause }) => cause === last.cause).length;
+
+  switch (last.cause) {
+    case "success":
+    case "cancelled":
+    case "superseded":
+      return giveUp(`its last attempt ended as ${last.cause}`);
+    case "preempted":
+      return again("was preempted; waiting for room again");
+    case "straggler":
+      return times > Math.max(STRAGGLER_RETRIES, group.stragglers?.maxInterventions ?? 0)
+        ? giveUp(`was stopped as a straggler ${plural(times, "time")}`)
+        : again("was stopped as a straggler; starting again");
+    case "interrupted":
+    case "node-lost":
+    case "launch-failed": {
+      const { what, retries, atOnce } = FAULTS[last.cause];
+      const detail = last.detail ? `: ${last.detail}` : "";
+      if (last.permanent) return giveUp(`${what}, and no retry can mend it${detail}`);
+      if (times > retries) return giveUp(`${what} ${plural(times, "time")}${detail}`);
+      return again(`${what}${detail}; trying again, uncharged`, backoff(times - atOnce, random));
+    }
+    case "exit":
+    case "timeout":
+    case "out-of-memory":
+      return afterFailure(input, last);
+  }
+}
+
+export function retriesExits({ attempts, exitCodes }: RetryRule): boolean {
+  return attempts > 1 && (exitCodes === "any" || exitCodes.length > 0);
+}
+
+/** Between half of a doubling ceiling and all of it, so that tasks lost together do not return together. */
+function backoff(exponent: number, random: () => number): number {
+  if (exponent <= 0) return 0;
+  return Math.round((Math.min(2 ** exponent, MAX_WAIT_SECONDS) * (1 + random())) / 2);
+}
+
+function afterFailure(input: SizingInput, last: EndedAttempt): RetryDecision {
+  if (last.permanent) return giveUp(last.detail ?? describeFailure(last));
+  const next = sizeAttempt(input);
+  const trying = `${describeFailure(last)}; trying ${describeChange(last, next.size)}`;
+  if (isLearnedKill(last)) return again(`${trying}, uncharged since that size was learned`);
+
+  const refusal = refusalOf(input, last, next);
+  if (refusal === undefined) return again(trying);
+  // Short of memory, a command may give up or crawl instead of being killed.
+  if (last.belowRequest && isNearLimit(last.peakMiB, last) && next.size.memoryMiB > last.memoryMiB) {
+    return again(`${trying}, since it nearly filled a learned size`);
+  }
+  return giveUp(refusal);
+}
+
+function refusalOf(
+  { group: { retry }, attempts }: SizingInput,
+  last: EndedAttempt,
+  next: SizeDecision,
+): string | undefined {
+  const { cause, exitCode } = last;
+  if (cause === "exit" && retry.exitCodes !== "any" && !retry.exitCodes.some((code) => code === exitCode)) {
+    return `exit code ${exitCode} is not in retry.exitCodes`;
+  }
+
+  const failure = describeFailure(last);
+  const { size, cappedBy } = next;
+  const byCause = retry.escalate === "cause";
+  // A platform may have rounded the last attempt up, so asking for less is a change only if a strategy means it.
+  const sameCpus = !retry.cpus || size.cpus === last.cpus;
+  const shrinks = size.memoryMiB < last.memoryMiB && step(last.memoryMiB, retry.memory, 1) < last.memoryMiB;
+  if (cause === "out-of-memory" && sameCpus && size.memoryMiB <= last.memoryMiB) {
+    if (cappedBy === "offer") {
+      const cpus = retry.cpus ? `${plural(size.cpus, "cpu")} with ` : "";
+      return `${failure}, and the largest size on offer is ${cpus}${formatMiB(size.memoryMiB)}`;
+    }
+    if (byCause && !shrinks) {
+      return `${failure}, and ${cappedBy ? "limits allow no other size" : "retry.memory adds no more"}`;
+    }
+  }
+  if (cause === "timeout" && byCause && size.timeSeconds === last.timeSeconds) {
+    return `${failure}, and ${retry.time && cappedBy ? "limits allow no other time" : "retry.time adds no more"}`;
+  }
+
+  const spent = attempts.filter(isCharged).length >= retry.attempts;
+  return spent ? `${failure}, and retry.attempts (${retry.attempts}) is used up` : undefined;
+}
+
+function describeFailure({ cause, memoryMiB, timeSeconds, exitCode }: EndedAttempt): string {
+  if (cause === "out-of-memory") return `ran out of memory at ${formatMiB(memoryMiB)}`;
+  if (cause === "exit") return `exited with code ${exitCode}`;
+  return timeSeconds === undefined ? "ran out of time" : `ran out of time at ${formatSeconds(timeSeconds)}`;
+}
+
+function describeChange(from: Size, { memoryMiB, cpus, timeSeconds }: Size): string {
+  const changes = [
+    memoryMiB !== from.memoryMiB && formatMiB(memoryMiB),
+    cpus !== from.cpus && plural(cpus, "cpu"),
+    timeSeconds !== undefined && timeSeconds !== from.timeSeconds && formatSeconds(timeSeconds),
+  ];
+  return changes.filter(Boolean).join(" and ") || "again";
+}

@@ -1,0 +1,135 @@
+import type { EndedAttempt } from "../../model/attempt.js";
+import type { Limits } from "../../model/config.js";
+import {
+  type AttemptRef,
+  attemptId,
+  type Execution,
+  executionOf,
+  parseAttemptId,
+} from "../../model/execution.js";
+import type { GroupSpec } from "../../model/job.js";
+import type { TaskOutcome } from "../../model/progress.js";
+import type { NextAction, Withdrawal } from "../../model/steps.js";
+import type { Task } from "../../model/task.js";
+import { hasEnded } from "../../model/task.js";
+import { memoryTime } from "../sizing/learning.js";
+import { interventionOutcome, runtimeOf } from "../stragglers/interventions.js";
+import {
+  findAttempt,
+  isOwner,
+  roundAttempts,
+  roundInterventions,
+  unsettled,
+  withAttempt,
+} from "./attempts.js";
+import type { RetryDecision } from "./retry.js";
+
+/** A turn is about 30 history events, so an execution hands over far below the service's 25,000. */
+const MAX_ITERATIONS = 100;
+/** Past this, the fault is in the task's own data and not in the weather. */
+const MAX_REPLACEMENTS = 20;
+
+export interface Settlement {
+  task: Task;
+  next: NextAction;
+}
+
+type DecideRetry = (attempts: EndedAttempt[]) => RetryDecision;
+
+/** What a turn's end means for its task: an outcome, another turn, or leaving it to another execution. */
+export function settleIteration(
+  before: Task,
+  ref: AttemptRef,
+  withdrawal: Withdrawal | undefined,
+  decideRetry: DecideRetry,
+): Settlement {
+  const attempt = findAttempt(before, attemptId(ref));
+  if (attempt?.settled) return { task: before, next: attempt.settled };
+  const { task, next } = decide(before, ref, withdrawal, decideRetry);
+  return {
+    task: attempt ? withAttempt(task, { ...attempt, runToken: undefined, settled: next }) : task,
+    next,
+  };
+}
+
+function decide(
+  task: Task,
+  ref: AttemptRef,
+  withdrawal: Withdrawal | undefined,
+  decideRetry: DecideRetry,
+): Settlement {
+  const attempt = findAttempt(task, attemptId(ref));
+  const done = (reason: string, change?: Partial<Task>): Settlement => ({
+    task: change ? { ...task, ...change } : task,
+    next: { action: "done", reason },
+  });
+  if (attempt?.cause === "success") return done("succeeded", { outcome: { state: "succeeded" } });
+  if (task.outcome) return done(attempt?.detail ?? `the task has ${task.outcome.state}`);
+  if (!isOwner(task, ref)) return done(withdrawal?.reason ?? "another execution goes on with the task");
+
+  const other = unsettled(task).find((live) => live !== attempt);
+  if (other) return done(`attempt ${other.number} goes on`, { owner: executionOf(parseAttemptId(other.id)) });
+  if (attempt?.cause === "cancelled" || withdrawal?.action === "cancel") {
+    return done("cancelled", { outcome: { state: "cancelled" } });
+  }
+
+  // The one that was left running decides, though it may have a lower number than a copy that failed first.
+  const earlier = roundAttempts(task).filter((one) => one !== attempt);
+  const decision: RetryDecision = attempt
+    ? decideRetry([...earlier, attempt].filter(hasEnded))
+    : { retry: true, waitSeconds: 0, reason: withdrawal?.reason ?? "its booking was lost" };
+  const { reason } = decision;
+  if (!decision.retry)
+    return { task: { ...task, outcome: { state: "failed", reason } }, next: { action: "fail", reason } };
+  if (ref.iteration + 1 >= MAX_ITERATIONS)
+    return done(`${reason}, in a new execution`, { owner: successor(task) });
+  const { waitSeconds } = decision;
+  return {
+    task,
+    next: waitSeconds > 0 ? { action: "back-off", reason, waitSeconds } : { action: "retry", reason },
+  };
+}
+
+function successor({ owner }: Task): Execution {
+  return { ...owner, generation: owner.generation + 1, copy: 0 };
+}
+
+/** Names a new carrier in place of one that died, once nothing of the old one's is left running. */
+export function replaceOwner(task: Task, dead: Execution): Task {
+  if (!isOwner(task, dead) || task.outcome || unsettled(task).length > 0) return task;
+  const replacements = (task.replacements ?? 0) + 1;
+  if (replacements <= MAX_REPLACEMENTS)
+    return { ...task, replacements: replacements, owner: successor(task) };
+  return {
+    ...task,
+    outcome: { state: "failed", reason: `${replacements} of its executions failed or were stopped` },
+  };
+}
+
+/** Absent until the losing copy has gone too, since dependents must not read what it is still writing. */
+export function outcomeForJob(task: Task, group: GroupSpec, limits: Limits): TaskOutcome | undefined {
+  if (!task.outcome || unsettled(task).length > 0) return undefined;
+  const attempts = roundAttempts(task).filter(hasEnded);
+  const winner = attempts.find(({ cause }) => cause === "success");
+  const { requestedGiBHours, allocatedGiBHours, usedGiBHours } = memoryTime(group, attempts, limits);
+  const { job, group: position, index, round } = task.owner;
+  return {
+    job,
+    group: position,
+    index,
+    round,
+    state: task.outcome.state,
+    causes: attempts.map(({ cause }) => cause),
+    memory: [toMiBSeconds(requestedGiBHours), toMiBSeconds(allocatedGiBHours), toMiBSeconds(usedGiBHours)],
+    runtimeMs: winner && runtimeOf(winner),
+    interventions: roundInterventions(task).map((intervention) =>
+      interventionOutcome(intervention, attempts),
+    ),
+  };
+}
+
+export const MIB_SECONDS_PER_GIB_HOUR = 1024 * 3600;
+
+function toMiBSeconds(gibHours: number): number {
+  return Math.round(gibHours * MIB_SECONDS_PER_GIB_HOUR);
+}

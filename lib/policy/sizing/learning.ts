@@ -1,0 +1,133 @@
+import type { EndedAttempt } from "../../model/attempt.js";
+import type { Limits } from "../../model/config.js";
+import type { Escalation, GroupSpec, JobSpec } from "../../model/job.js";
+import type { MemoryKill, Peak, SizeHistory } from "../../model/size-history.js";
+import { formatMiB } from "../../model/units.js";
+import { isLearnedKill } from "../retry/causes.js";
+import { memoryAfterKill, wholeMiB } from "../retry/escalation.js";
+import { clampToLimits } from "./limits.js";
+
+const PEAKS_KEPT = 8;
+const FORGET_AFTER_MS = 30 * 86_400_000;
+const MARGIN = 0.05;
+const SLACK_MIB = 32;
+
+/** Tasks share a history while all of this stays the same. */
+export function historyKey(job: JobSpec, { name, command, image, resources }: GroupSpec): string {
+  const { cpus, memoryMiB, gpus, diskMiB, timeSeconds } = resources;
+  return JSON.stringify([
+    job.user,
+    job.name,
+    name,
+    command,
+    image,
+    cpus,
+    memoryMiB,
+    gpus,
+    diskMiB,
+    timeSeconds,
+  ]);
+}
+
+/** Returns `history` itself when the attempt adds nothing to it. */
+export function learn(history: SizeHistory | undefined, attempt: EndedAttempt): SizeHistory | undefined {
+  const isRecent = ({ endedAt }: Peak): boolean => attempt.endedAt - endedAt < FORGET_AFTER_MS;
+  const before = history ?? { peaks: [] };
+  const peaks = withPeak(before.peaks.filter(isRecent), attempt);
+  const kill = withKill(before.kill && isRecent(before.kill) ? before.kill : undefined, attempt);
+
+  const samePeaks =
+    peaks.length === before.peaks.length && peaks.every((peak, at) => peak === before.peaks[at]);
+  if (samePeaks && kill === before.kill) return history;
+  return kill ? { peaks, kill } : { peaks };
+}
+
+/** A peak of zero means that the attempt ended before it could be measured. */
+function withPeak(peaks: Peak[], { cause, peakMiB, endedAt }: EndedAttempt): Peak[] {
+  if (cause !== "success" || !peakMiB) return peaks;
+  const peak = { peakMiB: wholeMiB(peakMiB), endedAt };
+  if (peaks.some((known) => known.endedAt === endedAt && known.peakMiB === peak.peakMiB)) return peaks;
+  return [...peaks, peak].sort((a, b) => b.peakMiB - a.peakMiB).slice(0, PEAKS_KEPT);
+}
+
+function withKill(kill: MemoryKill | undefined, attempt: EndedAttempt): MemoryKill | undefined {
+  const { cause, memoryMiB, peakMiB = 0, endedAt } = attempt;
+  if (cause === "out-of-memory") {
+    const replaces =
+      !kill || memoryMiB > kill.memoryMiB || (isRunaway(kill) && endedAt > Math.max(...kill.laterSmallPeaks));
+    return replaces ? { memoryMiB, peakMiB: wholeMiB(peakMiB), endedAt, laterSmallPeaks: [] } : kill;
+  }
+  if (!kill || isRunaway(kill) || endedAt <= kill.endedAt || kill.laterSmallPeaks.includes(endedAt))
+    return kill;
+  const isSmall = cause === "success" && peakMiB > 0 && peakMiB < kill.memoryMiB / 2;
+  return isSmall ? { ...kill, laterSmallPeaks: [...kill.laterSmallPeaks, endedAt] } : kill;
+}
+
+function isRunaway({ laterSmallPeaks }: MemoryKill): boolean {
+  return laterSmallPeaks.length >= PEAKS_KEPT;
+}
+
+interface Estimate {
+  memoryMiB: number;
+  reason: string;
+}
+
+/** The memory that a history suggests for a task that has not run, if it suggests any. */
+export function estimateMemory(
+  { peaks, kill }: SizeHistory,
+  requestMiB: number,
+  rule: Escalation,
+): Estimate | undefined {
+  const largest = peaks[0]?.peakMiB ?? 0;
+  const afterKill = kill ? Math.max(memoryAfterKill(kill.memoryMiB, requestMiB, rule), kill.peakMiB) : 0;
+  // A kill says only "more than this", until a success with a higher peak says how much more.
+  if (kill && !isRunaway(kill) && largest < kill.memoryMiB) {
+    return { memoryMiB: afterKill, reason: `learned from a kill at ${formatMiB(kill.memoryMiB)}` };
+  }
+  if (largest === 0) return undefined;
+
+  // Only a kill lifts the ceiling: a peak that counts the file cache fills whatever it is given.
+  const ceiling = largest <= requestMiB ? requestMiB : Math.max(afterKill, largest + SLACK_MIB);
+  return {
+    memoryMiB: Math.min(wholeMiB(largest + headroom(largest, peaks)), ceiling),
+    reason: `learned from a largest peak of ${formatMiB(largest)}`,
+  };
+}
+
+/**
+ * The spread of the largest peaks says how far the next record may reach: steady work gets a tight fit, and
+ * work that varies gets room. It is capped so that one outlier does not count twice. The margin stands in
+ * for the spread while there are too few peaks to show one.
+ */
+function headroom(largest: number, peaks: Peak[]): number {
+  const spread = largest - Math.min(...peaks.map(({ peakMiB }) => peakMiB));
+  return Math.min(spread, largest / 2) + (largest * MARGIN) / peaks.length + SLACK_MIB;
+}
+
+interface MemoryTime {
+  requestedGiBHours: number;
+  allocatedGiBHours: number;
+  usedGiBHours: number;
+}
+
+/**
+ * One task's memory-time. An attempt killed at a learned size counts as allocated and not as requested,
+ * since the request would never have made it. One with no peak counts as having used all that it held.
+ */
+export function memoryTime(
+  group: GroupSpec,
+  attempts: EndedAttempt[],
+  limits: Limits = { min: {}, max: {} },
+): MemoryTime {
+  const requestMiB = clampToLimits(group.resources, limits).memoryMiB;
+  const sum = (mebibytes: (attempt: EndedAttempt) => number): number =>
+    attempts.reduce((total, attempt) => {
+      const hours = Math.max(0, attempt.endedAt - (attempt.startedAt ?? attempt.endedAt)) / 3_600_000;
+      return total + (mebibytes(attempt) / 1024) * hours;
+    }, 0);
+  return {
+    requestedGiBHours: sum((attempt) => (isLearnedKill(attempt) ? 0 : requestMiB)),
+    allocatedGiBHours: sum(({ memoryMiB }) => memoryMiB),
+    usedGiBHours: sum(({ memoryMiB, peakMiB = memoryMiB }) => Math.min(peakMiB, memoryMiB)),
+  };
+}

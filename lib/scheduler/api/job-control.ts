@@ -1,0 +1,81 @@
+import { InputError } from "../../model/errors.js";
+import { jobExecutionName } from "../../model/execution.js";
+import { groupAt, type JobSpec } from "../../model/job.js";
+import { toSize } from "../../model/job-file.js";
+import type { Progress } from "../../model/progress.js";
+import type { Size } from "../../model/resources.js";
+import type { ParsedRequest, ResponseOf } from "../../model/routes.js";
+import type { Job } from "../../model/stored-job.js";
+import { whyNeverRuns } from "../../policy/admission/capacity.js";
+import { classOf } from "../../policy/dispatch/classes.js";
+import * as control from "../../policy/progress/control.js";
+import { completionOf, progressAt } from "../../policy/progress/progress.js";
+import { startJobExecution } from "../core/executions.js";
+import { type Fleet, readFleet } from "../core/fleet.js";
+import type { Services } from "../core/services.js";
+import { wakeDispatcher } from "../core/wake.js";
+import { type Caller, type Operation, requireOwner } from "./caller.js";
+import { findScope } from "./lookup.js";
+
+type Control = (spec: JobSpec, progress: Progress, scope: control.Scope) => control.ControlResult;
+
+export const cancel: Operation<"cancel"> = (services, request, caller) =>
+  applyControl(services, request, caller, control.cancel);
+
+export const skip: Operation<"skip"> = (services, request, caller) =>
+  applyControl(services, request, caller, control.skip);
+
+export const retry: Operation<"retry"> = async (services, request, caller) => {
+  const resources = toSize(request.resources);
+  const fleet = await readFleet(services);
+  return applyControl(services, request, caller, (spec, before, scope) => {
+    const result = control.retry(spec, before, scope, resources);
+    for (const [position, { rounds }] of result.progress.groups.entries()) {
+      if (Object.keys(resources).length > 0 && rounds !== progressAt(before, position).rounds)
+        checkFits(spec, position, resources, fleet);
+    }
+    return result;
+  });
+};
+
+function checkFits(
+  spec: JobSpec,
+  position: number,
+  resources: Partial<Size>,
+  { config, nodes }: Fleet,
+): void {
+  const group = groupAt(spec, position);
+  const fault = whyNeverRuns(
+    { ...group, resources: { ...group.resources, ...resources } },
+    { user: spec.user, class: classOf(spec, config), config, nodes },
+  );
+  if (fault) throw new InputError(`group ${group.name}: ${fault.message}`);
+}
+
+async function applyControl(
+  services: Services,
+  request: ParsedRequest<"cancel">,
+  caller: Caller,
+  change: Control,
+): Promise<ResponseOf<"cancel">> {
+  const { job: found, spec, scope } = await findScope(services, request);
+  requireOwner(caller, found.user, `job ${found.id}`);
+  let tasks = 0;
+  const job = await services.store.jobs.change(found.id, async (job) => {
+    const result = change(spec, job.progress, scope);
+    tasks = result.tasks;
+    if (tasks === 0) return job;
+    return { ...(completionOf(job.progress) ? await reopen(services, job) : job), progress: result.progress };
+  });
+  if (job.round > found.round) await startJobExecution(services, job);
+  await wakeDispatcher(services);
+  return { id: job.id, tasks };
+}
+
+/** The new round enters the inbox before the job is changed, so that the sweeper can start it if this call dies. */
+async function reopen(services: Services, job: Job): Promise<Job> {
+  const next = { job: job.id, round: job.round + 1 };
+  const executionArn = services.stateMachines.executionArn("job", jobExecutionName(next));
+  await services.store.inbox.activate({ ...next, executionArn, since: services.now() });
+  return { ...job, round: next.round, executionArn, ended: undefined };
+}

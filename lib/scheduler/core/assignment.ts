@@ -1,0 +1,49 @@
+import type { Assignment } from "../../model/agent-protocol.js";
+import type { Config } from "../../model/config.js";
+import { parseAttemptId } from "../../model/execution.js";
+import { groupAt, itemsOf } from "../../model/job.js";
+import type { Booking } from "../../model/ledger.js";
+import type { AdmittedJob } from "../../model/stored-job.js";
+
+/** A secret of the group's that the configuration has since dropped, or closed to the job's class. */
+export function missingSecret({ spec }: AdmittedJob, { id }: Booking, config: Config): string | undefined {
+  const isAllowed = (name: string): boolean =>
+    config.secrets.some(
+      (secret) => secret.name === name && (secret.classes?.includes(spec.class.name) ?? true),
+    );
+  return Object.values(groupAt(spec, parseAttemptId(id).group).secrets).find((name) => !isAllowed(name));
+}
+
+export function assignmentFor(
+  { spec, folder }: AdmittedJob,
+  { id, size, number }: Booking,
+  place: { node: string; cluster: string },
+  config: Config,
+): Assignment {
+  const { job, group: position, index } = parseAttemptId(id);
+  const group = groupAt(spec, position);
+  const { command, shell, workdir, image } = group;
+  const env = {
+    ...group.env,
+    DROVER_JOB: job,
+    DROVER_GROUP: group.name,
+    DROVER_INDEX: String(index),
+    DROVER_ATTEMPT: String(number),
+    DROVER_CPUS: String(size.cpus),
+    DROVER_MEMORY_MIB: String(size.memoryMiB),
+    DROVER_NODE: place.node,
+  };
+  // Each run of a chunk has its own index, so that a command means the same with any `chunk`.
+  const runs = itemsOf(group, index).map((item, offset) => ({
+    ...item.env,
+    DROVER_ITEM: item.value ?? "",
+    DROVER_INDEX: String(index * group.chunk + offset),
+  }));
+  const secrets = Object.entries(group.secrets).flatMap(([variable, name]) =>
+    config.secrets.filter((secret) => secret.name === name).map(({ from }) => ({ variable, name, from })),
+  );
+  const volumes = (config.clusters.find(({ name }) => name === place.cluster)?.volumes ?? []).filter(
+    (volume) => "hostPath" in volume,
+  );
+  return { id, command, shell, env, runs, secrets, workdir, folder, image, volumes, size };
+}

@@ -1,0 +1,72 @@
+import type { Evidence, Stop } from "../../model/attempt.js";
+import { parseAttemptId } from "../../model/execution.js";
+import { groupAt } from "../../model/job.js";
+import type { Booking, Ledger } from "../../model/ledger.js";
+import { hasAttempt } from "../../model/ledger.js";
+import type { TaskAttempt } from "../../model/task.js";
+import { endAttempt, findAttempt } from "../../policy/retry/attempts.js";
+import { inParallel } from "./parallel.js";
+import type { Services } from "./services.js";
+
+/** Records how an attempt ended, and answers its Run state. Only the first record counts; each one answers. */
+export async function reportEnd(
+  services: Services,
+  id: string,
+  evidence: Evidence,
+  stop?: Stop,
+): Promise<void> {
+  const ref = parseAttemptId(id);
+  const { retry } = groupAt(await services.store.jobs.spec(ref.job), ref.group);
+  const task = await services.store.tasks.change(ref, (task) => endAttempt(task, id, evidence, stop, retry));
+  await answerRun(services, findAttempt(task, id));
+}
+
+export async function answerRun(
+  { stateMachines }: Services,
+  attempt: TaskAttempt | undefined,
+): Promise<void> {
+  if (!attempt?.runToken) return;
+  const { number, cause, detail, exitCode, peakMiB } = attempt;
+  await stateMachines.answer(attempt.runToken.token, { attempt: number, cause, detail, exitCode, peakMiB });
+}
+
+/**
+ * Records the cause on the booking, where its agent finds it, and only then tells a platform.
+ * The room stays held until the exit is confirmed.
+ * Returns the booking, with the first stop that it was given, or nothing if it has been released.
+ */
+export async function stopAttempt(
+  services: Services,
+  booking: Pick<Booking, "id" | "ledger">,
+  stop: Stop,
+): Promise<Booking | undefined> {
+  const stopped = await services.store.ledgers.mark(booking, { stop });
+  if (!stopped?.handle || !stopped.launch) return stopped;
+  try {
+    const platform = await services.platforms(stopped.launch.platform);
+    await platform.stop(stopped.handle, (stopped.stop ?? stop).reason);
+  } catch (error) {
+    services.telemetry.warn("A stop did not get through, and is left to the sweeper", {
+      attempt: booking.id,
+      error,
+    });
+  }
+  return stopped;
+}
+
+/** Ends an attempt whose exit nobody is left to confirm. The stop comes first, so that it is never handed out again. */
+export async function markLost(
+  services: Services,
+  booking: Pick<Booking, "id" | "ledger">,
+  reason: string,
+): Promise<void> {
+  const lost: Stop = { cause: "node-lost", reason };
+  const stopped = await stopAttempt(services, booking, lost);
+  const evidence = { startedAt: stopped?.startedAt, endedAt: services.now() };
+  await reportEnd(services, booking.id, evidence, stopped?.stop ?? lost);
+}
+
+export function markAttemptsLost(services: Services, { name, down, bookings }: Ledger): Promise<void> {
+  const reason = `node ${name} was lost: ${down}`;
+  return inParallel(bookings.filter(hasAttempt), (booking) => markLost(services, booking, reason));
+}

@@ -1,0 +1,48 @@
+import type { EndedAttempt } from "../../model/attempt.js";
+import { taskId } from "../../model/execution.js";
+import type { Ledger, NodeHealth } from "../../model/ledger.js";
+import type { Task } from "../../model/task.js";
+import { hasEnded } from "../../model/task.js";
+import { addStrike, afterAttempt, blameFor } from "../../policy/placement/node-health.js";
+import { roundAttempts, unsettled } from "../../policy/retry/attempts.js";
+import { readFleet } from "./fleet.js";
+import type { Services } from "./services.js";
+
+type Judge = (
+  health: NodeHealth | undefined,
+  context: { otherUsableNodes: number },
+) => NodeHealth | undefined;
+
+const MAX_RACES = 10;
+
+/** Holds an attempt for or against its own node and, once the task has succeeded, against those that failed it. */
+export async function recordNodeHealth(
+  services: Services,
+  task: Task,
+  attempt: EndedAttempt,
+  ownLedger: Ledger | undefined,
+): Promise<void> {
+  if (ownLedger?.health) {
+    await changeHealth(services, ownLedger.name, (health, context) => afterAttempt(health, attempt, context));
+  }
+  if (unsettled(task).length > 0) return;
+  for (const blame of blameFor(roundAttempts(task).filter(hasEnded))) {
+    const strike = { id: `${taskId(task.owner)}#${blame.attempt}`, at: services.now() };
+    await changeHealth(services, blame.node, (health, context) => addStrike(health, strike, context));
+  }
+}
+
+/** Under heavy contention the evidence is dropped: there is then plenty more of it. */
+async function changeHealth(services: Services, name: string, judge: Judge): Promise<void> {
+  for (let races = 0; races < MAX_RACES; races++) {
+    const { ledgers, nodes } = await readFleet(services);
+    const ledger = ledgers.find((one) => one.name === name && one.agent);
+    if (!ledger) return;
+    const others = nodes.filter(
+      (node) => node.cluster === ledger.cluster && node.name !== name && node.state === "up",
+    );
+    const health = judge(ledger.health, { otherUsableNodes: others.length });
+    if (health === ledger.health || (await services.store.ledgers.changeNode(ledger, { health }, "health")))
+      return;
+  }
+}

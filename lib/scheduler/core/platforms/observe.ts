@@ -1,0 +1,69 @@
+import type { ContainerStatus, Platform } from "../../../backends/backend.js";
+import { unlessThrottled } from "../../../backends/calls.js";
+import { needsClosingLine, readClosingLine } from "../../../backends/wrapper.js";
+import type { Evidence } from "../../../model/attempt.js";
+import { parseAttemptId } from "../../../model/execution.js";
+import type { Booking } from "../../../model/ledger.js";
+import { keepLogStream } from "../../../policy/retry/attempts.js";
+import { reportEnd, stopAttempt } from "../attempts.js";
+import type { Services } from "../services.js";
+import { shortReason, stopDuplicates } from "./launch.js";
+import { retryUntil } from "./retry-until.js";
+
+/** The longest that a closing line is waited for, from the exit. */
+const CLOSING_LINE_WITHIN_MS = 5 * 60_000;
+const NO_CLOSING_LINE =
+  "it exited 0, but its log does not show that the command ran to its end; on Batch, look at the image's ENTRYPOINT";
+
+/** Records what a look at the attempt's own container shows. Every write keeps what came first, so any order will do. */
+export async function observe(
+  services: Services,
+  platform: Platform,
+  booking: Booking,
+  status: ContainerStatus,
+  until: number,
+): Promise<void> {
+  const { ledgers, tasks } = services.store;
+  const { id, launch } = booking;
+  const { startedAt, logStream, evidence, blocked } = status;
+  if (logStream && booking.startedAt === undefined && (startedAt || evidence)) {
+    await tasks.change(parseAttemptId(id), (task) => keepLogStream(task, id, logStream));
+  }
+  if (evidence) {
+    const stop = status.stopped || evidence.exitCode !== 0 ? booking.stop : undefined;
+    const whole = stop ? evidence : await withClosingLine(services, platform, id, status, evidence, until);
+    if (!whole) return;
+    await stopDuplicates(platform, booking);
+    return reportEnd(services, id, whole, stop);
+  }
+
+  if (startedAt && booking.startedAt === undefined) await ledgers.mark(booking, { startedAt });
+  const waitsFor = status.waitsFor && shortReason(status.waitsFor);
+  if (launch && (launch.missingSince || (waitsFor && waitsFor !== launch.waitsFor))) {
+    await ledgers.changeLaunch(booking, { ...launch, missingSince: undefined, waitsFor });
+  }
+  if (blocked && !booking.stop) {
+    await stopAttempt(services, booking, { cause: "launch-failed", reason: `Batch says ${waitsFor}` });
+  }
+}
+
+/** Nothing, while a closing line that the verdict depends on may still be on its way. */
+async function withClosingLine(
+  services: Services,
+  platform: Platform,
+  id: string,
+  { logStream }: ContainerStatus,
+  evidence: Evidence,
+  until: number,
+): Promise<Evidence | undefined> {
+  const { exitCode, observed, endedAt } = evidence;
+  if (exitCode === undefined || (observed && exitCode !== 0)) return evidence;
+  const isAwaited = needsClosingLine(exitCode) && services.now() - endedAt < CLOSING_LINE_WITHIN_MS;
+  const judge = async (): Promise<Evidence | undefined> => {
+    const line = logStream && (await platform.closingLine(id, logStream));
+    if (line) return { ...evidence, ...readClosingLine(line) };
+    if (isAwaited) return undefined;
+    return exitCode === 0 ? { ...evidence, outputError: NO_CLOSING_LINE } : evidence;
+  };
+  return retryUntil(services, until, () => judge().catch(unlessThrottled), Boolean);
+}

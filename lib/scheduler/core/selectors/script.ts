@@ -1,0 +1,86 @@
+import { z } from "zod";
+import type { SelectorCall } from "../../../model/attempt.js";
+import type { Selector } from "../../../model/config.js";
+import { InputError, type Problem } from "../../../model/errors.js";
+import { formatSeconds } from "../../../model/units.js";
+import type { ScriptEnd } from "./protocol.js";
+import { runScript } from "./sandbox.js";
+
+type ScriptSelector = Extract<Selector, { script: string }>;
+
+/** Every attempt stores what its selectors said. */
+const MAX_TEXT_LENGTH = 500;
+/** A busy machine is no reason to refuse a configuration. */
+const MIN_CHECK_SECONDS = 2;
+
+const answerSchema = z.object({ cluster: z.string().nullish(), rationale: z.string().nullish() }).nullable();
+
+/** Asks one script. Whatever it does, the answer is a call; `detail` holds the rationale or the fault. */
+export async function askScript(
+  { script, source, timeoutSeconds, properties }: ScriptSelector,
+  view: { job: unknown; task: unknown; clusters: { name: string }[] },
+): Promise<{ call: SelectorCall; milliseconds: number }> {
+  const argument = JSON.stringify({ ...view, properties });
+  const { end, milliseconds } = await runScript({ name: script, source, argument }, timeoutSeconds);
+  const names = view.clusters.map(({ name }) => name);
+  const { outcome, cluster, detail = "" } = judge(end, names, timeoutSeconds);
+  const call: SelectorCall = { selector: script, outcome, detail: shorten(detail) };
+  if (cluster !== undefined) call.cluster = outcome === "selected" ? cluster : shorten(cluster);
+  return { call, milliseconds };
+}
+
+function judge(end: ScriptEnd, candidates: string[], timeoutSeconds: number): Omit<SelectorCall, "selector"> {
+  if (end.outcome === "timeout") {
+    return { outcome: "timeout", detail: `gave no answer within ${formatSeconds(timeoutSeconds)}` };
+  }
+  if (end.outcome === "error") {
+    return { outcome: "error", detail: end.line ? `line ${end.line}: ${end.message}` : end.message };
+  }
+  const { json = "null" } = end;
+  const answer = answerSchema.safeParse(parseJson(json));
+  if (!answer.success) {
+    return {
+      outcome: "error",
+      detail: `must return nothing, or { cluster, rationale } as strings, not ${json}`,
+    };
+  }
+  const { cluster, rationale } = answer.data ?? {};
+  if (!cluster) return { outcome: "no-preference", detail: rationale ?? "the script had no preference" };
+  if (!candidates.includes(cluster)) {
+    return { outcome: "not-a-candidate", cluster, detail: `the candidates were ${candidates.join(", ")}` };
+  }
+  return { outcome: "selected", cluster, detail: rationale ?? "the script gave no rationale" };
+}
+
+/** A script can replace the `JSON.stringify` that its answer passes through. */
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+function shorten(text: string): string {
+  if (text.length <= MAX_TEXT_LENGTH) return text;
+  // The cut must not leave half of a surrogate pair.
+  return `${text.slice(0, MAX_TEXT_LENGTH - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}
+
+/** Loads each script without calling it, and refuses those that could never answer. */
+export async function checkScripts(selectors: Selector[]): Promise<void> {
+  const problems: Problem[] = [];
+  for (const [at, selector] of selectors.entries()) {
+    if (!("script" in selector)) continue;
+    const { script, source } = selector;
+    const seconds = Math.max(selector.timeoutSeconds, MIN_CHECK_SECONDS);
+    const { end } = await runScript({ name: script, source }, seconds);
+    const place = { path: ["selectors", at, "script"], file: script };
+    if (end.outcome === "timeout") {
+      problems.push({ ...place, message: `was still loading after ${formatSeconds(seconds)}` });
+    } else if (end.outcome === "error") {
+      problems.push({ ...place, line: end.line, column: end.column, message: shorten(end.message) });
+    }
+  }
+  if (problems.length > 0) throw new InputError(problems);
+}

@@ -1,0 +1,47 @@
+import type { Platforms } from "../../backends/backend.js";
+import type { HandlerEnvironment } from "../../model/environment.js";
+import type { Counts } from "../../model/report.js";
+import type { Store } from "../../store/store.js";
+import type { StateMachines } from "./state-machines.js";
+
+type Fields = Record<string, unknown>;
+
+export interface Telemetry {
+  warn(message: string, fields: Fields): void;
+  /** No job, user or node may be a dimension: each combination is billed as a metric of its own. */
+  measure(
+    name: string,
+    value: number,
+    unit: "Count" | "Seconds" | "Milliseconds",
+    dimensions?: Record<string, string>,
+  ): void;
+}
+
+/** The detail of the event that a job's end is. One may come twice, with the same `executionArn`. */
+export interface JobEnd {
+  id: string;
+  name: string;
+  user: string;
+  class: string;
+  state: "succeeded" | "failed" | "cancelled";
+  counts: Counts;
+  executionArn: string;
+  endedAt: string;
+}
+
+/** All of the world that the scheduler touches. It lives as long as one instance of a function does. */
+export interface Services {
+  store: Store;
+  stateMachines: StateMachines;
+  platforms: Platforms;
+  /** Starts the dispatcher, and does not wait for it. */
+  invokeDispatcher(): Promise<void>;
+  /** Tells EventBridge. It rejects unless the event was taken. */
+  publishJobEnded(end: JobEnd): Promise<void>;
+  defaultBackend: HandlerEnvironment["DEFAULT_BACKEND"];
+  /** The IAM roles whose callers are known by the name that they assumed the role under. */
+  trustedRoles: readonly string[];
+  telemetry: Telemetry;
+  now(): number;
+  random(): number;
+}

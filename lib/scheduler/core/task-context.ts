@@ -1,0 +1,40 @@
+import type { Execution } from "../../model/execution.js";
+import { type AttemptRef, isFirstIteration } from "../../model/execution.js";
+import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
+import type { TaskAttempt } from "../../model/task.js";
+import { groupInRound } from "../../policy/progress/progress.js";
+import { roundAttempts, taskFor } from "../../policy/retry/attempts.js";
+import { type Fleet, readFleet, recentFleet } from "./fleet.js";
+import type { Services } from "./services.js";
+
+/** What a step of the Task machine needs to know about its task. */
+export interface TaskContext {
+  spec: JobSpec;
+  group: GroupSpec;
+  fleet: Fleet;
+  /** The attempts of this round. */
+  attempts: TaskAttempt[];
+  /** The number that the next attempt will take. */
+  number: number;
+}
+
+/** A task's first iteration, which for most tasks is the only one, needs only what is cached. */
+export async function readTaskContext(services: Services, ref: AttemptRef): Promise<TaskContext> {
+  const { spec, configVersion } = await services.store.jobs.admitted(ref.job);
+  const first = isFirstIteration(ref);
+  const [group, fleet, stored] = await Promise.all([
+    readGroup(services, ref),
+    first ? recentFleet(services, configVersion) : readFleet(services),
+    first ? undefined : services.store.tasks.get(ref),
+  ]);
+  const task = taskFor(stored, ref);
+  return { spec, group, fleet, attempts: roundAttempts(task), number: task.attemptCount + 1 };
+}
+
+export async function readGroup({ store }: Services, { job, group, round }: Execution): Promise<GroupSpec> {
+  const [spec, retried] = await Promise.all([
+    store.jobs.spec(job),
+    round > 0 ? store.jobs.get(job) : undefined,
+  ]);
+  return retried ? groupInRound(spec, retried.progress, group, round) : groupAt(spec, group);
+}
