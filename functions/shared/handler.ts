@@ -10,7 +10,7 @@ import { logger } from "./telemetry.js";
 
 export interface Handler {
   (event: unknown, context: Context): Promise<unknown>;
-  /** The same schema and step over other services, which is how the fault simulation runs it. */
+  /** Runs the same schema and step with other services. The fault simulation calls this. */
   runWith(services: Services, event: unknown): Promise<unknown>;
 }
 
@@ -33,12 +33,12 @@ function parseEvent(schema: z.ZodType): MiddlewareObj {
   };
 }
 
-/** The one middleware stack that every function has. */
+/** Wraps a step in the middleware that every function has. */
 export function handle<Event>(
   schema: z.ZodType<Event>,
   step: (services: Services, event: Event) => Promise<unknown>,
 ): Handler {
-  // Lambda's own timeout is the one that counts: a handler that was given up early would still be writing.
+  // Lambda's own timeout is the one that counts: a handler that Middy abandoned early would still be writing.
   const handler = middy({ timeoutEarlyInMillis: 0 })
     .use([logFailure, parseEvent(schema)])
     .handler((event) => step(services, event as Event));
@@ -46,7 +46,7 @@ export function handle<Event>(
   return Object.assign(handler, { runWith });
 }
 
-/** For a state of the Task machine whose result is the next state's input. */
+/** Makes the handler for a state of the Task machine whose result is the next state's input. */
 export function handleStep<Input>(
   schema: z.ZodType<Input>,
   step: (services: Services, input: Input) => Promise<SizeAttemptInput>,

@@ -6,7 +6,7 @@ import { environment } from "./environment.js";
 let client: EventBridgeClient | undefined;
 
 export async function publishJobEnded(end: JobEnd): Promise<void> {
-  // Loaded late, since most functions never end a job and would pay for it at each cold start.
+  // The SDK is loaded late, since most functions never end a job and would pay for it at each cold start.
   const sdk = await import("@aws-sdk/client-eventbridge");
   client ??= new sdk.EventBridgeClient({});
   const entry = {
@@ -16,7 +16,7 @@ export async function publishJobEnded(end: JobEnd): Promise<void> {
     Detail: JSON.stringify(end),
   };
   const { FailedEntryCount, Entries } = await client.send(new sdk.PutEventsCommand({ Entries: [entry] }));
-  // A refusal comes as a success.
+  // EventBridge reports a refused entry inside a successful reply.
   if (FailedEntryCount)
     throw new Error(`EventBridge refused the end of job ${end.id}: ${Entries?.[0]?.ErrorCode}`);
 }

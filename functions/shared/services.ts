@@ -13,7 +13,7 @@ import { telemetry } from "./telemetry.js";
 const lambda = new LambdaClient({});
 const table = new DynamoTable(new DynamoDBClient({}), environment.TABLE_NAME);
 
-/** Made once, when the function starts. */
+/** The services are made once, when the function starts. */
 export const services: Services = {
   store: openStore(table, environment.RETENTION_DAYS, Date.now),
   stateMachines: new StateMachines(new SFNClient({}), {
@@ -26,7 +26,7 @@ export const services: Services = {
       new InvokeCommand({ FunctionName: environment.DISPATCHER_NAME, InvocationType: "Event" }),
     );
   },
-  publishJobEnded: publishJobEnded,
+  publishJobEnded,
   defaultBackend: environment.DEFAULT_BACKEND,
   trustedRoles: environment.TRUSTED_ROLES,
   telemetry,

@@ -8,22 +8,22 @@ import { AccessDeniedError, CredentialsError, errorOf, notDrover, UnreachableErr
 import { type Credentials, type Reply, type Request, send } from "./http.js";
 
 export interface DroverClientOptions {
-  /** The root of the REST API: the stack's `DroverEndpoint` output. */
+  /** This is the root of the REST API, which the stack gives as its `DroverEndpoint` output. */
   endpoint: string;
-  /** By default the one in the endpoint's host name, else `AWS_REGION`. */
+  /** It defaults to the region in the endpoint's host name, and then to `AWS_REGION`. */
   region?: string;
-  /** By default those that the AWS SDK would find. */
+  /** They default to those that the AWS SDK would find. */
   credentials?: Credentials | (() => Promise<Credentials>);
 }
 
 export interface CallOptions {
   signal?: AbortSignal;
-  /** How often to try while the scheduler is throttled, failing or silent; 6 by default. */
+  /** The call is made up to this many times while the scheduler is throttled, failing or silent. The default is 6. */
   tries?: number;
 }
 
 export interface WaitOptions extends CallOptions {
-  /** Called with each report read, the last one too. */
+  /** It is called with each report that is read, including the last. */
   onProgress?: (job: JobReport) => void | Promise<void>;
 }
 
@@ -33,7 +33,7 @@ const FIRST_BACKOFF_MS = 100;
 const LONGEST_BACKOFF_MS = 5000;
 const PAGES_AT_ONCE = 4;
 
-/** Calls a scheduler's REST API. Refusals are thrown as `InputError`, and silence as `UnreachableError`. */
+/** Calls a scheduler's REST API. It throws `InputError` if it is refused, and `UnreachableError` if it gets no answer. */
 export class DroverClient {
   readonly endpoint: string;
   private readonly url: URL;
@@ -53,7 +53,7 @@ export class DroverClient {
       (process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || "us-east-1");
   }
 
-  /** Calls any route. What a user may not do is asked once more as an admin, who may act for anyone. */
+  /** Calls any route. A call that is forbidden to a user is repeated as an admin, who may act for anyone. */
   async call<Name extends RouteName>(
     name: Name,
     request: RequestOf<Name>,
@@ -64,11 +64,11 @@ export class DroverClient {
     // With a key, a submission whose reply was lost is not made twice.
     if (name === "submit") fields.key ??= randomUUID();
     const callAs = async (role: Route["role"]): Promise<ResponseOf<Name>> => {
-      const reply = await this.persist(encode(route, role, fields), options);
+      const reply = await this.sendWithRetries(encode(route, role, fields), options);
       if (reply.status >= 300) throw errorOf(reply, this.endpoint);
       const [issue] = route.response.safeParse(reply.body).error?.issues ?? [];
       if (issue) throw notDrover(this.endpoint, [...issue.path, issue.message].join(": "));
-      // Returned as it came, so that what a newer scheduler adds is kept.
+      // The reply is returned as it came, so that the fields that a newer scheduler adds are kept.
       return reply.body as ResponseOf<Name>;
     };
 
@@ -87,19 +87,19 @@ export class DroverClient {
     return this.call("submit", { document, ...options });
   }
 
-  /** The report on a job and every one of its tasks. */
+  /** Returns the report on a job, with every one of its tasks. */
   async report(job: string): Promise<FullReport> {
     const report = await this.call("job", { job });
     return { ...report, tasks: await this.tasks({ job: report.id }) };
   }
 
-  /** Every page of a job's tasks. */
+  /** Reads every page of a job's tasks. */
   async tasks(choice: Omit<RequestOf<"tasks">, "limit" | "offset">): Promise<TaskReport[]> {
     const first = await this.call("tasks", choice);
     const step = first.next;
     if (!step) return first.tasks;
     const offsets = Array.from({ length: Math.ceil(first.total / step) - 1 }, (_, page) => (page + 1) * step);
-    // A page that was cut short for its size is read on from where it stopped.
+    // If the scheduler cuts a page short because of its size, another call reads the rest.
     const read = async (offset: number, end: number): Promise<TaskReport[]> => {
       const { tasks, next } = await this.call("tasks", { ...choice, offset, limit: end - offset });
       return next !== undefined && next > offset && next < end
@@ -126,7 +126,7 @@ export class DroverClient {
     }
   }
 
-  private async persist(request: Request, { signal, tries = 6 }: CallOptions): Promise<Reply> {
+  private async sendWithRetries(request: Request, { signal, tries = 6 }: CallOptions): Promise<Reply> {
     for (let tried = 1; ; tried++) {
       const credentials = await this.currentCredentials();
       try {
@@ -156,7 +156,7 @@ export class DroverClient {
   }
 }
 
-/** The end is seen within 2% of the wait, and a report that is slow to make is asked for less often. */
+/** Polling adds at most 2% to the wait, and a report that is slow to make is asked for less often. */
 function pollPause(waitedMs: number, callMs: number): number {
   return Math.min(5000, Math.max(25, waitedMs / 50, callMs * 2));
 }

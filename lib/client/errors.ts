@@ -2,7 +2,7 @@ import { ConflictError, ForbiddenError, InputError, NotFoundError } from "../mod
 import { refusalSchema } from "../model/routes.js";
 import type { Reply } from "./http.js";
 
-/** The scheduler gave no answer of its own. The request may be sound, and may even have been carried out. */
+/** The scheduler gave no answer of its own. The request may be valid, and may even have been carried out. */
 export class UnreachableError extends Error {
   override readonly name: string = "UnreachableError";
 
@@ -33,7 +33,7 @@ export class AccessDeniedError extends ForbiddenError {}
 
 const REFUSALS = { InputError, ForbiddenError, NotFoundError, ConflictError };
 
-/** What a reply other than a success means: Drover's own refusal, or a word from what stands before it. */
+/** Returns the error for a failed reply, which may come from Drover, from API Gateway or from a proxy. */
 export function errorOf({ status, body }: Reply, endpoint: string): Error {
   const refusal = refusalSchema.safeParse(body).data;
   if (refusal)
@@ -63,7 +63,7 @@ export function notDrover(endpoint: string, detail: string): UnreachableError {
   );
 }
 
-/** API Gateway spells the key both ways. */
+/** API Gateway writes the key as either `message` or `Message`. */
 function messageOf(body: unknown): string | undefined {
   const entries = typeof body === "object" && body !== null ? Object.entries(body) : [];
   return entries.find(([key]) => key.toLowerCase() === "message")?.[1]?.toString();

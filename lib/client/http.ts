@@ -10,21 +10,21 @@ export interface Credentials {
 
 export interface Request {
   method: string;
-  /** Below the endpoint, with its query, already encoded. */
+  /** The path is relative to the endpoint. It includes the query, and is already encoded. */
   path: string;
   body?: string;
 }
 
 export interface Reply {
   status: number;
-  /** Undefined unless it is JSON. */
+  /** It is undefined unless the reply is JSON. */
   body: unknown;
 }
 
 /** API Gateway gives up after 29 s, so a longer silence is a dead connection. */
 const SILENCE_MS = 35_000;
 
-/** One signed exchange. Node's own agents keep the connection alive, and let the process end all the same. */
+/** Sends one signed request. Node's default HTTP agents reuse the connection, and do not keep the process alive. */
 export async function send(
   endpoint: URL,
   { method, path, body }: Request,

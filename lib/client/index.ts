@@ -1,4 +1,4 @@
-// What `drover-scheduler/client` exports. All of it must be supported for ever.
+// These are the exports of `drover-scheduler/client`. All of them must be supported for ever.
 export { ConflictError, ForbiddenError, InputError, NotFoundError } from "../model/errors.js";
 export type { JobReport, TaskReport } from "../model/report.js";
 export { DroverClient, type DroverClientOptions } from "./client.js";

@@ -4,13 +4,13 @@ import { ROUTES, type Route, refusalSchema } from "../model/routes.js";
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
 const REFUSALS = {
-  400: "The input is at fault",
+  400: "The input is invalid",
   403: "The caller may not do this",
   404: "There is no such thing",
-  409: "The state of things rules it out",
+  409: "The request conflicts with the current state",
 };
 
-/** The REST API in OpenAPI 3.1, made from the schemas that the API itself checks against. */
+/** Describes the REST API in OpenAPI 3.1, from the schemas that the API itself checks against. */
 export function openApiDocument(version: string): object {
   const paths: Record<string, Record<string, object>> = {};
   for (const [name, route] of Object.entries<Route>(ROUTES)) {
@@ -80,7 +80,7 @@ function operation({ method, path, summary, request, response }: Route): object 
   };
 }
 
-/** Described as input, so that an answer is open to the fields that later versions add. */
+/** Every schema is described as an input, so that a reply may have fields that later versions add. */
 function jsonSchema(schema: z.ZodType): JsonSchema {
   const { $schema: _, ...described } = z.toJSONSchema(schema, { io: "input", unrepresentable: "any" });
   return described;

@@ -7,13 +7,13 @@ export interface Deployment {
   endpoint: string;
   region: string;
   jobMachineArn?: string;
-  /** CloudFormation's, such as `UPDATE_COMPLETE`. */
+  /** This is the stack's status in CloudFormation, such as `UPDATE_COMPLETE`. */
   status?: string;
 }
 
 const BAD_CREDENTIALS = /Credentials|Token|Signature|UnrecognizedClient/;
 
-/** Finds a deployment from its stack's outputs. Of several in one stack, `STACK/ID` names one by its construct. */
+/** Finds a deployment from its stack's outputs. If a stack holds several, `STACK/ID` names one by its construct's id. */
 export async function findDeployment(name: string): Promise<Deployment> {
   const [, stack = name, path] = /^([\w-]+)\/(.+)$/.exec(name) ?? [];
   const cloudFormation = new CloudFormationClient({});

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { sizeSchema } from "./resources.js";
 
-/** Why Drover itself ends an attempt. */
+/** These are the causes for which Drover itself ends an attempt. */
 export const STOP_CAUSES = [
   "straggler",
   "preempted",
@@ -18,32 +18,32 @@ export type Cause = z.infer<typeof causeSchema>;
 
 export const MAX_OUTPUT_BYTES = 4096;
 
-/** What an agent or a platform saw when an attempt ended. Times here and below are epoch milliseconds. */
+/** Evidence is what an agent or a platform saw when an attempt ended. Times in this file are epoch milliseconds. */
 export const evidenceSchema = z.object({
   startedAt: z.number().optional(),
   endedAt: z.number(),
-  /** The main process's; 128 plus the signal's number if it was killed. Absent if it never ran, or was lost. */
+  /** A process that was killed has 128 plus the signal's number. One that never ran, or was lost, has no code. */
   exitCode: z.int().optional(),
-  /** What the node or platform says happened, beyond the exit code. */
+  /** This is what the node or platform says happened, beyond the exit code. */
   observed: z.enum(["out-of-memory", "timeout", "interrupted", "node-lost", "launch-failed"]).optional(),
-  /** Its own words for it. */
+  /** The node or platform describes the end in its own words. */
   detail: z.string().max(1000).optional(),
-  /** A failed launch that no retry can mend, such as an image that does not exist. */
+  /** It is true if no retry can fix a failed launch, as when the image does not exist. */
   permanent: z.boolean().optional(),
-  /** Whether the peak was measured, or the kill made, by a means that tells memory kills from other kills. */
+  /** It is true if memory was watched in a way that tells an out-of-memory kill from other kills. */
   memoryWatched: z.boolean().optional(),
   peakMiB: z.number().nonnegative().optional(),
-  /** The JSON text written to DROVER_OUTPUT, or why it was refused. */
+  /** This is the JSON text that was written to DROVER_OUTPUT. If it was refused, `outputError` tells why. */
   output: z.string().max(MAX_OUTPUT_BYTES).optional(),
   outputError: z.string().max(1000).optional(),
 });
 export type Evidence = z.infer<typeof evidenceSchema>;
 
-/** Drover's own recorded decision to end an attempt. */
+/** A stop records Drover's own decision to end an attempt. */
 export interface Stop {
   cause: StopCause;
   reason: string;
-  /** The waiting attempt that a preemption makes room for. */
+  /** For a preemption, this is the id of the waiting attempt that gets the capacity. */
   preemptedFor?: string;
 }
 
@@ -57,23 +57,23 @@ export type SelectorCall = z.infer<typeof selectorCallSchema>;
 
 export const attemptSchema = sizeSchema.extend({
   number: z.int(),
-  /** Why it got its size. */
+  /** It tells why the attempt got its size. */
   sizeReason: z.string(),
-  /** Whether a learned size gave it less memory than was requested, so that a kill is Drover's doing. */
+  /** It is true if a learned size gave less memory than was requested. A memory kill is then Drover's fault. */
   belowRequest: z.boolean().optional(),
   cluster: z.string(),
   node: z.string(),
-  /** Why it went to its cluster. */
+  /** It tells why the attempt went to its cluster. */
   rationale: z.string(),
-  /** The selectors that were asked first, and passed. */
+  /** These selectors were asked first, and chose no cluster. */
   selectors: z.array(selectorCallSchema).optional(),
   speculative: z.boolean(),
   startedAt: z.number().optional(),
   endedAt: z.number().optional(),
   cause: causeSchema.optional(),
-  /** More on the cause, or a warning on a success. */
+  /** The detail explains the cause, or gives a warning about a success. */
   detail: z.string().optional(),
-  /** Whether no retry can mend the cause. */
+  /** It is true if no retry can fix the cause. */
   permanent: z.boolean().optional(),
   exitCode: z.int().optional(),
   peakMiB: z.number().optional(),
@@ -81,13 +81,13 @@ export const attemptSchema = sizeSchema.extend({
 export type Attempt = z.infer<typeof attemptSchema>;
 export type EndedAttempt = Attempt & { cause: Cause; endedAt: number };
 
-/** What was done about a straggling attempt, and on what evidence. */
+/** An intervention records what was done about a straggling attempt, and on what evidence. */
 export const interventionSchema = z.object({
   attempt: z.int(),
   action: z.enum(["restart", "speculate"]),
   baselineMs: z.number(),
   thresholdMs: z.number(),
-  /** How long the attempt had run. */
+  /** The attempt had run for this long. */
   runtimeMs: z.number(),
 });
 export type Intervention = z.infer<typeof interventionSchema>;

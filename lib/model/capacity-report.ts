@@ -6,7 +6,7 @@ export const nodeReportSchema = z.object({
   name: z.string(),
   cluster: z.string(),
   state: z.enum(NODE_STATES),
-  /** Why it is not up. */
+  /** It tells why the node is not up. */
   reason: z.string().optional(),
   tags: z.array(z.string()),
   capacity: resourcesSchema,
@@ -23,7 +23,7 @@ export const clusterReportSchema = z.object({
   draining: z.boolean(),
   backend: z.enum(["agents", "fargate", "batch"]),
   tags: z.array(z.string()),
-  /** Nodes that are up, and what they offer. */
+  /** `nodes` and `capacity` leave out the nodes that are down. */
   nodes: z.int(),
   capacity: resourcesSchema,
   booked: resourcesSchema,
@@ -33,7 +33,7 @@ export const clusterReportSchema = z.object({
 export type ClusterReport = z.infer<typeof clusterReportSchema>;
 
 /** `share` and `due` are fractions of all capacity, by dominant resource. */
-const standingSchema = z.object({
+const shareSchema = z.object({
   name: z.string(),
   share: z.number(),
   due: z.number(),
@@ -42,8 +42,8 @@ const standingSchema = z.object({
   waiting: z.int(),
 });
 
-/** The classes that have work, each with its users. */
-export const sharesSchema = z.array(standingSchema.extend({ users: z.array(standingSchema) }));
+/** The list holds the classes that have work, each with its users. */
+export const sharesSchema = z.array(shareSchema.extend({ users: z.array(shareSchema) }));
 export type Shares = z.infer<typeof sharesSchema>;
 
 export const classesReportSchema = z.object({
@@ -65,9 +65,9 @@ export const classesReportSchema = z.object({
 export type ClassesReport = z.infer<typeof classesReportSchema>;
 
 export const configReportSchema = z.object({
-  /** 0 until a configuration has been applied. */
+  /** It is 0 until a configuration has been applied. */
   version: z.int(),
-  /** As it was written, with each selector script's `source` beside its name. */
+  /** The document is as it was written, with each selector script's `source` beside its name. */
   document: z.unknown(),
   appliedBy: z.string().optional(),
   appliedAt: z.iso.datetime().optional(),

@@ -15,14 +15,14 @@ export function isFinal(state: TaskState): boolean {
   return state !== "waiting" && state !== "running" && state !== "blocked";
 }
 
-/** Tasks by state. A state that no task has is left out. */
+/** Tasks are counted by state. A state that no task has is left out. */
 const countsSchema = z.partialRecord(taskStateSchema, z.int());
 export type Counts = z.infer<typeof countsSchema>;
 
 const attemptReportSchema = attemptSchema.omit({ permanent: true }).extend({
   startedAt: time.optional(),
   endedAt: time.optional(),
-  /** Whether it counted against `retry.attempts`. */
+  /** It is true if the attempt counted against `retry.attempts`. */
   charged: z.boolean().optional(),
 });
 export type AttemptReport = z.infer<typeof attemptReportSchema>;
@@ -30,12 +30,12 @@ export type AttemptReport = z.infer<typeof attemptReportSchema>;
 export const taskReportSchema = z.object({
   group: z.string(),
   index: z.int(),
-  /** The first of them, where a task runs a chunk of items. */
+  /** If the task runs a chunk of items, this is the first of them. */
   item: z.string().optional(),
-  /** Its first item's own variables, such as a matrix's combination. */
+  /** These are the first item's own variables, such as a matrix's combination. */
   env: z.record(z.string(), z.string()).optional(),
   state: taskStateSchema,
-  /** Why it failed. */
+  /** It tells why the task failed. */
   reason: z.string().optional(),
   output: z.unknown().optional(),
   attempts: z.array(attemptReportSchema),
@@ -50,9 +50,9 @@ const groupReportSchema = z.object({
   dependsOn: z.array(z.string()),
   requested: sizeSchema,
   sizing: z.enum(["requested", "learned"]),
-  /** The attempts of its finished tasks, by cause. */
+  /** The attempts of the group's finished tasks are counted by cause. */
   causes: z.partialRecord(causeSchema, z.int()),
-  /** Memory-time of its finished tasks: what the request would have held for them, what was held, and the peaks. */
+  /** These sum memory times run time over the finished tasks, for the requested, allocated and peak memory. */
   memory: z.object({
     requestedGiBHours: z.number(),
     allocatedGiBHours: z.number(),
@@ -61,11 +61,11 @@ const groupReportSchema = z.object({
   stragglers: z
     .object({
       action: z.enum(["restart", "speculate"]),
-      /** Absent until enough tasks have succeeded. */
+      /** The baseline and the threshold are absent until enough tasks have succeeded. */
       baselineMs: z.number().optional(),
       thresholdMs: z.number().optional(),
       interventions: z.int(),
-      /** Why Drover makes no more interventions in this group. */
+      /** It tells why Drover makes no more interventions in this group. */
       stopped: z.string().optional(),
     })
     .optional(),
@@ -78,7 +78,7 @@ export const jobSummarySchema = z.object({
   user: z.string(),
   class: z.string(),
   state: jobStateSchema,
-  /** Why it failed, or was cancelled. */
+  /** It tells why the job failed or was cancelled. */
   reason: z.string().optional(),
   executionArn: z.string(),
   submittedAt: time,
@@ -101,7 +101,7 @@ export const planSchema = z.object({
       tasks: z.int(),
       cluster: z.string(),
       rationale: z.string(),
-      /** The attempts made if each ran out of memory. */
+      /** A task's attempts would get these sizes if each ran out of memory. */
       ladder: z.array(sizeSchema.pick({ cpus: true, memoryMiB: true, timeSeconds: true })),
       notes: z.array(z.string()),
     }),
@@ -113,9 +113,9 @@ export type Plan = z.infer<typeof planSchema>;
 export const whySchema = z.object({
   id: z.string(),
   state: jobStateSchema,
-  /** Tasks of one group that wait for one reason come together: `tasks` of them, from `index` on. */
+  /** Tasks of one group that wait for one reason share a row. `tasks` counts them, and `index` is the first. */
   waiting: z.array(waitReasonSchema.extend({ group: z.string(), index: z.int(), tasks: z.int() })),
-  /** Nodes that are set aside or draining, and so cannot help. */
+  /** The notes name the nodes that cannot take work, such as those that are set aside or draining. */
   notes: z.array(z.string()),
 });
 export type Why = z.infer<typeof whySchema>;
@@ -131,7 +131,7 @@ export const executionReportSchema = z.object({
       exitedAt: time.optional(),
       input: z.unknown().optional(),
       output: z.unknown().optional(),
-      /** The last error met in this state, whether or not a retry got past it. */
+      /** This is the last error in the state, whether or not a retry got past it. */
       error: z.string().optional(),
       cause: z.string().optional(),
     }),
@@ -141,9 +141,9 @@ export type ExecutionReport = z.infer<typeof executionReportSchema>;
 
 export const logPageSchema = z.object({
   attempt: z.int(),
-  /** In order. `cutBytes` of output were not kept before each piece's `data`. */
+  /** The pieces are in order. Before each piece's `data`, `cutBytes` of output were not kept. */
   pieces: z.array(z.object({ cutBytes: z.int(), data: z.base64() })),
-  /** Pass as `after` to read on. */
+  /** Pass this as `after` to read the next page. */
   next: z.string(),
   /** The attempt has ended, and this page reaches the end of its output. */
   complete: z.boolean(),

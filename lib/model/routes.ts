@@ -36,14 +36,14 @@ export interface Route {
 
 const wholeNumber = z.coerce.number<number | string>().int().nonnegative();
 const nothing = z.object({});
-/** A job's id, or a prefix that only one job has. */
+/** A job is named by its id, or by a prefix that only one job has. */
 const job = z.strictObject({ job: z.string().min(1) });
-/** A job, one of its groups, or one of that group's tasks. */
+/** A scope is a job, one of its groups, or one of that group's tasks. */
 const scope = job.extend({ group: z.string().optional(), index: wholeNumber.optional() });
 const submission = z.strictObject({
-  /** A job file's content, with `itemsFrom` already read. */
+  /** This is a job file's content, with `itemsFrom` already read. */
   document: z.unknown(),
-  /** The job file's folder. */
+  /** This is the folder that holds the job file. */
   folder: z.string().max(4096).optional(),
 });
 const controlResult = z.object({ id: z.string(), tasks: z.int() });
@@ -62,7 +62,7 @@ export const ROUTES = {
     method: "POST",
     path: "/plan",
     summary: "Say what a job would get, and write nothing",
-    /** `config` is a configuration to plan against, in place of the one in force. */
+    /** `config` is a configuration to plan against, in place of the active one. */
     request: submission.extend({ config: z.unknown().optional() }),
     response: planSchema,
   },
@@ -96,7 +96,7 @@ export const ROUTES = {
       /** `notable` tasks failed, or needed more than one attempt or an intervention; `open` ones have an execution. */
       which: z.enum(["all", "failed", "notable", "open"]).default("all"),
       limit: wholeNumber.min(1).max(2000).default(1000),
-      /** How many of the chosen tasks to pass over, so that pages can be read side by side. */
+      /** The page starts after this many of the chosen tasks, so pages can be read in parallel. */
       offset: wholeNumber.default(0),
     }),
     response: z.object({ tasks: z.array(taskReportSchema), total: z.int(), next: z.int().optional() }),
@@ -105,9 +105,10 @@ export const ROUTES = {
     role: "user",
     method: "GET",
     path: "/jobs/{job}/revisions",
-    summary: "Give each task's revision, which changes when it opens, ends or is steered",
+    summary:
+      "Give each task's revision, which changes when it opens, ends, or is cancelled, retried or skipped",
     request: job,
-    /** Every task, in the order of `tasks`, as runs of those that have the same revision. */
+    /** The runs cover every task, in the order of the `tasks` route. The tasks of one run have the same revision. */
     response: z.object({ runs: z.array(z.object({ revision: z.string(), tasks: z.int() })) }),
   },
   logs: {
@@ -171,7 +172,7 @@ export const ROUTES = {
     method: "POST",
     path: "/jobs/{job}/skip",
     summary:
-      "Write tasks off, and release their dependents. Of a job or group, only the failed tasks are skipped.",
+      "Skip tasks, and release their dependents. Of a job or group, only the failed tasks are skipped.",
     request: scope,
     response: controlResult,
   },
@@ -199,7 +200,7 @@ export const ROUTES = {
     role: "user",
     method: "GET",
     path: "/config",
-    summary: "Show the configuration in force",
+    summary: "Show the active configuration",
     request: nothing,
     response: configReportSchema,
   },
@@ -239,7 +240,7 @@ export const ROUTES = {
     role: "admin",
     method: "PUT",
     path: "/config",
-    summary: "Check a configuration and, unless this is a dry run, put it in force",
+    summary: "Check a configuration and, unless this is a dry run, make it the active one",
     request: z.strictObject({ document: z.unknown(), dryRun: z.boolean().default(false) }),
     response: z.object({ version: z.int(), changed: z.boolean(), warnings: z.array(z.string()) }),
   },
@@ -282,7 +283,7 @@ export type RequestOf<Name extends RouteName> = z.input<(typeof ROUTES)[Name]["r
 export type ParsedRequest<Name extends RouteName> = z.output<(typeof ROUTES)[Name]["request"]>;
 export type ResponseOf<Name extends RouteName> = z.output<(typeof ROUTES)[Name]["response"]>;
 
-/** The body of a 400, 403, 404 or 409 that Drover itself answers. */
+/** This is the body of a 400, 403, 404 or 409 that comes from Drover itself. */
 export const refusalSchema = z.object({
   error: z.enum(["InputError", "ForbiddenError", "NotFoundError", "ConflictError"]),
   message: z.string(),
@@ -290,7 +291,7 @@ export const refusalSchema = z.object({
     z.object({
       message: z.string(),
       path: z.array(z.union([z.string(), z.number()])).optional(),
-      /** A fault in a selector script has its place in that script. */
+      /** For an error in a selector script, these give its place in that script. */
       file: z.string().optional(),
       line: z.number().optional(),
       column: z.number().optional(),

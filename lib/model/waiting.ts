@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-/** Why a task is not running. The code is stable; the sentences are for people. */
+/** A reason tells why a task is not running. The code is stable, and the sentences are for people. */
 export const waitReasonSchema = z.object({
   code: z.enum([
     "dependency",
@@ -23,7 +23,7 @@ export const waitReasonSchema = z.object({
   ]),
   numbers: z.record(z.string(), z.number()),
   message: z.string(),
-  /** What would change it. */
+  /** The remedy tells what would let the task start. */
   remedy: z.string(),
 });
 export type WaitReason = z.infer<typeof waitReasonSchema>;

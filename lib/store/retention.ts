@@ -3,7 +3,7 @@ const DAY_SECONDS = 86_400;
 /** A task ends before its job does. It is kept this much longer, so that the job's report stays whole. */
 const TASK_GRACE_DAYS = 30;
 
-/** Times for the table's TTL attribute, in epoch seconds. */
+/** Gives the times for the table's TTL attribute, in epoch seconds. */
 export interface Retention {
   ofJob(endedAt: number): number;
   fromNow(): number;

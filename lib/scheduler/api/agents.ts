@@ -19,7 +19,7 @@ const RECORD_START_AFTER_MS = 200;
 export const join: Operation<"join"> = async (services, request, { principal }) => {
   const { configs, ledgers } = services.store;
   const { node, boot, capacity, tags, callEverySeconds } = request;
-  // Taken first, so that however slow this call is, it is earlier than anything that the agent is given.
+  // The time is taken first, so that it is earlier than any booking of the new agent's, however slow this call is.
   const now = services.now();
   const [stored, before] = await Promise.all([configs.get(), ledgers.get(node)]);
   const { clusters } = configOf(services, stored);
@@ -97,7 +97,7 @@ async function heartbeat(services: Services, ledger: Ledger): Promise<void> {
   if (ledger.down) await wakeDispatcher(services);
 }
 
-/** Only what is booked on the caller's own node is heard. Output comes first, so that it is whole when the end shows. */
+/** Reports count only for attempts on the caller's node. Output is stored first, so that it is whole when the end shows. */
 async function takeReports(
   services: Services,
   ledger: Ledger,

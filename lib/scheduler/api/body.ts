@@ -3,7 +3,7 @@ import { MAX_DEPTH } from "../../model/input-limits.js";
 import { isMapping } from "../../model/parse.js";
 import { plural } from "../../model/units.js";
 
-/** An item that is a mapping takes 12 bytes at least, so a job holds fewer. */
+/** An item that is a mapping takes at least 12 bytes, so a legal job holds fewer lists and mappings than this. */
 const MAX_CONTAINERS = 500_000;
 
 export function parseBody(text: string): object {
@@ -18,7 +18,7 @@ export function parseBody(text: string): object {
   return parsed;
 }
 
-/** Parsing a few megabytes of brackets takes hundreds, so they are counted first. */
+/** Parsing a few megabytes of brackets takes hundreds of megabytes of memory, so they are counted first. */
 function checkShape(text: string): void {
   let depth = 0;
   let containers = 0;

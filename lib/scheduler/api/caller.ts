@@ -4,9 +4,9 @@ import type { Services } from "../core/services.js";
 
 export interface Caller {
   user: string;
-  /** Whether the call came by the admins' prefix, which IAM has let through. */
+  /** It is true if the call came through the admins' prefix, which IAM guards. */
   admin: boolean;
-  /** The whole IAM identity, a role's session included. */
+  /** This is the caller's whole ARN, which includes a role's session name. */
   principal: string;
 }
 
@@ -16,7 +16,7 @@ export type Operation<Name extends RouteName> = (
   caller: Caller,
 ) => Promise<ResponseOf<Name>>;
 
-/** The name that a role's caller goes by is the caller's own choice, so it counts only for a trusted role. */
+/** Returns the user's name. A caller chooses its own session name, so that counts only for a trusted role. */
 export function userOf(principal: string, trustedRoles: readonly string[]): string {
   const [kind = "", ...names] = principal.split(":").slice(5).join(":").split("/");
   if (kind !== "assumed-role") return names.at(-1) ?? kind;

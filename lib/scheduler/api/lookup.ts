@@ -8,7 +8,7 @@ import type { Services } from "../core/services.js";
 
 const NAMES_SHOWN = 10;
 
-/** By its id, or by a prefix that only one job has. */
+/** Finds a job by its id, or by a prefix that only one job has. */
 export async function findJob({ store }: Services, prefix: string): Promise<Job> {
   const unknown = new NotFoundError(`there is no job ${oneLine(prefix)}; \`drover jobs\` lists them`);
   if (!/^[0-9a-f]{1,64}$/.test(prefix)) throw unknown;

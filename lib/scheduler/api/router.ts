@@ -32,7 +32,7 @@ const OPERATIONS: { [Name in RouteName]: Operation<Name> } = {
   why,
 };
 
-/** The part of API Gateway's proxy event that is used. */
+/** This is the part of API Gateway's proxy event that Drover uses. */
 export const requestSchema = z.object({
   httpMethod: z.string(),
   path: z.string(),

@@ -30,10 +30,10 @@ export const submit: Operation<"submit"> = async (
   return { id, executionArn: job.executionArn, warnings };
 };
 
-/** Asks the functions that the handlers ask, and writes nothing. */
+/** Makes the decisions that a real run would make, with the same functions, and writes nothing. */
 export const plan: Operation<"plan"> = async (services, { document, config }, caller) => {
-  const inForce = await readFleet(services);
-  const fleet = config === undefined ? inForce : await withConfig(services, inForce, config);
+  const active = await readFleet(services);
+  const fleet = config === undefined ? active : await withConfig(services, active, config);
   const { spec, warnings } = admitJob(document, { ...fleet, caller });
   const groups: Plan["groups"] = [];
   for (const group of spec.groups)

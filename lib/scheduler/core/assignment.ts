@@ -5,7 +5,7 @@ import { groupAt, itemsOf } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
 import type { AdmittedJob } from "../../model/stored-job.js";
 
-/** A secret of the group's that the configuration has since dropped, or closed to the job's class. */
+/** Returns the name of a secret that the group uses, and that the configuration no longer gives to the job's class. */
 export function missingSecret({ spec }: AdmittedJob, { id }: Booking, config: Config): string | undefined {
   const isAllowed = (name: string): boolean =>
     config.secrets.some(
