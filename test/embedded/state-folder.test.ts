@@ -9,7 +9,7 @@ import { type RuntimeOptions, startRuntime } from "../../lib/embedded/runtime.js
 import { clientsOf, eventually, MACHINE, start, task, tokenTask, writeStack } from "./support.js";
 
 async function serve(options: RuntimeOptions, limits = "") {
-  const command = [process.execPath, "--import", "tsx", "test/local/serve.ts", JSON.stringify(options)];
+  const command = [process.execPath, "--import", "tsx", "test/embedded/serve.ts", JSON.stringify(options)];
   const child = spawn("sh", ["-c", `${limits} exec "$@"`, "sh", ...command], {
     stdio: ["ignore", "pipe", "inherit"],
   });

@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { fits, type NOTHING, total } from "../../../lib/model/resources.js";
 import { fairShares } from "../../../lib/policy/dispatch/fair-shares.js";
+import { whyWaiting } from "../../../lib/policy/dispatch/reasons.js";
 import { aClass, aNode } from "../../support/builders.js";
 import { fixed, preempting, reserve, World } from "./world.js";
 
@@ -71,8 +72,9 @@ describe("for any nodes and jobs", () => {
         for (const [at, { tasks, ...rest }] of jobs.entries()) {
           world.submit(`job${at}`, tasks, rest);
           world.run(0.2, () => expect(broken(world)).toEqual([]));
-          const { bookings, waits } = world.plan();
-          expect(bookings.length + waits.size).toBe(world.waiting.length);
+          const plan = world.plan();
+          const waits = whyWaiting(world, plan);
+          expect(plan.bookings.length + waits.size).toBe(world.waiting.length);
           expect(
             [...waits.values()].flatMap(({ numbers }) => Object.values(numbers)).every(Number.isFinite),
           ).toBe(true);

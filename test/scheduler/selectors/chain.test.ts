@@ -40,7 +40,7 @@ describe("the selector chain", () => {
     expect(await run([])).toMatchObject({
       cluster: "spot",
       byLoad: true,
-      passed: [],
+      declined: [],
       timed: [{ selector: "most-free", outcome: "selected", cluster: "spot" }],
     });
   });
@@ -54,7 +54,7 @@ describe("the selector chain", () => {
       cluster: "lab",
       rationale: " <b>naïve</b> 🐑\n",
       byLoad: false,
-      passed: [],
+      declined: [],
     });
     expect(result.timed).toHaveLength(1);
   });
@@ -89,16 +89,16 @@ describe("the selector chain", () => {
       expect(result).toMatchObject({
         cluster: "K1",
         byLoad: false,
-        passed: [{ selector: "pick.js", outcome }],
+        declined: [{ selector: "pick.js", outcome }],
         timed: [{ outcome }, { selector: "random", outcome: "selected", cluster: "K1" }],
       });
     },
   );
 
   it("G11: gives an empty result a default rationale, and times it with no cluster", async () => {
-    const { declined: passed, timed } = await run([selecting("return {}")]);
+    const { declined, timed } = await run([selecting("return {}")]);
     const call = { selector: "pick.js", outcome: "no-preference", detail: "the script had no preference" };
-    expect(passed).toEqual([call]);
+    expect(declined).toEqual([call]);
     expect(timed[0]).toEqual({ ...call, milliseconds: expect.any(Number) });
   });
 
@@ -160,11 +160,11 @@ describe("the sandbox", () => {
   });
 
   it("refuses one large allocation, and many small ones", async () => {
-    const { declined: passed } = await run([
+    const { declined } = await run([
       selecting(`new Uint8Array(200 << 20).fill(1); return { cluster: "lab" }`),
       selecting("for (let list = null; ; ) list = { list };"),
     ]);
-    expect(passed.map(({ detail }) => detail)).toEqual(Array(2).fill(expect.stringContaining("64 MiB")));
+    expect(declined.map(({ detail }) => detail)).toEqual(Array(2).fill(expect.stringContaining("64 MiB")));
   });
 
   it("stops a script inside a slow built-in", async () => {
