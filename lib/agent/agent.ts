@@ -1,13 +1,13 @@
 import { nodeNameSchema } from "../model/agent-protocol.js";
 import { InputError } from "../model/errors.js";
 import { describeSize, type Resources } from "../model/resources.js";
-import { Conversation, type Membership } from "./conversation.js";
-import { type Host, openHost } from "./host.js";
 import { measureMachine } from "./machine.js";
+import { type NodeContext, openNodeContext } from "./node-context.js";
 import { recover } from "./recovery.js";
+import { SyncLoop, type SyncLoopOptions } from "./sync-loop.js";
 import { messageOf } from "./system.js";
 
-export interface AgentOptions extends Omit<Membership, "capacity"> {
+export interface AgentOptions extends Omit<SyncLoopOptions, "capacity"> {
   /** What is left out is measured. */
   capacity: Partial<Resources>;
   /** The agent's own folder, for its journal and its tasks' temporary files. */
@@ -28,25 +28,25 @@ export async function startAgent(options: AgentOptions): Promise<Agent> {
   const problem = nodeNameSchema.safeParse(name).error?.issues[0];
   if (problem) throw new InputError(`${JSON.stringify(name)}: ${problem.message}`);
   const capacity = await completeCapacity(options.capacity, workDir);
-  const host = await openHost(workDir, capacity.gpus, log);
-  const conversation = new Conversation(host, { ...options, capacity });
+  const context = await openNodeContext(workDir, capacity.gpus, log);
+  const loop = new SyncLoop(context, { ...options, capacity });
   try {
-    for (const result of await recover(host)) conversation.workload.finish(result);
-    const { containers } = await conversation.join();
-    const control = host.cgroups ? `cgroup v${host.cgroups.version}` : "sampling";
+    for (const result of await recover(context)) loop.workload.finish(result);
+    const { containers } = await loop.join();
+    const control = context.cgroups ? `cgroup v${context.cgroups.version}` : "sampling";
     log(`${name} joined ${cluster} with ${describeSize(capacity)}; memory is limited by ${control}.`);
-    if (containers) void announceEngine(host);
+    if (containers) void logEngine(context);
   } catch (error) {
-    await host.close();
+    await context.close();
     throw error;
   }
 
-  const done = conversation.run().finally(() => host.close());
+  const done = loop.run().finally(() => context.close());
   const settled = done.catch(() => {});
   return {
     done,
     async stop({ forGood = false } = {}): Promise<void> {
-      await conversation.stop(forGood);
+      await loop.stop(forGood);
       await settled;
     },
   };
@@ -62,7 +62,7 @@ async function completeCapacity(given: Partial<Resources>, workDir: string): Pro
   };
 }
 
-async function announceEngine({ engines, log }: Host): Promise<void> {
+async function logEngine({ engines, log }: NodeContext): Promise<void> {
   try {
     log(`Containers run through ${(await engines.find()).name}.`);
   } catch (error) {

@@ -12,11 +12,11 @@ function pauseMs(ageMs: number, shortestMs: number): number {
 export class AttemptLog {
   private length = 0;
   private head: Buffer[] = [];
-  private headCut = 0;
+  private headTaken = 0;
   /** Twice the tail's size, so that old bytes are moved out once in a while and not at each write. */
   private tail: Buffer | undefined;
   private tailFill = 0;
-  private tailCut = HEAD_BYTES;
+  private tailTaken = HEAD_BYTES;
   private readonly due: { head: number; tail: number };
 
   constructor(private readonly since: number) {
@@ -25,10 +25,10 @@ export class AttemptLog {
 
   /** Copies what it keeps. */
   append(data: Buffer): void {
-    const room = Math.max(0, HEAD_BYTES - this.length);
+    const headFree = Math.max(0, HEAD_BYTES - this.length);
     this.length += data.length;
-    if (room > 0 && data.length > 0) this.head.push(Buffer.from(data.subarray(0, room)));
-    const rest = data.subarray(room).subarray(-TAIL_BYTES);
+    if (headFree > 0 && data.length > 0) this.head.push(Buffer.from(data.subarray(0, headFree)));
+    const rest = data.subarray(headFree).subarray(-TAIL_BYTES);
     if (rest.length === 0) return;
     this.tail ??= Buffer.alloc(2 * TAIL_BYTES);
     if (this.tailFill + rest.length > this.tail.length) {
@@ -38,33 +38,33 @@ export class AttemptLog {
   }
 
   /** The chunks that are new and worth sending by now. */
-  cutDue(now: number): LogChunk[] {
-    const head = now >= this.due.head ? this.cutHead() : [];
-    const tail = now >= this.due.tail ? this.cutTail() : [];
+  takeDue(now: number): LogChunk[] {
+    const head = now >= this.due.head ? this.takeHead() : [];
+    const tail = now >= this.due.tail ? this.takeTail() : [];
     if (head.length > 0) this.due.head = now + pauseMs(now - this.since, 1000);
     if (tail.length > 0) this.due.tail = now + pauseMs(now - this.since, 10_000);
     return [...head, ...tail];
   }
 
-  cutAll(): LogChunk[] {
-    return [...this.cutHead(), ...this.cutTail()];
+  takeAll(): LogChunk[] {
+    return [...this.takeHead(), ...this.takeTail()];
   }
 
-  private cutHead(): LogChunk[] {
+  private takeHead(): LogChunk[] {
     const data = Buffer.concat(this.head);
     const chunks: LogChunk[] = [];
     for (let at = 0; at < data.length; at += MAX_LOG_CHUNK_BYTES) {
       const piece = data.subarray(at, at + MAX_LOG_CHUNK_BYTES);
-      chunks.push({ offset: this.headCut + at, data: piece.toString("base64"), tail: false });
+      chunks.push({ offset: this.headTaken + at, data: piece.toString("base64"), tail: false });
     }
     this.head = [];
-    this.headCut += data.length;
+    this.headTaken += data.length;
     return chunks;
   }
 
-  private cutTail(): LogChunk[] {
-    if (!this.tail || this.length <= this.tailCut) return [];
-    this.tailCut = this.length;
+  private takeTail(): LogChunk[] {
+    if (!this.tail || this.length <= this.tailTaken) return [];
+    this.tailTaken = this.length;
     const data = this.tail.subarray(0, this.tailFill).subarray(-TAIL_BYTES);
     return [{ offset: this.length - data.length, data: data.toString("base64"), tail: true }];
   }

@@ -4,19 +4,19 @@ import type { Assignment } from "../model/agent-protocol.js";
 import type { Evidence } from "../model/attempt.js";
 import { formatMiB, formatSeconds } from "../model/units.js";
 import { AttemptLog } from "./attempt-log.js";
-import { openContainerSandbox } from "./container-sandbox.js";
-import type { Host } from "./host.js";
-import type { Result } from "./journal.js";
-import { GRACE_MS } from "./kill.js";
+import { openContainerSandbox } from "./container/container-sandbox.js";
+import type { AttemptResult } from "./journal.js";
 import { Masker } from "./masker.js";
-import { ProcessSandbox } from "./process-sandbox.js";
-import { type Launch, LaunchError, type MemoryVerdict, type Sandbox } from "./sandbox.js";
+import type { NodeContext } from "./node-context.js";
+import { GRACE_MS } from "./process/kill.js";
+import { ProcessSandbox } from "./process/process-sandbox.js";
+import { LaunchError, type MemoryUsage, type Sandbox, type SandboxOptions } from "./sandbox.js";
 import { makeScratch, readOutput, removeScratch, type Scratch, scratchAt } from "./scratch.js";
 import { readSecrets } from "./secrets.js";
 import { messageOf } from "./system.js";
 
 /** Why the agent ended an attempt. Without `observed`, it was told to. */
-export type Interruption = Pick<Evidence, "observed" | "detail" | "permanent">;
+export type StopReason = Pick<Evidence, "observed" | "detail" | "permanent">;
 
 const KILLED = 137;
 /** A timer set for longer than about 24.8 days fires at once. */
@@ -26,41 +26,41 @@ const LONGEST_TIMER_MS = 2 ** 31 - 1;
 export class RunningAttempt {
   readonly log = new AttemptLog(performance.now());
   /** Never rejects. By then nothing of the attempt is left on the node. */
-  readonly result: Promise<Result>;
+  readonly result: Promise<AttemptResult>;
   startedAt: number | undefined;
 
-  private readonly halt = new AbortController();
+  private readonly terminate = new AbortController();
   private readonly kill = new AbortController();
   /** Undone last first, whether or not the attempt got as far as running. */
   private readonly cleanups: (() => unknown)[] = [];
   private readonly timers: { limit?: NodeJS.Timeout; grace?: NodeJS.Timeout } = {};
   private masker = new Masker([]);
-  private interruption: Interruption | undefined;
+  private stopReason: StopReason | undefined;
   private peakMiB: number | undefined;
   private isOver = false;
 
   /** It starts once `room` has settled. */
   constructor(
-    private readonly host: Host,
+    private readonly context: NodeContext,
     readonly assignment: Assignment,
-    room: Promise<unknown>,
+    capacityFreed: Promise<unknown>,
   ) {
-    this.result = room.then(() => this.conclude());
+    this.result = capacityFreed.then(() => this.runToEnd());
   }
 
   /** The first reason stands. */
-  interrupt(reason: Interruption, graceMs = GRACE_MS): void {
+  stop(reason: StopReason, graceMs = GRACE_MS): void {
     if (this.isOver) return;
-    this.interruption ??= reason;
-    this.halt.abort();
+    this.stopReason ??= reason;
+    this.terminate.abort();
     if (graceMs === 0) this.kill.abort();
     else this.timers.grace ??= setTimeout(() => this.kill.abort(), graceMs);
   }
 
-  private async conclude(): Promise<Result> {
+  private async runToEnd(): Promise<AttemptResult> {
     const outcome = await this.execute().catch((error): Partial<Evidence> => {
       const permanent = error instanceof LaunchError && error.permanent;
-      this.interruption ??= { observed: "launch-failed", detail: messageOf(error), permanent };
+      this.stopReason ??= { observed: "launch-failed", detail: messageOf(error), permanent };
       return {};
     });
     this.isOver = true;
@@ -68,54 +68,54 @@ export class RunningAttempt {
     await this.cleanUp();
     this.log.append(this.masker.end());
 
-    const { interruption, startedAt, peakMiB } = this;
-    const detail = interruption?.detail ?? outcome.detail;
+    const { stopReason, startedAt, peakMiB } = this;
+    const detail = stopReason?.detail ?? outcome.detail;
     const evidence: Evidence = {
       startedAt,
       endedAt,
       ...outcome,
-      ...interruption,
+      ...stopReason,
       ...(detail && { detail: this.masker.mask(detail).slice(0, 1000) }),
       ...(peakMiB !== undefined && { memoryWatched: true }),
       // A command that is gone before the first sample was not measured at zero.
       ...(peakMiB && { peakMiB: Math.ceil(peakMiB) }),
     };
-    const stopped = interruption !== undefined && interruption.observed === undefined;
-    return { ended: { id: this.assignment.id, evidence, stopped }, logs: this.log.cutAll() };
+    const stopped = stopReason !== undefined && stopReason.observed === undefined;
+    return { ended: { id: this.assignment.id, evidence, stopped }, logs: this.log.takeAll() };
   }
 
   private async execute(): Promise<Partial<Evidence>> {
     const { runs, size } = this.assignment;
     const { sandbox, scratch } = await this.prepare();
-    this.halt.signal.throwIfAborted();
+    this.terminate.signal.throwIfAborted();
     this.startedAt = Date.now();
     if (size.timeSeconds !== undefined) this.limitTime(size.timeSeconds, size.timeSeconds * 1000);
 
     for (const [index, variables] of (runs.length > 0 ? runs : [{}]).entries()) {
       const exitCode = await sandbox.run(variables);
       // A shell may shrug off a killed child, or exit 0 on SIGTERM, with the work half done.
-      if (this.interruption) return { exitCode: exitCode || KILLED };
+      if (this.stopReason) return { exitCode: exitCode || KILLED };
       if (exitCode === 0) continue;
-      const place = `item ${index + 1} of its ${runs.length} failed`;
-      const detail = [place, variables.DROVER_ITEM].filter(Boolean).join(": ");
+      const position = `item ${index + 1} of its ${runs.length} failed`;
+      const detail = [position, variables.DROVER_ITEM].filter(Boolean).join(": ");
       return { exitCode, ...(runs.length > 1 && { detail }) };
     }
     return { exitCode: 0, ...readOutput(scratch, this.masker) };
   }
 
   private async prepare(): Promise<{ sandbox: Sandbox; scratch: Scratch }> {
-    const { host, assignment, cleanups } = this;
+    const { context, assignment, cleanups } = this;
     const { id, image, size } = assignment;
-    for (const { from } of assignment.secrets) if ("env" in from) host.secretSources.add(from.env);
+    for (const { from } of assignment.secrets) if ("env" in from) context.secretSources.add(from.env);
     const secrets = await readSecrets(assignment.secrets);
     this.masker = new Masker(Object.values(secrets));
-    const engine = image === undefined ? undefined : await host.engines.find();
-    this.halt.signal.throwIfAborted();
+    const engine = image === undefined ? undefined : await context.engines.find();
+    this.terminate.signal.throwIfAborted();
 
     const key = randomUUID().slice(0, 8);
-    const mark = host.markPrefix + key;
-    const { machineBoot, cgroups } = host;
-    host.journal.begin(id, {
+    const mark = context.markPrefix + key;
+    const { machineBoot, cgroups } = context;
+    context.journal.begin(id, {
       mark,
       startedAt: Date.now(),
       machineBoot,
@@ -123,47 +123,47 @@ export class RunningAttempt {
       engine: engine?.name,
     });
 
-    const devices = host.gpus.take(size.gpus);
-    cleanups.push(() => host.gpus.giveBack(devices));
-    const scratch = scratchAt(join(host.scratchRoot, key));
+    const devices = context.gpus.take(size.gpus);
+    cleanups.push(() => context.gpus.release(devices));
+    const scratch = scratchAt(join(context.scratchRoot, key));
     cleanups.push(() => removeScratch(scratch));
     makeScratch(scratch);
     const print = (data: Buffer): void => this.log.append(this.masker.push(data));
-    const pipe = await host.pipes.open(print);
+    const pipe = await context.pipes.open(print);
     cleanups.push(() => pipe.close());
 
-    const launch: Launch = {
+    const options: SandboxOptions = {
       assignment,
       mark,
       scratch,
       secrets,
       devices,
       print,
-      halt: this.halt.signal,
+      terminate: this.terminate.signal,
       kill: this.kill.signal,
       outputFd: pipe.writeFd,
-      onMemory: (verdict) => this.noteMemory(verdict),
+      onMemory: (usage) => this.recordMemory(usage),
     };
     const sandbox =
       engine && image
-        ? await openContainerSandbox(host, engine, image, launch)
-        : new ProcessSandbox(host, launch);
+        ? await openContainerSandbox(context, engine, image, options)
+        : new ProcessSandbox(context, options);
     cleanups.push(() => sandbox.close?.());
     return { sandbox, scratch };
   }
 
-  private noteMemory({ peakMiB, exceeded }: MemoryVerdict): void {
+  private recordMemory({ peakMiB, exceeded }: MemoryUsage): void {
     this.peakMiB = Math.max(this.peakMiB ?? 0, peakMiB);
     if (!exceeded) return;
     const detail = `it needed more than its ${formatMiB(this.assignment.size.memoryMiB)}`;
-    this.interrupt({ observed: "out-of-memory", detail }, 0);
+    this.stop({ observed: "out-of-memory", detail }, 0);
   }
 
   private limitTime(seconds: number, leftMs: number): void {
     const expire = (): void =>
       leftMs > LONGEST_TIMER_MS
         ? this.limitTime(seconds, leftMs - LONGEST_TIMER_MS)
-        : this.interrupt({ observed: "timeout", detail: `it ran past its ${formatSeconds(seconds)}` });
+        : this.stop({ observed: "timeout", detail: `it ran past its ${formatSeconds(seconds)}` });
     this.timers.limit = setTimeout(expire, Math.min(leftMs, LONGEST_TIMER_MS));
   }
 
@@ -173,7 +173,7 @@ export class RunningAttempt {
       try {
         await cleanup();
       } catch (error) {
-        this.host.log(`Could not clean up after attempt ${this.assignment.id}: ${messageOf(error)}`);
+        this.context.log(`Could not clean up after attempt ${this.assignment.id}: ${messageOf(error)}`);
       }
     }
   }

@@ -21,7 +21,7 @@ export const MEMORY_FILES = {
   },
 } as const;
 
-export interface CgroupPlace {
+export interface CgroupLocation {
   version: CgroupVersion;
   /** Where the hierarchy is mounted. */
   root: string;
@@ -29,7 +29,7 @@ export interface CgroupPlace {
 }
 
 /** The memory cgroup that this process is in. `proc` is its folder under /proc. */
-export function findOwnCgroup(proc = "/proc/self"): CgroupPlace | undefined {
+export function findOwnCgroup(proc = "/proc/self"): CgroupLocation | undefined {
   const membership = readOrEmpty(join(proc, "cgroup"));
   const legacy = /^\d+:(?:[^:\n]*,)?memory(?:,[^:\n]*)?:(.*)$/m.exec(membership)?.[1];
   const path = legacy ?? /^0::(.*)$/m.exec(membership)?.[1];

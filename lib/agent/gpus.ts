@@ -26,7 +26,7 @@ export class Gpus {
     return this.free.splice(0, count);
   }
 
-  giveBack(devices: readonly string[]): void {
+  release(devices: readonly string[]): void {
     this.free.push(...devices);
   }
 }

@@ -11,13 +11,13 @@ import { z } from "zod";
 import { endedSchema, logChunkSchema } from "../model/agent-protocol.js";
 import { InputError } from "../model/errors.js";
 import { MIB } from "../model/units.js";
-import type { Leader } from "./sandbox.js";
+import type { Leader } from "./process/tracker.js";
 
 const FORMAT = 1;
 
 export const ENGINES = ["podman", "docker"] as const;
 
-const traceSchema = z.object({
+const startRecordSchema = z.object({
   mark: z.string().regex(/^drover-[\da-f-]+$/),
   startedAt: z.number(),
   /** The machine's boot, outside which a pid means nothing. */
@@ -27,19 +27,19 @@ const traceSchema = z.object({
   engine: z.enum(ENGINES).optional(),
 });
 /** Enough to find whatever an attempt left behind. */
-export type Trace = z.infer<typeof traceSchema>;
+export type StartRecord = z.infer<typeof startRecordSchema>;
 
 const resultSchema = z.object({ ended: endedSchema, logs: z.array(logChunkSchema) });
-export type Result = z.infer<typeof resultSchema>;
+export type AttemptResult = z.infer<typeof resultSchema>;
 
 const lineSchema = z.object({
   id: z.string(),
-  trace: traceSchema.optional(),
+  trace: startRecordSchema.optional(),
   leader: z.object({ pid: z.int().min(2), born: z.number().optional() }).optional(),
   result: resultSchema.optional(),
   forget: z.boolean().optional(),
 });
-export type Entry = z.infer<typeof lineSchema>;
+export type JournalEntry = z.infer<typeof lineSchema>;
 
 function parseJson(line: string): unknown {
   try {
@@ -54,7 +54,7 @@ function parseJson(line: string): unknown {
  * it has to outlive the agent, and a machine that loses power loses its attempts with it.
  */
 export class Journal {
-  private readonly entries = new Map<string, Entry>();
+  private readonly entries = new Map<string, JournalEntry>();
   private fd: number;
   private appended = 0;
   private compactAt = MIB;
@@ -72,20 +72,20 @@ export class Journal {
     this.compact();
   }
 
-  open(): Entry[] {
+  unacknowledged(): JournalEntry[] {
     return [...this.entries.values()];
   }
 
   /** Throws if it cannot be written, and then the attempt must not start. */
-  begin(id: string, trace: Trace): void {
+  begin(id: string, trace: StartRecord): void {
     this.write({ id, trace });
   }
 
-  noteLeader(id: string, leader: Leader): void {
+  recordLeader(id: string, leader: Leader): void {
     this.writeIfPossible({ id, leader });
   }
 
-  end(result: Result): void {
+  end(result: AttemptResult): void {
     this.writeIfPossible({ id: result.ended.id, result });
   }
 
@@ -99,12 +99,12 @@ export class Journal {
     closeSync(this.fd);
   }
 
-  private apply(line: Entry): void {
+  private apply(line: JournalEntry): void {
     if (line.forget) this.entries.delete(line.id);
     else this.entries.set(line.id, { ...this.entries.get(line.id), ...line });
   }
 
-  private write(line: Entry): void {
+  private write(line: JournalEntry): void {
     this.apply(line);
     // The newline goes first, to part this line from a torn one.
     const text = `\n${JSON.stringify(line)}`;
@@ -112,7 +112,7 @@ export class Journal {
     appendFileSync(this.fd, text);
   }
 
-  private writeIfPossible(line: Entry): void {
+  private writeIfPossible(line: JournalEntry): void {
     try {
       this.write(line);
     } catch {

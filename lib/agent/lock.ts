@@ -4,18 +4,18 @@ import { closeSync, constants, openSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../model/errors.js";
-import { after, GRACE_MS } from "./kill.js";
+import { deadlineIn, GRACE_MS } from "./process/kill.js";
 import { findProgram } from "./system.js";
 
 /** An agent that is restarted at once may find the last one still stopping its tasks. */
-const PATIENCE_MS = GRACE_MS + 3000;
+const LOCK_TIMEOUT_MS = GRACE_MS + 3000;
 /** The BSDs and macOS take a lock while they open. */
 const O_EXLOCK = 0x20;
 
 /** Takes the folder for one agent. The kernel frees it when the returned descriptor and its copies are closed. */
 export async function lockWorkDir(workDir: string): Promise<number> {
   const path = join(workDir, "lock");
-  for (const isTooLate = after(PATIENCE_MS); !isTooLate(); await sleep(100)) {
+  for (const isExpired = deadlineIn(LOCK_TIMEOUT_MS); !isExpired(); await sleep(100)) {
     const fd = process.platform === "linux" ? await lockWithFlock(path) : lockWhileOpening(path);
     if (fd !== undefined) return fd;
   }

@@ -3,7 +3,7 @@ import { availableParallelism, totalmem } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { type Resources, roundCpus } from "../model/resources.js";
 import { MIB } from "../model/units.js";
-import { type CgroupPlace, findOwnCgroup, MEMORY_FILES } from "./cgroup-files.js";
+import { type CgroupLocation, findOwnCgroup, MEMORY_FILES } from "./cgroup-files.js";
 import { visibleDevices } from "./gpus.js";
 import { execute, findProgram, readOrEmpty } from "./system.js";
 
@@ -19,14 +19,18 @@ export async function measureMachine(workDir: string): Promise<Resources> {
 }
 
 /** The tightest limits on the way up from this process's cgroup. */
-export function cgroupLimits(place: CgroupPlace | undefined): { cpus: number; bytes: number } {
+export function cgroupLimits(location: CgroupLocation | undefined): { cpus: number; bytes: number } {
   const limits = { cpus: Infinity, bytes: Infinity };
-  for (let folder = place?.folder ?? ""; place && folder.startsWith(place.root); folder = dirname(folder)) {
-    const bytes = Number(readOrEmpty(join(folder, MEMORY_FILES[place.version].limit)));
+  for (
+    let folder = location?.folder ?? "";
+    location && folder.startsWith(location.root);
+    folder = dirname(folder)
+  ) {
+    const bytes = Number(readOrEmpty(join(folder, MEMORY_FILES[location.version].limit)));
     const [quota, period] = readOrEmpty(join(folder, "cpu.max")).split(" ");
     limits.bytes = Math.min(limits.bytes, bytes || Infinity);
     limits.cpus = Math.min(limits.cpus, Number(quota) / Number(period) || Infinity);
-    if (folder === place.root) break;
+    if (folder === location.root) break;
   }
   return limits;
 }

@@ -1,11 +1,11 @@
 import type { Ended, Sync } from "../model/agent-protocol.js";
-import type { Result } from "./journal.js";
+import type { AttemptResult } from "./journal.js";
 
 type Chunk = Sync["logs"][number];
-export type Parcel = Pick<Sync, "ended" | "logs">;
+export type ReportBatch = Pick<Sync, "ended" | "logs">;
 
 /** Leaves room, in a request of 1 MB, for the lists of running and reported attempts. */
-const PARCEL_BYTES = 700_000;
+const MAX_BATCH_BYTES = 700_000;
 
 /** What the scheduler has yet to acknowledge. */
 export class Outbox {
@@ -24,7 +24,7 @@ export class Outbox {
     return this.results.has(id);
   }
 
-  addLogs(id: string, chunks: Result["logs"]): void {
+  addLogs(id: string, chunks: AttemptResult["logs"]): void {
     // Only the newest tail is kept, so an outage cannot pile them up.
     if (chunks.some((chunk) => chunk.tail)) {
       for (const old of this.chunks) if (old.id === id && old.tail) this.chunks.delete(old);
@@ -44,22 +44,22 @@ export class Outbox {
    * As much as one request holds. A result goes after its log, so that whoever sees it end can read all of it,
    * except in a `join`, which writes off every attempt that it leaves out.
    */
-  pack(call: "join" | "sync"): Parcel {
+  nextBatch(call: "join" | "sync"): ReportBatch {
     const { ended } = this;
     const inOrder =
       call === "join" ? ended : ended.flatMap((result) => [...this.logsOf(result.id), result] as const);
-    const parcel: Parcel = { ended: [], logs: [] };
+    const batch: ReportBatch = { ended: [], logs: [] };
     let bytes = 0;
     for (const piece of new Set([...inOrder, ...this.chunks])) {
       bytes += "data" in piece ? piece.data.length + 300 : Buffer.byteLength(JSON.stringify(piece));
-      if (bytes > PARCEL_BYTES) break;
-      if ("data" in piece) parcel.logs.push(piece);
-      else parcel.ended.push(piece);
+      if (bytes > MAX_BATCH_BYTES) break;
+      if ("data" in piece) batch.logs.push(piece);
+      else batch.ended.push(piece);
     }
-    return parcel;
+    return batch;
   }
 
-  acknowledge({ ended, logs }: Parcel): void {
+  acknowledge({ ended, logs }: ReportBatch): void {
     for (const chunk of logs) this.chunks.delete(chunk);
     for (const { id } of ended) this.results.delete(id);
   }

@@ -1,27 +1,32 @@
 import { join } from "node:path";
-import { cgroupMembers, removeCgroup } from "./cgroup.js";
-import { removeContainer } from "./engine.js";
-import type { Host } from "./host.js";
-import type { Entry, Result, Trace } from "./journal.js";
-import { killAll } from "./kill.js";
-import { birthOf } from "./process-table.js";
-import { ProcessTree } from "./process-tree.js";
-import type { Leader } from "./sandbox.js";
+import { removeContainer } from "./container/engine.js";
+import type { AttemptResult, JournalEntry, StartRecord } from "./journal.js";
+import type { NodeContext } from "./node-context.js";
+import { cgroupMembers, removeCgroup } from "./process/cgroup.js";
+import { killAll } from "./process/kill.js";
+import { birthOf } from "./process/process-table.js";
+import { ProcessTree } from "./process/process-tree.js";
+import type { Leader } from "./process/tracker.js";
 import { removeFolder } from "./scratch.js";
 import { messageOf } from "./system.js";
 
 /** Ends what the last agent in this folder left running, and returns the results that it still owed. */
-export async function recover(host: Host): Promise<Result[]> {
-  const results = await Promise.all(host.journal.open().map((entry) => settle(host, entry)));
-  await removeFolder(host.scratchRoot).catch((error) => host.log(`Left behind: ${messageOf(error)}`));
+export async function recover(context: NodeContext): Promise<AttemptResult[]> {
+  const results = await Promise.all(
+    context.journal.unacknowledged().map((entry) => recoverAttempt(context, entry)),
+  );
+  await removeFolder(context.scratchRoot).catch((error) => context.log(`Left behind: ${messageOf(error)}`));
   return results;
 }
 
-async function settle(host: Host, { id, trace, leader, result }: Entry): Promise<Result> {
+async function recoverAttempt(
+  context: NodeContext,
+  { id, trace, leader, result }: JournalEntry,
+): Promise<AttemptResult> {
   if (result) return result;
   if (trace) {
-    await endRemains(trace, trace.machineBoot === host.machineBoot ? leader : undefined).catch((error) =>
-      host.log(`Could not clean up after attempt ${id}: ${messageOf(error)}`),
+    await killLeftovers(trace, trace.machineBoot === context.machineBoot ? leader : undefined).catch(
+      (error) => context.log(`Could not clean up after attempt ${id}: ${messageOf(error)}`),
     );
   }
   const detail = "its agent was restarted while it ran";
@@ -34,7 +39,10 @@ async function settle(host: Host, { id, trace, leader, result }: Entry): Promise
   return { ended: { id, evidence, stopped: false }, logs: [] };
 }
 
-async function endRemains({ mark, cgroups, engine }: Trace, leader: Leader | undefined): Promise<void> {
+async function killLeftovers(
+  { mark, cgroups, engine }: StartRecord,
+  leader: Leader | undefined,
+): Promise<void> {
   if (engine) return removeContainer(engine, mark);
   if (cgroups) {
     const folder = join(cgroups, mark);

@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { MARK_VARIABLE } from "./process-table.js";
+import { MARK_VARIABLE } from "./process/process-table.js";
 
 /**
  * Reads `+ THING` and `- THING` until the agent's end of the pipe closes, and then kills what is left. A thing is
@@ -9,15 +9,15 @@ import { MARK_VARIABLE } from "./process-table.js";
 const SCRIPT = `
 trap '' HUP INT TERM
 held=' '
-while read -r change thing; do
+while read -r change target; do
   case $change in
-    +) held="$held$thing " ;;
-    -) held="\${held%% "$thing" *} \${held#* "$thing" }" ;;
+    +) held="$held$target " ;;
+    -) held="\${held%% "$target" *} \${held#* "$target" }" ;;
     done) exit ;;
   esac
 done
-for thing in $held; do
-  case $thing in *:*) ;; *) kill -s KILL -- "-$thing" ;; esac
+for target in $held; do
+  case $target in *:*) ;; *) kill -s KILL -- "-$target" ;; esac
 done
 for round in 1 2 3; do
   [ -z "$2" ] || kill -s KILL $(cat "$2/$1"*/cgroup.procs)
@@ -25,8 +25,8 @@ for round in 1 2 3; do
 done
 [ -z "$2" ] || rmdir "$2/$1"*
 exec 3>&-
-for thing in $held; do
-  case $thing in *:*) "\${thing%%:*}" rm --force --volumes "\${thing#*:}" ;; esac
+for target in $held; do
+  case $target in *:*) "\${target%%:*}" rm --force --volumes "\${target#*:}" ;; esac
 done
 `;
 
@@ -46,9 +46,9 @@ export class Watchdog {
   }
 
   /** Returns the way to let go of it. */
-  guard(thing: string): () => void {
-    this.shell.stdin?.write(`+ ${thing}\n`);
-    return () => this.shell.stdin?.write(`- ${thing}\n`);
+  track(target: string): () => void {
+    this.shell.stdin?.write(`+ ${target}\n`);
+    return () => this.shell.stdin?.write(`- ${target}\n`);
   }
 
   async close(): Promise<void> {

@@ -25,7 +25,7 @@ async function serve(scheduler: FakeScheduler) {
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
 }
 
-/** The built `drover agent`, calling the fake over HTTP. */
+/** Starts the built `drover agent`, which calls the fake scheduler over HTTP. */
 export async function spawnAgent(scheduler: FakeScheduler, workDir: string, env = {}, flags: string[] = []) {
   const where = ["--endpoint", await serve(scheduler), "--work-dir", workDir, "--idle-call", "20ms"];
   const child = spawn(process.execPath, [DROVER, "agent", "--cluster", "lab", ...where, ...flags], {

@@ -11,9 +11,9 @@ it("keeps exactly the start and the end, at their offsets, however the output is
       const chunks = writes.flatMap((size, turn) => {
         log.append(source.subarray(length, length + size));
         length += size;
-        return log.cutDue(turn * 3000);
+        return log.takeDue(turn * 3000);
       });
-      chunks.push(...log.cutAll());
+      chunks.push(...log.takeAll());
       const decoded = chunks.map((chunk) => ({ ...chunk, data: Buffer.from(chunk.data, "base64") }));
       for (const { offset, data } of decoded)
         expect(data.equals(source.subarray(offset, offset + data.length))).toBe(true);
@@ -32,7 +32,7 @@ it("flushes a line a second at once at first, and about once a minute after an h
   const log = new AttemptLog(0);
   const flushed = Array.from({ length: 3600 }, (_, second) => {
     log.append(Buffer.from("tick\n"));
-    return log.cutDue(second * 1000).length;
+    return log.takeDue(second * 1000).length;
   });
   expect(flushed.slice(0, 5)).toEqual([1, 1, 1, 1, 1]);
   expect(flushed.slice(-600).filter(Boolean)).toHaveLength(10);

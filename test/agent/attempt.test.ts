@@ -52,9 +52,9 @@ describe("a command", () => {
     [{ secrets: [{ variable: "T", name: "token", from: { env: "NO_SUCH" } }] }, "has no NO_SUCH"],
     [{ secrets: [{ variable: "T", name: "token", from: { file: "/no/such" } }] }, "no file /no/such"],
     [{ env: { HUGE: "x".repeat(2 ** 21) } }, "too large"],
-  ])("that cannot start says why, and may be tried elsewhere (%#)", async (wish, detail) => {
+  ])("that cannot start says why, and may be tried elsewhere (%#)", async (overrides, detail) => {
     const { scheduler } = await startNode();
-    const result = await scheduler.run("true", wish);
+    const result = await scheduler.run("true", overrides);
     expect(result).toMatchObject({ observed: "launch-failed", detail: expect.stringContaining(detail) });
     expect([result.permanent, result.exitCode]).toEqual([false, undefined]);
   });

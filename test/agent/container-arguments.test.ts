@@ -1,19 +1,19 @@
 import { expect, it } from "vitest";
-import { createArguments } from "../../lib/agent/container-arguments.js";
-import type { Engine } from "../../lib/agent/engine.js";
-import type { Launch } from "../../lib/agent/sandbox.js";
+import { createArguments } from "../../lib/agent/container/arguments.js";
+import type { Engine } from "../../lib/agent/container/engine.js";
+import type { SandboxOptions } from "../../lib/agent/sandbox.js";
 import { scratchAt } from "../../lib/agent/scratch.js";
 
-const launch = {
+const options = {
   assignment: { command: ["train"], env: { TOKEN: "plain" }, volumes: [], size: { memoryMiB: 128 } },
   mark: "drover-1",
   scratch: scratchAt("/work/run/1"),
   secrets: { TOKEN: "hunter2" },
   devices: ["2", "3"],
-} as unknown as Launch;
+} as unknown as SandboxOptions;
 
 const argumentsFor = (engine: Engine) =>
-  createArguments({ engine, image: "--image", launch, isGpuNode: true }, {}, false);
+  createArguments({ engine, image: "--image", options, isGpuNode: true }, {}, false);
 
 it("names a secret without its value, and cannot take an image for an option", () => {
   const args = argumentsFor({ name: "docker", isPodman: false, isRootless: false });

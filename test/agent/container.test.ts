@@ -69,10 +69,10 @@ describe.skipIf(!hasPodman)("a container under Podman", () => {
 
   it("runs a list in an image that has no shell, and refuses a string", async () => {
     const scheduler = await start();
-    const wish = { image: podman.imageWithoutShell };
+    const overrides = { image: podman.imageWithoutShell };
     const [list, text] = await Promise.all([
-      scheduler.run(["echo", "hi"], wish),
-      scheduler.run("echo hi", wish),
+      scheduler.run(["echo", "hi"], overrides),
+      scheduler.run("echo hi", overrides),
     ]);
     expect(list).toMatchObject({ exitCode: 0, log: "hi\n" });
     expect(text).toMatchObject({
@@ -117,7 +117,7 @@ describe.skipIf(!hasPodman)("a container under Podman", () => {
     await eventually(async () => expect(await podman.containers()).toEqual([]));
   });
 
-  it("fails for good if its image does not exist, and not if the registry is only unwell", async () => {
+  it("fails for good if its image does not exist, and not if the registry is only failing", async () => {
     const registry = createServer(({ url = "" }, response) => {
       const [status, code] = url.includes("absent") ? [404, "MANIFEST_UNKNOWN"] : [403, "UNAVAILABLE"];
       response.writeHead(url === "/v2/" ? 200 : status, { "content-type": "application/json" });
@@ -131,7 +131,7 @@ describe.skipIf(!hasPodman)("a container under Podman", () => {
     writeFileSync(registries, `${settings}\n[[registry]]\nlocation = "${host}"\ninsecure = true`);
     const scheduler = await start({ CONTAINERS_REGISTRIES_CONF: registries });
 
-    const images = ["localhost/absent", `${host}/absent`, `${host}/unwell`];
+    const images = ["localhost/absent", `${host}/absent`, `${host}/failing`];
     const results = await Promise.all(images.map((each) => scheduler.run("true", { image: each })));
     expect(results).toMatchObject([
       { observed: "launch-failed", permanent: true, detail: expect.stringContaining("does not exist") },
@@ -147,9 +147,9 @@ it("a node whose engine does not answer says so at the start, and still runs pro
     mode: 0o755,
   });
   setEnv({ PATH: `${bin}:${process.env.PATH}`, DROVER_CONTAINER_ENGINE: "docker" });
-  const { scheduler, said } = await startNode({}, Object.assign(new FakeScheduler(), { containers: true }));
+  const { scheduler, logged } = await startNode({}, Object.assign(new FakeScheduler(), { containers: true }));
   const reason = "this node has no working container engine (docker: Cannot connect to the daemon)";
-  await eventually(() => expect(said).toContain(`Tasks with an image will fail to start: ${reason}`));
+  await eventually(() => expect(logged).toContain(`Tasks with an image will fail to start: ${reason}`));
   expect(await scheduler.run("true", { image: "any" })).toMatchObject({ detail: reason, permanent: false });
   expect((await scheduler.run("true")).exitCode).toBe(0);
 });

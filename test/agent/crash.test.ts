@@ -3,12 +3,12 @@ import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from 
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { Journal } from "../../lib/agent/journal.js";
-import { birthOf } from "../../lib/agent/process-table.js";
+import { birthOf } from "../../lib/agent/process/process-table.js";
 import { readOrEmpty } from "../../lib/agent/system.js";
 import { startAgentProcess } from "./agent-process.js";
 import { eventually, FakeScheduler, isRunning, startNode, temporaryFolder } from "./fake-scheduler.js";
 
-const SPRAWL = 'env -i sleep 60 & a=$!; setsid sleep 60 & echo "$TMPDIR $$ $a $!"; wait';
+const SCATTERED_PROCESSES = 'env -i sleep 60 & a=$!; setsid sleep 60 & echo "$TMPDIR $$ $a $!"; wait';
 
 describe.skipIf(process.platform !== "linux").each(["", "sampling"])(
   "after kill -9, with memory control %j",
@@ -16,7 +16,7 @@ describe.skipIf(process.platform !== "linux").each(["", "sampling"])(
     const crash = async (watchdogToo: boolean) => {
       const [scheduler, workDir] = [new FakeScheduler(), temporaryFolder()];
       const agent = await startAgentProcess(scheduler, workDir, { DROVER_MEMORY_CONTROL: control });
-      const id = scheduler.book(SPRAWL);
+      const id = scheduler.book(SCATTERED_PROCESSES);
       const [tmp, ...pids] = (await scheduler.firstLine(id)).split(" ");
       await agent.kill({ watchdogToo });
       return { scheduler, workDir, id, tmp: tmp!, alive: () => pids.filter(isRunning) };
@@ -59,18 +59,18 @@ describe("a restarted agent", () => {
     expect([...scheduler.ended.keys()]).toEqual([id]);
   });
 
-  it("spares a stranger that has been given a task's pid", async () => {
-    const stranger = spawn("sleep", ["60"], { detached: true });
-    onTestFinished(() => void stranger.kill());
+  it("spares an unrelated process that has been given a task's pid", async () => {
+    const unrelated = spawn("sleep", ["60"], { detached: true });
+    onTestFinished(() => void unrelated.kill());
     const workDir = temporaryFolder();
     const journal = new Journal(join(workDir, "journal"));
     const machineBoot = readOrEmpty("/proc/sys/kernel/random/boot_id").trim();
     journal.begin("old", { mark: "drover-0123-abcd", startedAt: 0, machineBoot });
-    journal.noteLeader("old", { pid: stranger.pid!, born: (birthOf(stranger.pid!) ?? 1) - 1 });
+    journal.recordLeader("old", { pid: unrelated.pid!, born: (birthOf(unrelated.pid!) ?? 1) - 1 });
     journal.close();
     const { scheduler } = await startNode({ workDir });
     expect((await scheduler.result("old")).observed).toBe("node-lost");
-    expect(isRunning(stranger.pid!)).toBe(true);
+    expect(isRunning(unrelated.pid!)).toBe(true);
   });
 
   it("refuses a journal from a newer version, and leaves it as it is", async () => {
@@ -88,7 +88,7 @@ it("a second agent in the same folder refuses, and leaves the first one's tasks 
   expect(isRunning(pid)).toBe(true);
 });
 
-it("on a full disk results still arrive, launches fail plainly, and work goes on once there is room", async ({
+it("on a full disk results still arrive, launches fail plainly, and work goes on once there is space", async ({
   skip,
 }) => {
   const workDir = temporaryFolder();
@@ -96,7 +96,7 @@ it("on a full disk results still arrive, launches fail plainly, and work goes on
   onTestFinished(() => void spawnSync("umount", [workDir]));
   const { scheduler } = await startNode({ workDir });
   const filler = join(workDir, "filler");
-  // The log is larger than the room left in the journal's last page.
+  // The log is larger than the space left in the journal's last page.
   const filling = await scheduler.run(`seq 5000; cat /dev/zero >${filler} 2>/dev/null || echo full`);
   expect(filling).toMatchObject({ exitCode: 0, log: expect.stringMatching(/full\n$/) });
   const refused = await scheduler.run("true");

@@ -8,12 +8,12 @@ import type { Assignment, Ended, Sync } from "../../lib/model/agent-protocol.js"
 import { ROUTES } from "../../lib/model/routes.js";
 import { isAlive } from "../support/drover.js";
 
-type Wish = Partial<Omit<Assignment, "size">> & { size?: Partial<Assignment["size"]> };
+type Overrides = Partial<Omit<Assignment, "size">> & { size?: Partial<Assignment["size"]> };
 
 export const eventually = <Value>(check: () => Value | Promise<Value>) =>
   vi.waitFor(check, { timeout: 60_000, interval: 10 });
 
-/** The scheduler's side of the protocol, for one node. It checks each request against the real schemas. */
+/** Plays the scheduler's side of the protocol for one node. It checks each request against the real schemas. */
 export class FakeScheduler {
   readonly booked = new Map<string, Assignment>();
   readonly stops = new Set<string>();
@@ -21,9 +21,9 @@ export class FakeScheduler {
   readonly chunks: Sync["logs"] = [];
   readonly calls: { route: string; request: Sync }[] = [];
   containers = false;
-  /** Called before each request is looked at, and may throw. */
+  /** This hook runs before each request is read, and may throw. */
   before: (route: string) => void = () => {};
-  /** Whether an ended attempt's room is given back at once. */
+  /** When this is true, an ended attempt's booking is released at once. */
   releases = true;
   private count = 0;
 
@@ -54,7 +54,7 @@ export class FakeScheduler {
     };
   }
 
-  book(command: Assignment["command"], { size, ...wish }: Wish = {}) {
+  book(command: Assignment["command"], { size, ...overrides }: Overrides = {}) {
     const id = `attempt-${++this.count}`;
     const fullSize = { cpus: 1, memoryMiB: 256, gpus: 0, diskMiB: 0, ...size };
     this.booked.set(id, {
@@ -65,7 +65,7 @@ export class FakeScheduler {
       secrets: [],
       volumes: [],
       size: fullSize,
-      ...wish,
+      ...overrides,
     });
     return id;
   }
@@ -77,7 +77,7 @@ export class FakeScheduler {
     return Buffer.concat(kept.map(({ data }) => Buffer.from(data, "base64"))).toString();
   }
 
-  /** The first line that an attempt printed, once it has. */
+  /** Waits for the first line that an attempt prints, and returns it. */
   firstLine(id: string) {
     return eventually(() => /^(.*)\n/.exec(this.log(id))![1]!);
   }
@@ -90,8 +90,8 @@ export class FakeScheduler {
     return { ...evidence, stopped, log: this.log(id) };
   }
 
-  run(command: Assignment["command"], wish?: Wish) {
-    return this.result(this.book(command, wish));
+  run(command: Assignment["command"], overrides?: Overrides) {
+    return this.result(this.book(command, overrides));
   }
 }
 
@@ -101,10 +101,10 @@ export function temporaryFolder() {
   return folder;
 }
 
-/** A real agent in this process, stopped when the test ends. */
+/** Starts a real agent in this process, and stops it when the test ends. */
 export async function startNode(options: Partial<AgentOptions> = {}, scheduler = new FakeScheduler()) {
   const workDir = options.workDir ?? temporaryFolder();
-  const said: string[] = [];
+  const logged: string[] = [];
   const agent = await startAgent({
     client: scheduler.client,
     name: "n1",
@@ -112,12 +112,12 @@ export async function startNode(options: Partial<AgentOptions> = {}, scheduler =
     capacity: { cpus: 8, memoryMiB: 8192, gpus: 0 },
     tags: [],
     idleCallSeconds: 0.02,
-    log: (line) => said.push(line),
+    log: (line) => logged.push(line),
     ...options,
     workDir,
   });
   onTestFinished(() => agent.stop());
-  return { scheduler, agent, workDir, said };
+  return { scheduler, agent, workDir, logged };
 }
 
 export function setEnv(variables: Record<string, string>) {

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { describe, expect, it } from "vitest";
-import { claimCgroups } from "../../lib/agent/cgroup.js";
+import { setUpCgroups } from "../../lib/agent/process/cgroup.js";
 import { isRunning, setEnv, startNode } from "./fake-scheduler.js";
 
 const node = (script: string) => `"${process.execPath}" -e '${script}'`;
@@ -9,11 +9,11 @@ const allocate = (mebibytes: number, holdMs = 0) =>
 const hasPerl = spawnSync("perl", ["-e", "1"]).status === 0;
 
 describe.each(["cgroup", "sampling"])("by %s", (control) => {
-  const check = it.skipIf(control === "cgroup" && !claimCgroups());
+  const check = it.skipIf(control === "cgroup" && !setUpCgroups());
   const start = async () => {
     setEnv({ DROVER_MEMORY_CONTROL: control === "sampling" ? control : "" });
-    const { scheduler, said } = await startNode();
-    expect(said[0]).toContain(`limited by ${control}`);
+    const { scheduler, logged } = await startNode();
+    expect(logged[0]).toContain(`limited by ${control}`);
     return scheduler;
   };
 

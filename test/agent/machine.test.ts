@@ -2,12 +2,12 @@ import { spawn } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { Cgroup } from "../../lib/agent/cgroup.js";
 import { CgroupUsage, findOwnCgroup } from "../../lib/agent/cgroup-files.js";
 import { Gpus } from "../../lib/agent/gpus.js";
 import { cgroupLimits, measureMachine } from "../../lib/agent/machine.js";
-import { listFromPs } from "../../lib/agent/process-table.js";
-import { ProcessTree } from "../../lib/agent/process-tree.js";
+import { Cgroup } from "../../lib/agent/process/cgroup.js";
+import { listFromPs } from "../../lib/agent/process/process-table.js";
+import { ProcessTree } from "../../lib/agent/process/process-tree.js";
 import { MIB } from "../../lib/model/units.js";
 import { eventually, setEnv, temporaryFolder } from "./fake-scheduler.js";
 
@@ -43,9 +43,9 @@ describe("cgroup v2, on a copy of its files", () => {
       "fs/system.slice/drover.service/memory.max": "max",
       "fs/system.slice/drover.service/cpu.max": "150000 100000",
     });
-    const place = findOwnCgroup(join(folder, "proc"));
-    expect(place).toMatchObject({ version: 2, folder: `${folder}/fs/system.slice/drover.service` });
-    expect(cgroupLimits(place)).toEqual({ cpus: 1.5, bytes: 4096 * MIB });
+    const location = findOwnCgroup(join(folder, "proc"));
+    expect(location).toMatchObject({ version: 2, folder: `${folder}/fs/system.slice/drover.service` });
+    expect(cgroupLimits(location)).toEqual({ cpus: 1.5, bytes: 4096 * MIB });
   });
 
   it("is given the limit, and gives the peak without page cache, and the kill", async () => {

@@ -37,7 +37,7 @@ const SETTINGS = (folder: string) => ({
     ${["docker.io", "quay.io", "ghcr.io"].map((name) => `[[registry]]\nlocation = "${name}"\nblocked = true`).join("\n")}`,
 });
 
-/** A Podman with its own storage and two images made from BusyBox. Give `env` to whatever runs the agent. */
+/** Sets up a Podman with its own storage and two images made from BusyBox. Give `env` to whatever runs the agent. */
 export async function setUpPodman() {
   const folder = mkdtempSync(join(tmpdir(), "podman-"));
   const env: Record<string, string> = { DROVER_CONTAINER_ENGINE: "podman" };
@@ -67,7 +67,7 @@ export async function setUpPodman() {
       applets.filter((name) => name !== "busybox"),
     ),
     imageWithoutShell: await makeImage("bare", ["echo"]),
-    /** The names of all containers, running or not. */
+    /** Returns the names of all containers, running or not. */
     containers: async () =>
       (await podman("ps", "--all", "--format", "{{.Names}}")).split("\n").filter(Boolean),
     async remove() {

@@ -34,7 +34,7 @@ export function serveCommand(): Command {
       const { port, schedule: scheduleMs, lambdaConcurrency } = flags;
       const host = await whenFolderIsFree(async () => {
         const other = await findRuntime(resolve(flags.state));
-        if (!other) return startHost(flags, { port, scheduleMs, lambdaConcurrency, talkative: true });
+        if (!other) return startHost(flags, { port, scheduleMs, lambdaConcurrency, verbose: true });
         throw new ConflictError(
           `A runtime is already serving ${flags.state}, at ${other.url}. Use it, stop it, or give another --state.`,
         );

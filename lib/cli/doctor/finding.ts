@@ -10,7 +10,7 @@ export interface Finding {
   remedy?: string;
 }
 
-export const fine = (check: string, detail: string): Finding => ({ check, level: "ok", detail });
+export const passed = (check: string, detail: string): Finding => ({ check, level: "ok", detail });
 
 export function note(check: string, detail: string, remedy: string): Finding {
   return { check, level: "note", detail, remedy };

@@ -1,9 +1,9 @@
 import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
-import { Engines } from "../../agent/engine.js";
-import { chooseCgroups } from "../../agent/host.js";
+import { Engines } from "../../agent/container/engine.js";
 import { measureMachine } from "../../agent/machine.js";
+import { chooseCgroups } from "../../agent/node-context.js";
 import { messageOf } from "../../agent/system.js";
 import { resolveConfig } from "../../config/resolve.js";
 import type { Config } from "../../model/config.js";
@@ -13,7 +13,7 @@ import { formatMiB, plural } from "../../model/units.js";
 import type { CommonFlags } from "../command.js";
 import { configFileOf, embeddedConfiguration } from "../configuration.js";
 import { withScheduler } from "../scheduler.js";
-import { type Finding, fine, note, problem } from "./finding.js";
+import { type Finding, note, passed, problem } from "./finding.js";
 import { checkScheduler } from "./scheduler-checks.js";
 
 const LITTLE_DISK_MIB = 1024;
@@ -37,7 +37,7 @@ export async function checkMachine(flags: CommonFlags): Promise<Finding[]> {
 function checkNode(version: string): Finding {
   const least = manifest.engines.node.replace(">=", "");
   return version.localeCompare(least, "en", { numeric: true }) >= 0
-    ? fine("Node", version)
+    ? passed("Node", version)
     : problem("Node", `${version} is too old`, `Install Node ${least} or later.`);
 }
 
@@ -49,18 +49,18 @@ async function checkState(
   try {
     accessSync(nearestExisting(resolve(flags.state)), constants.W_OK);
     return await withScheduler(flags, "look", async ({ client, kind }) => {
-      const standing =
+      const status =
         kind === "found" ? "has a runtime up" : kind === "empty" ? "is not made yet" : "is sound";
-      const detail = `${flags.state} ${standing}, with ${formatMiB(diskMiB)} free`;
+      const detail = `${flags.state} ${status}, with ${formatMiB(diskMiB)} free`;
       return {
         finding:
-          diskMiB < LITTLE_DISK_MIB ? note(check, detail, "Free some disk space.") : fine(check, detail),
+          diskMiB < LITTLE_DISK_MIB ? note(check, detail, "Free some disk space.") : passed(check, detail),
         stored: (await client.call("config", {})).document,
         runtime: kind === "found" ? await checkScheduler(client, flags) : undefined,
       };
     });
   } catch (error) {
-    return { finding: problem(check, messageOf(error), "Mend it, or name another with --state.") };
+    return { finding: problem(check, messageOf(error), "Fix it, or name another with --state.") };
   }
 }
 
@@ -79,10 +79,10 @@ async function checkConfiguration(
     const config = resolveConfig(document, "agents");
     const detail =
       file === undefined ? "no file, so the stored one or the default is used" : `${file} is valid`;
-    return { finding: fine("Configuration", detail), config };
+    return { finding: passed("Configuration", detail), config };
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    return { finding: problem("Configuration", error.message, "Mend it, and run `drover config check`.") };
+    return { finding: problem("Configuration", error.message, "Fix it, and run `drover config check`.") };
   }
 }
 
@@ -90,7 +90,7 @@ function checkMemoryControl(): Finding {
   const check = "Memory control";
   try {
     const cgroups = chooseCgroups();
-    if (cgroups) return fine(check, `the kernel enforces limits, through cgroup v${cgroups.version}`);
+    if (cgroups) return passed(check, `the kernel enforces limits, through cgroup v${cgroups.version}`);
     const detail = "limits are enforced by sampling, so a task can go past its own for a moment";
     return note(check, detail, "For the kernel to enforce them, see docs/agents.md.");
   } catch (error) {
@@ -102,7 +102,7 @@ async function checkEngine(config: Config | undefined): Promise<Finding> {
   const check = "Containers";
   try {
     const { name, isRootless } = await new Engines().find();
-    return fine(check, `${name} answers${isRootless ? ", without root" : ""}`);
+    return passed(check, `${name} answers${isRootless ? ", without root" : ""}`);
   } catch (error) {
     const needing = config?.clusters.find(
       ({ name, backend }) =>
@@ -123,7 +123,7 @@ async function checkEngine(config: Config | undefined): Promise<Finding> {
 function checkGpus({ gpus }: Resources, config: Config | undefined): Finding {
   const detail = gpus > 0 ? `${plural(gpus, "GPU")} found` : "none found";
   const claiming = config?.localNodes.find((node) => (node.gpus ?? 0) > gpus);
-  if (!claiming) return fine("GPUs", detail);
+  if (!claiming) return passed("GPUs", detail);
   const remedy = "Check `nvidia-smi -L` and CUDA_VISIBLE_DEVICES, or lower the node's gpus.";
   return problem("GPUs", `${detail}, and node ${claiming.name} offers ${claiming.gpus}`, remedy);
 }

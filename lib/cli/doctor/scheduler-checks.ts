@@ -3,7 +3,7 @@ import type { ClusterReport, Health, NodeReport } from "../../model/capacity-rep
 import { formatSeconds, plural } from "../../model/units.js";
 import type { CommonFlags } from "../command.js";
 import { commandLine } from "../target.js";
-import { type Finding, fine, note, problem } from "./finding.js";
+import { type Finding, note, passed, problem } from "./finding.js";
 
 /** The schedule fires anywhere within its minute, so two sweeps may be two minutes apart. */
 const SWEEPER_SILENT_SECONDS = 180;
@@ -18,7 +18,7 @@ export async function checkScheduler(client: DroverClient, flags: CommonFlags): 
   ]);
   const command = (...words: string[]): string => `\`${commandLine(flags, ...words)}\``;
   return [
-    fine("API", `${client.endpoint} answers, and knows you as ${health.user}`),
+    passed("API", `${client.endpoint} answers, and knows you as ${health.user}`),
     ...checkClock(health),
     checkSweeper(health),
     checkWaiting(health, command),
@@ -29,12 +29,12 @@ export async function checkScheduler(client: DroverClient, flags: CommonFlags): 
 
 export function checkStack(name: string, status = "in an unknown state"): Finding {
   const detail = `${name} is ${status}`;
-  const events = "Read the stack's events in CloudFormation, mend the first failure, and deploy again.";
+  const events = "Read the stack's events in CloudFormation, fix the first failure, and deploy again.";
   if (status.endsWith("_IN_PROGRESS")) return note("Stack", detail, "Ask again when the deploy has ended.");
   if (status.endsWith("_FAILED")) return problem("Stack", detail, events);
   return status.includes("ROLLBACK")
     ? note("Stack", `${detail}: its last deploy was undone`, events)
-    : fine("Stack", detail);
+    : passed("Stack", detail);
 }
 
 export function checkSweeper({ now, sweptAt }: Health): Finding {
@@ -42,7 +42,7 @@ export function checkSweeper({ now, sweptAt }: Health): Finding {
   if (sweptAt === undefined) return problem("Sweeper", "no sweep has finished yet", remedy);
   const seconds = Math.max(1, Math.ceil((Date.parse(now) - Date.parse(sweptAt)) / 1000));
   const detail = `the last sweep was ${formatSeconds(seconds)} ago`;
-  return seconds > SWEEPER_SILENT_SECONDS ? problem("Sweeper", detail, remedy) : fine("Sweeper", detail);
+  return seconds > SWEEPER_SILENT_SECONDS ? problem("Sweeper", detail, remedy) : passed("Sweeper", detail);
 }
 
 type Command = (...words: string[]) => string;
@@ -56,7 +56,7 @@ function checkClock({ now }: Health): Finding[] {
 
 function checkWaiting({ activeJobs, longestWaitSeconds }: Health, command: Command): Finding {
   const active = `${plural(activeJobs, "job")} under way`;
-  if (longestWaitSeconds < LONG_WAIT_SECONDS) return fine("Work", active);
+  if (longestWaitSeconds < LONG_WAIT_SECONDS) return passed("Work", active);
   const detail = `${active}, and an attempt has waited ${formatSeconds(Math.round(longestWaitSeconds))}`;
   return note(
     "Work",
@@ -79,7 +79,7 @@ function checkCluster(
   if (backend === "agents" && nodes === 0) {
     return raise(check, `no node is up; ${load}`, `Run ${command("agent", "--cluster", name)} on a machine.`);
   }
-  return fine(check, `${backend === "agents" ? plural(nodes, "node") : backend}; ${load}`);
+  return passed(check, `${backend === "agents" ? plural(nodes, "node") : backend}; ${load}`);
 }
 
 function checkNode({ name, state, reason }: NodeReport, command: Command): Finding {

@@ -5,25 +5,25 @@ import { isFinal, type TaskReport } from "../../model/report.js";
 import { MIB } from "../../model/units.js";
 import type { CommonFlags } from "../command.js";
 import { commandLine } from "../target.js";
-import { type Finding, fine, problem } from "./finding.js";
+import { type Finding, passed, problem } from "./finding.js";
 import { checkSweeper } from "./scheduler-checks.js";
 
 /** A job that is under way, and what a trial may ask of it. */
-interface Subject {
+interface SmokeJob {
   client: DroverClient;
   job: string;
   /** Its tasks, once it has ended. */
   ended(): Promise<TaskReport[]>;
   /** Asks until the answer is yes. */
-  until(isSo: () => Promise<boolean>): Promise<void>;
+  until(condition: () => Promise<boolean>): Promise<void>;
 }
 
-interface Trial {
+interface SmokeCheck {
   check: string;
   proves: string;
   groups: object[];
   /** Throws Mismatch if the job does not go as it should. */
-  follow(subject: Subject): Promise<void>;
+  verify(subject: SmokeJob): Promise<void>;
 }
 
 class Mismatch extends Error {}
@@ -31,7 +31,7 @@ class Mismatch extends Error {}
 const POLL_MS = 500;
 const GREETING = "hello from Drover";
 
-const TRIALS: Trial[] = [
+const SMOKE_CHECKS: SmokeCheck[] = [
   {
     check: "Run",
     proves: "a task and its dependent ran, and their output, logs and history can be read",
@@ -39,7 +39,7 @@ const TRIALS: Trial[] = [
       { name: "first", command: `echo ${GREETING}; echo '{"answer":42}' > "$DROVER_OUTPUT"` },
       { name: "second", command: "true", dependsOn: ["first"] },
     ],
-    async follow({ client, job, ended, until }): Promise<void> {
+    async verify({ client, job, ended, until }): Promise<void> {
       const tasks = await ended();
       expect("the causes", tasks.map(causesOf), [["success"], ["success"]]);
       expect("the output", tasks[0]?.output, { answer: 42 });
@@ -56,7 +56,7 @@ const TRIALS: Trial[] = [
     check: "Failure",
     proves: "an exit code was retried as asked, and then failed its task",
     groups: [{ name: "fails", command: "exit 75", retry: { attempts: 2, exitCodes: [75] } }],
-    async follow({ ended }): Promise<void> {
+    async verify({ ended }): Promise<void> {
       const [task] = await ended();
       expect("the causes", causesOf(task), ["exit", "exit"]);
       expect("its end", [task?.state, task?.attempts.at(-1)?.exitCode], ["failed", 75]);
@@ -69,7 +69,7 @@ const TRIALS: Trial[] = [
     groups: [
       { name: "hungry", command: `{ head -c ${600 * MIB} /dev/zero; sleep 3; } | tail -n 1 > /dev/null` },
     ],
-    async follow({ ended }): Promise<void> {
+    async verify({ ended }): Promise<void> {
       expect("the causes", causesOf((await ended())[0]), ["out-of-memory", "success"]);
     },
   },
@@ -77,7 +77,7 @@ const TRIALS: Trial[] = [
     check: "Cancel",
     proves: "a running task was stopped",
     groups: [{ name: "sleeps", command: "sleep 1800" }],
-    async follow({ client, job, ended, until }): Promise<void> {
+    async verify({ client, job, ended, until }): Promise<void> {
       await until(async () => {
         const [task] = await client.tasks({ job });
         return !!task && (isFinal(task.state) || task.attempts.some(({ startedAt }) => startedAt));
@@ -94,20 +94,20 @@ export async function smokeTest(
   flags: CommonFlags & { cluster?: string },
   signal: AbortSignal,
 ): Promise<Finding[]> {
-  const until: Subject["until"] = async (isSo) => {
-    while (!(await isSo())) await sleep(POLL_MS, undefined, { signal });
+  const until: SmokeJob["until"] = async (condition) => {
+    while (!(await condition())) await sleep(POLL_MS, undefined, { signal });
   };
   const defaults = {
     resources: { cpus: 0.25, memory: "512 MB", time: "30m" },
     placement: flags.cluster === undefined ? undefined : { criteria: [{ name: flags.cluster }] },
   };
-  const attempt = async ({ check, proves, groups, follow }: Trial): Promise<Finding> => {
+  const runCheck = async ({ check, proves, groups, verify }: SmokeCheck): Promise<Finding> => {
     const document = { name: `smoke-${check.toLowerCase()}`, defaults, groups };
     const { id: job } = await client.submit(document);
     const ended = (): Promise<TaskReport[]> => client.wait(job, { signal }).then(() => client.tasks({ job }));
     try {
-      await follow({ client, job, ended, until });
-      return fine(check, proves);
+      await verify({ client, job, ended, until });
+      return passed(check, proves);
     } catch (error) {
       await client.call("cancel", { job });
       if (!(error instanceof Mismatch) && !signal.aborted) throw error;
@@ -115,7 +115,7 @@ export async function smokeTest(
       return problem(check, detail, `See \`${commandLine(flags, "status", job)}\`.`);
     }
   };
-  const outcomes = await Promise.allSettled(TRIALS.map(attempt));
+  const outcomes = await Promise.allSettled(SMOKE_CHECKS.map(runCheck));
   const findings = outcomes.map((outcome) => {
     if (outcome.status === "rejected") throw outcome.reason;
     return outcome.value;

@@ -1,17 +1,17 @@
 import { type Agent, startAgent } from "../../agent/agent.js";
-import type { Notice, Order } from "./agents.js";
+import type { AgentsMessage, AgentsRequest } from "./agents.js";
 import { clientFor } from "./client-for.js";
 
 const IDLE_CALL_SECONDS = 0.1;
 
 const agents = new Map<string, Promise<Agent>>();
 
-function tell(notice: Notice): void {
+function send(message: AgentsMessage): void {
   // A parent that has gone is dealt with on `disconnect`.
-  process.send?.(notice, undefined, undefined, () => {});
+  process.send?.(message, undefined, undefined, () => {});
 }
 
-async function start({ node, connection, workDir }: Extract<Order, { do: "start" }>): Promise<void> {
+async function start({ node, connection, workDir }: Extract<AgentsRequest, { do: "start" }>): Promise<void> {
   const { name, cluster, tags, ...capacity } = node;
   let joined = false;
   const starting = startAgent({
@@ -22,12 +22,12 @@ async function start({ node, connection, workDir }: Extract<Order, { do: "start"
     capacity,
     workDir,
     idleCallSeconds: IDLE_CALL_SECONDS,
-    log: (line) => tell(joined ? { log: `${name}: ${line}` } : { log: line, routine: true }),
+    log: (line) => send(joined ? { log: `${name}: ${line}` } : { log: line, routine: true }),
   });
   agents.set(name, starting);
   const { done } = await starting;
   joined = true;
-  done.catch((error: Error) => tell({ log: `${name}: ${error.message}` }));
+  done.catch((error: Error) => send({ log: `${name}: ${error.message}` }));
 }
 
 async function stop(name: string, forGood: boolean): Promise<void> {
@@ -41,10 +41,10 @@ async function leave(): Promise<never> {
   process.exit(0);
 }
 
-process.on("message", (order: Order & { id: number }) => {
-  (order.do === "start" ? start(order) : stop(order.name, order.forGood)).then(
-    () => tell({ answers: order.id }),
-    (error: Error) => tell({ answers: order.id, error: error.message }),
+process.on("message", (request: AgentsRequest & { id: number }) => {
+  (request.do === "start" ? start(request) : stop(request.name, request.forGood)).then(
+    () => send({ replyTo: request.id }),
+    (error: Error) => send({ replyTo: request.id, error: error.message }),
   );
 });
 // The channel closes both when the parent asks and when it dies.

@@ -3,10 +3,10 @@ import { fileURLToPath } from "node:url";
 import type { Connection } from "../../embedded/connection.js";
 import type { LocalNode } from "../../model/config.js";
 
-export type Order =
+export type AgentsRequest =
   | { do: "start"; node: LocalNode; connection: Connection; workDir: string }
   | { do: "stop"; name: string; forGood: boolean };
-export type Notice = { answers: number; error?: string } | { log: string; routine?: boolean };
+export type AgentsMessage = { replyTo: number; error?: string } | { log: string; routine?: boolean };
 
 /**
  * The child process in which the local nodes' agents run, apart from the runtime's busy event loop. It has a
@@ -15,8 +15,8 @@ export type Notice = { answers: number; error?: string } | { log: string; routin
 export class AgentsProcess {
   private readonly child: ChildProcess;
   private readonly ended: Promise<void>;
-  private readonly awaited = new Map<number, (error?: string) => void>();
-  private orders = 0;
+  private readonly pending = new Map<number, (error?: string) => void>();
+  private nextId = 0;
 
   constructor(log: (line: string, routine: boolean) => void) {
     // The build puts it beside the command.
@@ -25,13 +25,13 @@ export class AgentsProcess {
       execArgv: [],
       stdio: ["ignore", "ignore", "inherit", "ipc"],
     });
-    this.child.on("message", (notice: Notice) => {
-      if ("log" in notice) log(notice.log, notice.routine ?? false);
-      else this.awaited.get(notice.answers)?.(notice.error);
+    this.child.on("message", (message: AgentsMessage) => {
+      if ("log" in message) log(message.log, message.routine ?? false);
+      else this.pending.get(message.replyTo)?.(message.error);
     });
     this.ended = new Promise<unknown>((resolve) => this.child.on("exit", resolve).on("error", resolve)).then(
       () => {
-        for (const settle of this.awaited.values()) settle("the agents' process ended");
+        for (const settle of this.pending.values()) settle("the agents' process ended");
       },
     );
   }
@@ -40,16 +40,16 @@ export class AgentsProcess {
     return this.child.connected;
   }
 
-  order(order: Order): Promise<void> {
-    const id = this.orders++;
+  request(request: AgentsRequest): Promise<void> {
+    const id = this.nextId++;
     return new Promise((resolve, reject) => {
       const settle = (error?: string): void => {
-        this.awaited.delete(id);
+        this.pending.delete(id);
         if (error === undefined) resolve();
         else reject(new Error(error));
       };
-      this.awaited.set(id, settle);
-      this.child.send({ ...order, id }, (error) => error && settle(error.message));
+      this.pending.set(id, settle);
+      this.child.send({ ...request, id }, (error) => error && settle(error.message));
     });
   }
 

@@ -28,7 +28,7 @@ export function configWatch(
     const result = reading instanceof InputError ? reading : await apply(client, reading).catch(refuse);
     handled = content;
     if (result instanceof InputError)
-      warn(`${file} is invalid, so the last good configuration stays in force.\n${result.message}`);
+      warn(`${file} is invalid, so the last good configuration stays active.\n${result.message}`);
     else say(`Applied ${file} as version ${result.version} of the configuration.`);
   };
 }

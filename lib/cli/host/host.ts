@@ -21,14 +21,14 @@ export interface Host {
 }
 
 type HostOptions = Pick<RuntimeOptions, "port" | "scheduleMs" | "lambdaConcurrency"> & {
-  talkative?: boolean;
+  verbose?: boolean;
 };
 
-const ROUND_MS = 400;
+const POLL_MS = 400;
 
 export async function startHost(
   flags: CommonFlags,
-  { talkative = false, ...options }: HostOptions = {},
+  { verbose = false, ...options }: HostOptions = {},
 ): Promise<Host> {
   const stateDir = resolve(flags.state);
   const file = configFileOf(flags);
@@ -38,12 +38,12 @@ export async function startHost(
   const runtime = await startRuntime({ stateDir, ...options });
   const { connection } = runtime;
   const client = clientFor(connection);
-  const nodes = new LocalNodes({ stateDir, connection, client, machine, talkative });
+  const nodes = new LocalNodes({ stateDir, connection, client, machine, verbose });
   const closing = new AbortController();
-  let rounds: Promise<unknown> | undefined;
+  let polling: Promise<unknown> | undefined;
   const close = async (): Promise<void> => {
     closing.abort();
-    await rounds;
+    await polling;
     // The agents go first, so that they can still report what they stopped.
     await nodes.close();
     await runtime.close();
@@ -52,31 +52,31 @@ export async function startHost(
   try {
     if (file !== undefined || (await client.call("config", {})).version === 0)
       await apply(client, configuration);
-    await nodes.follow();
+    await nodes.reconcile();
     await runtime.announce();
   } catch (error) {
     await close();
     throw error;
   }
-  const duties = [
-    () => nodes.follow(),
+  const checks = [
+    () => nodes.reconcile(),
     ...(file === undefined ? [] : [configWatch(client, file, machine, configuration)]),
   ];
-  rounds = Promise.all(duties.map((duty) => repeat(duty, closing.signal)));
+  polling = Promise.all(checks.map((check) => repeat(check, closing.signal)));
   const failed = runtime.failed.then((error) => Promise.reject(error));
   failed.catch(() => {});
   return { connection, client, failed, close };
 }
 
 /** A duty that fails is tried again, and each new complaint is made once. */
-async function repeat(duty: () => Promise<void>, signal: AbortSignal): Promise<void> {
-  let complaint: string | undefined;
-  while (await sleep(ROUND_MS, true, { signal }).catch(() => false)) {
-    const failure = await duty().then(
+async function repeat(check: () => Promise<void>, signal: AbortSignal): Promise<void> {
+  let lastFailure: string | undefined;
+  while (await sleep(POLL_MS, true, { signal }).catch(() => false)) {
+    const failure = await check().then(
       () => undefined,
       (error: Error) => error.message,
     );
-    if (failure !== undefined && failure !== complaint) warn(failure);
-    complaint = failure;
+    if (failure !== undefined && failure !== lastFailure) warn(failure);
+    lastFailure = failure;
   }
 }

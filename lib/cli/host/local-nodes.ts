@@ -12,13 +12,13 @@ import { say } from "../output.js";
 import { AgentsProcess } from "./agents.js";
 import { type NodeRecord, readNodeRecord, writeNodeRecord } from "./node-record.js";
 
-interface Surroundings {
+interface LocalNodesOptions {
   stateDir: string;
   connection: Connection;
   client: DroverClient;
   machine: Resources;
   /** Whether to tell of nodes that join and leave. */
-  talkative: boolean;
+  verbose: boolean;
 }
 
 /** Keeps the agents on this machine in step with the configuration in force, whoever applied it. */
@@ -28,13 +28,13 @@ export class LocalNodes {
   private wanted: { version: number; nodes: LocalNode[] } | undefined;
   private record: NodeRecord | undefined;
 
-  constructor(private readonly around: Surroundings) {
+  constructor(private readonly options: LocalNodesOptions) {
     this.agents = this.startAgentsProcess();
   }
 
   /** One round. A node that must change or go is drained first, so this may take several. */
-  async follow(): Promise<void> {
-    const { client, stateDir } = this.around;
+  async reconcile(): Promise<void> {
+    const { client, stateDir } = this.options;
     this.record ??= await readNodeRecord(stateDir);
     const { version, document } = await client.call("config", {});
     if (this.wanted?.version !== version)
@@ -53,7 +53,7 @@ export class LocalNodes {
     const starts = await Promise.allSettled(
       nodes.filter(({ name }) => !this.running.has(name)).map((node) => this.start(node)),
     );
-    await this.note({ version });
+    await this.saveRecord({ version });
     for (const start of starts) if (start.status === "rejected") throw start.reason;
   }
 
@@ -67,14 +67,14 @@ export class LocalNodes {
 
   private startAgentsProcess(): AgentsProcess {
     return new AgentsProcess((line, routine) => {
-      if (this.around.talkative || !routine) say(line);
+      if (this.options.verbose || !routine) say(line);
     });
   }
 
   private async start(node: LocalNode): Promise<void> {
-    const { connection, stateDir } = this.around;
+    const { connection, stateDir } = this.options;
     const workDir = join(stateDir, "nodes", node.name);
-    await this.agents.order({ do: "start", node, connection, workDir }).catch((error: Error) => {
+    await this.agents.request({ do: "start", node, connection, workDir }).catch((error: Error) => {
       throw new UnreachableError(
         `The local node ${node.name} cannot start: ${error.message}`,
         "`drover doctor` checks this machine.",
@@ -86,34 +86,34 @@ export class LocalNodes {
   /** Stops those that are idle, and returns the names of the rest. */
   private async retire(names: string[]): Promise<string[]> {
     if (names.length === 0) return [];
-    const { client, talkative } = this.around;
+    const { client, verbose } = this.options;
     const { nodes } = await client.call("capacity", {});
     const busy = nodes.filter(({ name, attempts }) => attempts > 0 && names.includes(name));
     for (const { name, state, attempts } of busy) {
       if (state === "draining" || this.retiring.includes(name)) continue;
-      await this.note({ retiring: [...this.retiring, name] });
+      await this.saveRecord({ retiring: [...this.retiring, name] });
       await client.call("drainNode", { node: name, draining: true });
       say(`${name} follows the new configuration once it has finished ${plural(attempts, "attempt")}.`);
     }
     for (const name of names.filter((name) => !busy.some((node) => node.name === name))) {
       const forGood = !this.wanted?.nodes.some((node) => node.name === name);
-      await this.agents.order({ do: "stop", name, forGood });
+      await this.agents.request({ do: "stop", name, forGood });
       this.running.delete(name);
-      if (talkative) say(`${name} left.`);
+      if (verbose) say(`${name} left.`);
     }
     return busy.map(({ name }) => name);
   }
 
   private async restore(node: string): Promise<void> {
-    await this.around.client.call("drainNode", { node, draining: false }).catch((error: unknown) => {
+    await this.options.client.call("drainNode", { node, draining: false }).catch((error: unknown) => {
       if (!(error instanceof NotFoundError)) throw error;
     });
-    await this.note({ retiring: this.retiring.filter((name) => name !== node) });
+    await this.saveRecord({ retiring: this.retiring.filter((name) => name !== node) });
   }
 
-  private async note(change: Partial<NodeRecord>): Promise<void> {
-    const record = { version: 0, retiring: [], ...this.record, ...change, machine: this.around.machine };
-    if (!isDeepStrictEqual(record, this.record)) await writeNodeRecord(this.around.stateDir, record);
+  private async saveRecord(change: Partial<NodeRecord>): Promise<void> {
+    const record = { version: 0, retiring: [], ...this.record, ...change, machine: this.options.machine };
+    if (!isDeepStrictEqual(record, this.record)) await writeNodeRecord(this.options.stateDir, record);
     this.record = record;
   }
 }

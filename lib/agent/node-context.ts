@@ -2,26 +2,26 @@ import { createHash } from "node:crypto";
 import { closeSync, mkdirSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { InputError } from "../model/errors.js";
-import { claimCgroups } from "./cgroup.js";
-import type { CgroupPlace } from "./cgroup-files.js";
-import { Engines } from "./engine.js";
+import type { CgroupLocation } from "./cgroup-files.js";
+import { Engines } from "./container/engine.js";
 import { Gpus } from "./gpus.js";
 import { Journal } from "./journal.js";
 import { lockWorkDir } from "./lock.js";
 import { Pipes } from "./pipes.js";
-import { Sampler } from "./sampler.js";
+import { setUpCgroups } from "./process/cgroup.js";
+import { Sampler } from "./process/sampler.js";
 import { findProgram, messageOf, readOrEmpty } from "./system.js";
 import { Watchdog } from "./watchdog.js";
 
 /** What the attempts on one node share. */
-export interface Host {
+export interface NodeContext {
   /** Holds each attempt's own folder. */
   scratchRoot: string;
   /** Starts the mark of every attempt run from this folder. */
   markPrefix: string;
   machineBoot: string;
   /** Absent where memory is limited by sampling. */
-  cgroups: CgroupPlace | undefined;
+  cgroups: CgroupLocation | undefined;
   defaultShell: string[];
   /** The agent's variables that secrets have been read from. */
   secretSources: Set<string>;
@@ -35,9 +35,9 @@ export interface Host {
   close(): Promise<void>;
 }
 
-export function chooseCgroups(): CgroupPlace | undefined {
+export function chooseCgroups(): CgroupLocation | undefined {
   const control = process.env.DROVER_MEMORY_CONTROL;
-  if (!control) return claimCgroups();
+  if (!control) return setUpCgroups();
   if (control === "sampling") return undefined;
   throw new InputError(
     `DROVER_MEMORY_CONTROL is ${JSON.stringify(control)}; it can only be sampling, or unset`,
@@ -53,7 +53,11 @@ function makeWorkDir(path: string): string {
   }
 }
 
-export async function openHost(path: string, gpus: number, log: Host["log"]): Promise<Host> {
+export async function openNodeContext(
+  path: string,
+  gpus: number,
+  log: NodeContext["log"],
+): Promise<NodeContext> {
   const cgroups = chooseCgroups();
   const engines = new Engines();
   const workDir = makeWorkDir(path);

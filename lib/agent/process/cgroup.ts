@@ -1,27 +1,28 @@
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { MIB } from "../model/units.js";
-import { type CgroupPlace, CgroupUsage, findOwnCgroup, MEMORY_FILES } from "./cgroup-files.js";
+import { MIB } from "../../model/units.js";
+import { type CgroupLocation, CgroupUsage, findOwnCgroup, MEMORY_FILES } from "../cgroup-files.js";
+import type { MemoryUsage } from "../sandbox.js";
+import { readOrEmpty } from "../system.js";
 import { highWaterBytes } from "./process-memory.js";
-import type { Enclosure, MemoryVerdict } from "./sandbox.js";
-import { readOrEmpty } from "./system.js";
+import type { ProcessTracker } from "./tracker.js";
 
-let claimed: { place: CgroupPlace | undefined } | undefined;
+let cached: { location: CgroupLocation | undefined } | undefined;
 
 /** Where this process may make memory cgroups. They go below its own, so any limit on the agent still holds. */
-export function claimCgroups(): CgroupPlace | undefined {
-  claimed ??= { place: tryToClaim(findOwnCgroup()) };
-  return claimed.place;
+export function setUpCgroups(): CgroupLocation | undefined {
+  cached ??= { location: trySetUp(findOwnCgroup()) };
+  return cached.location;
 }
 
-function tryToClaim(place: CgroupPlace | undefined): CgroupPlace | undefined {
-  if (!place) return undefined;
+function trySetUp(location: CgroupLocation | undefined): CgroupLocation | undefined {
+  if (!location) return undefined;
   const probe = `drover-probe-${randomUUID()}`;
   try {
-    if (place.version === 2 && !delegateMemory(place.folder)) return undefined;
-    new Cgroup(place, probe, 64).remove();
-    return place;
+    if (location.version === 2 && !delegateMemory(location.folder)) return undefined;
+    new Cgroup(location, probe, 64).remove();
+    return location;
   } catch {
     return undefined;
   }
@@ -56,20 +57,20 @@ export function removeCgroup(folder: string): void {
 }
 
 /** One attempt's processes, held and limited by the kernel. */
-export class Cgroup implements Enclosure {
+export class Cgroup implements ProcessTracker {
   readonly joinFile: string;
   private readonly folder: string;
   private readonly usage = new CgroupUsage();
   private highWater = 0;
 
   constructor(
-    private readonly place: CgroupPlace,
+    private readonly location: CgroupLocation,
     name: string,
     private readonly limitMiB: number,
   ) {
-    this.folder = join(place.folder, name);
+    this.folder = join(location.folder, name);
     // Moving one thread through `tasks` spares a machine-wide lock that takes milliseconds.
-    this.joinFile = join(this.folder, place.version === 1 ? "tasks" : "cgroup.procs");
+    this.joinFile = join(this.folder, location.version === 1 ? "tasks" : "cgroup.procs");
     mkdirSync(this.folder);
     try {
       this.setLimits(Math.ceil(limitMiB * MIB));
@@ -80,7 +81,7 @@ export class Cgroup implements Enclosure {
   }
 
   private setLimits(bytes: number): void {
-    const { version } = this.place;
+    const { version } = this.location;
     writeFileSync(join(this.folder, MEMORY_FILES[version].limit), String(bytes));
     // Swap is no way past the limit. A kernel that does not account for swap lacks some of these.
     const optional =
@@ -97,9 +98,9 @@ export class Cgroup implements Enclosure {
     return cgroupMembers(this.folder);
   }
 
-  async measure(): Promise<MemoryVerdict> {
+  async measure(): Promise<MemoryUsage> {
     const read = (file: string): string => readOrEmpty(join(this.folder, file));
-    this.usage.add(this.place.version, read);
+    this.usage.add(this.location.version, read);
     // Finds a spike between two readings that page cache would otherwise hide.
     const pids = read("cgroup.procs").split("\n").filter(Boolean).map(Number);
     this.highWater = Math.max(this.highWater, ...pids.map(highWaterBytes));

@@ -3,12 +3,12 @@ import type { DroverClient } from "../client/client.js";
 import { ConflictError, NotFoundError } from "../model/errors.js";
 import type { Resources } from "../model/resources.js";
 import type { ResponseOf } from "../model/routes.js";
-import type { Host } from "./host.js";
-import { type Load, Pace } from "./pace.js";
+import type { NodeContext } from "./node-context.js";
+import { type Load, PollInterval } from "./poll-interval.js";
 import { messageOf } from "./system.js";
 import { Workload } from "./workload.js";
 
-export interface Membership {
+export interface SyncLoopOptions {
   client: Pick<DroverClient, "call">;
   name: string;
   cluster: string;
@@ -18,31 +18,31 @@ export interface Membership {
 }
 
 /** How long a stopping agent waits for the scheduler. What it cannot deliver stays in the journal. */
-const FAREWELL_MS = 2000;
+const SHUTDOWN_TIMEOUT_MS = 2000;
 
 /** An agent's conversation with the scheduler, one call at a time. */
-export class Conversation {
+export class SyncLoop {
   readonly workload: Workload;
   private readonly boot = randomUUID();
-  private readonly pace: Pace;
+  private readonly interval: PollInterval;
   private isJoined = false;
   private forGood = false;
-  private state: "working" | "stopping" | "leaving" | "gone" = "working";
+  private state: "running" | "stopping" | "leaving" | "stopped" = "running";
   private wake: () => void = () => {};
-  private readonly abandon = new AbortController();
+  private readonly shutdownTimeout = new AbortController();
 
   constructor(
-    private readonly host: Host,
-    private readonly membership: Membership,
+    private readonly context: NodeContext,
+    private readonly options: SyncLoopOptions,
   ) {
-    this.workload = new Workload(host, membership.capacity, () => this.wake());
-    this.pace = new Pace(membership.idleCallSeconds * 1000);
+    this.workload = new Workload(context, options.capacity, () => this.wake());
+    this.interval = new PollInterval(options.idleCallSeconds * 1000);
   }
 
   async join(): Promise<ResponseOf<"join">> {
-    const { client, name: node, cluster, capacity, tags } = this.membership;
-    const parcel = this.workload.outbox.pack("join");
-    const callEverySeconds = this.pace.longestMs / 1000;
+    const { client, name: node, cluster, capacity, tags } = this.options;
+    const batch = this.workload.outbox.nextBatch("join");
+    const callEverySeconds = this.interval.longestMs / 1000;
     const request = {
       node,
       cluster,
@@ -50,48 +50,48 @@ export class Conversation {
       tags: [...tags],
       boot: this.boot,
       callEverySeconds,
-      ...parcel,
+      ...batch,
     };
-    const answer = await client.call("join", request, { signal: this.abandon.signal });
-    this.workload.acknowledge(parcel);
+    const reply = await client.call("join", request, { signal: this.shutdownTimeout.signal });
+    this.workload.acknowledge(batch);
     this.isJoined = true;
-    return answer;
+    return reply;
   }
 
   /** Resolves after `stop`, and rejects if another agent takes the name. Either way no attempt is left. */
   async run(): Promise<void> {
     try {
-      await this.converse();
+      await this.loop();
     } finally {
-      this.state = "gone";
+      this.state = "stopped";
       await this.workload.endAll("another agent took its node's name");
     }
   }
 
   async stop(forGood: boolean): Promise<void> {
-    if (this.state !== "working") return;
+    if (this.state !== "running") return;
     this.forGood = forGood;
     this.state = "stopping";
     await this.workload.endAll("its agent was stopped");
     if (this.state === "stopping") this.state = "leaving";
     this.wake();
-    setTimeout(() => this.abandon.abort(), FAREWELL_MS).unref();
+    setTimeout(() => this.shutdownTimeout.abort(), SHUTDOWN_TIMEOUT_MS).unref();
   }
 
-  private async converse(): Promise<void> {
-    const { log } = this.host;
-    for (let failures = 0; this.state !== "gone"; ) {
+  private async loop(): Promise<void> {
+    const { log } = this.context;
+    for (let failures = 0; this.state !== "stopped"; ) {
       const wasLeaving = this.state === "leaving";
       try {
         await (this.isJoined ? this.sync() : this.join());
         if (failures > 0) log("Reached the scheduler again.");
         failures = 0;
         if (this.workload.outbox.isEmpty && this.state !== "leaving")
-          await this.pause(this.pace.pauseMs(this.load));
+          await this.pause(this.interval.pauseMs(this.load));
       } catch (error) {
-        if (wasLeaving || this.abandon.signal.aborted) return;
+        if (wasLeaving || this.shutdownTimeout.signal.aborted) return;
         if (error instanceof ConflictError) {
-          const { name } = this.membership;
+          const { name } = this.options;
           throw new ConflictError(
             `another agent has joined as ${name}, so this one has stopped its attempts`,
           );
@@ -109,21 +109,24 @@ export class Conversation {
   }
 
   private async sync(): Promise<void> {
-    const { workload, membership } = this;
+    const { workload, options } = this;
     const report = workload.report();
     const leaving = this.state === "leaving" && report.running.length === 0;
     const request = {
-      node: membership.name,
+      node: options.name,
       boot: this.boot,
       ...report,
       ...(leaving && { leaving, forGood: this.forGood }),
     };
     // A failed call is not repeated as it was, since there may be more to report by then.
-    const orders = await membership.client.call("sync", request, { signal: this.abandon.signal, tries: 1 });
+    const orders = await options.client.call("sync", request, {
+      signal: this.shutdownTimeout.signal,
+      tries: 1,
+    });
     workload.acknowledge(report);
-    if (leaving) this.state = "gone";
-    if (this.state === "working")
-      this.pace.note({ ended: report.ended.length, started: workload.obey(orders) });
+    if (leaving) this.state = "stopped";
+    if (this.state === "running")
+      this.interval.record({ ended: report.ended.length, started: workload.applyOrders(orders) });
   }
 
   private get load(): Load {
@@ -131,12 +134,12 @@ export class Conversation {
   }
 
   private async backOff(failures: number): Promise<void> {
-    if (this.state !== "leaving") await this.pause(this.pace.retryMs(failures, this.load, Math.random()));
+    if (this.state !== "leaving") await this.pause(this.interval.retryMs(failures, this.load, Math.random()));
   }
 
   /** Cut short when an attempt ends, or the agent is ready to leave. */
   private async pause(ms: number): Promise<void> {
-    if (this.state === "gone") return;
+    if (this.state === "stopped") return;
     await new Promise<void>((resolve) => {
       const timer = setTimeout(resolve, ms);
       this.wake = () => {

@@ -1,10 +1,11 @@
-import { MIB } from "../model/units.js";
+import { MIB } from "../../model/units.js";
+import type { MemoryUsage } from "../sandbox.js";
 import { ProcessPeak } from "./process-memory.js";
 import { listProcesses, type ProcessRow, type ProcessTable } from "./process-table.js";
-import type { Enclosure, Leader, MemoryVerdict, Snapshot } from "./sandbox.js";
+import type { Leader, ProcessTracker, SharedProcessList } from "./tracker.js";
 
 /** One attempt's processes where there is no cgroup: found by group, descent and mark, and limited by sampling. */
-export class ProcessTree implements Enclosure {
+export class ProcessTree implements ProcessTracker {
   private leader: Leader | undefined;
   /** Remembered, so that a process stays a member after its parent has gone. */
   private known = new Map<number, number | undefined>();
@@ -26,9 +27,9 @@ export class ProcessTree implements Enclosure {
       .map((row) => row.pid);
   }
 
-  async measure(snapshot: Snapshot = {}): Promise<MemoryVerdict> {
-    snapshot.processes ??= this.list();
-    const rows = this.select(await snapshot.processes);
+  async measure(shared: SharedProcessList = {}): Promise<MemoryUsage> {
+    shared.processes ??= this.list();
+    const rows = this.select(await shared.processes);
     if (rows.some((row) => row.residentBytes !== undefined)) {
       const resident = rows.reduce((sum, row) => sum + (row.residentBytes ?? 0), 0);
       this.peak.bytes = Math.max(this.peak.bytes, resident);

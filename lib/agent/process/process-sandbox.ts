@@ -1,14 +1,15 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { isAbsolute, resolve } from "node:path";
+import type { NodeContext } from "../node-context.js";
+import { LaunchError, type Sandbox, type SandboxOptions, type Variables } from "../sandbox.js";
+import { exitCodeOf, findProgram, isFolder, messageOf, sendSignal, whenAborted } from "../system.js";
 import { Cgroup } from "./cgroup.js";
 import { inheritedVariables } from "./environment.js";
-import type { Host } from "./host.js";
-import { after, GRACE_MS, killAll, signalAll, waitUntilGone } from "./kill.js";
+import { deadlineIn, GRACE_MS, killAll, signalAll, waitUntilGone } from "./kill.js";
 import { birthOf, MARK_VARIABLE } from "./process-table.js";
 import { ProcessTree } from "./process-tree.js";
-import { type Enclosure, type Launch, LaunchError, type Sandbox, type Variables } from "./sandbox.js";
-import { exitCodeOf, findProgram, isFolder, messageOf, sendSignal, whenAborted } from "./system.js";
+import type { ProcessTracker } from "./tracker.js";
 
 /** Enters the cgroup, if there is one, before the command can fork or allocate, and then becomes the command. */
 const LAUNCHER = '[ -z "$1" ] || echo 0 >"$1" || exit 126; shift; exec "$@"';
@@ -19,7 +20,7 @@ const LINGER_MS = 200;
 /** Under a cgroup the kernel does the killing, and samples only refine the peak. */
 const SAMPLE_MS = { cgroup: 100, tree: 20 };
 
-function workdirOf({ assignment: { workdir, folder }, scratch }: Launch): string {
+function workdirOf({ assignment: { workdir, folder }, scratch }: SandboxOptions): string {
   if (workdir === undefined) return folder !== undefined && isFolder(folder) ? folder : scratch.tmp;
   if (folder === undefined && !isAbsolute(workdir)) {
     throw new LaunchError(
@@ -38,24 +39,24 @@ export class ProcessSandbox implements Sandbox {
   /** What an item's variables cannot replace. */
   private readonly fixed: Variables;
   private readonly argv: string[];
-  private readonly enclosure: Enclosure;
-  private readonly members = (): Promise<number[]> => this.enclosure.members();
+  private readonly tracker: ProcessTracker;
+  private readonly members = (): Promise<number[]> => this.tracker.members();
 
   constructor(
-    private readonly host: Host,
-    private readonly launch: Launch,
+    private readonly context: NodeContext,
+    private readonly options: SandboxOptions,
   ) {
-    const { assignment, mark, scratch, secrets, devices } = launch;
-    this.cwd = workdirOf(launch);
-    this.env = { ...inheritedVariables(process.env, host.secretSources), ...assignment.env };
+    const { assignment, mark, scratch, secrets, devices } = options;
+    this.cwd = workdirOf(options);
+    this.env = { ...inheritedVariables(process.env, context.secretSources), ...assignment.env };
     this.argv = this.commandLine();
     const { memoryMiB } = assignment.size;
-    this.enclosure = host.cgroups
-      ? new Cgroup(host.cgroups, mark, memoryMiB)
+    this.tracker = context.cgroups
+      ? new Cgroup(context.cgroups, mark, memoryMiB)
       : new ProcessTree(mark, memoryMiB);
     this.fixed = {
       ...secrets,
-      ...(host.gpus.count > 0 && { CUDA_VISIBLE_DEVICES: devices.join(",") }),
+      ...(context.gpus.count > 0 && { CUDA_VISIBLE_DEVICES: devices.join(",") }),
       TMPDIR: scratch.tmp,
       DROVER_OUTPUT: scratch.output,
       [MARK_VARIABLE]: mark,
@@ -63,9 +64,9 @@ export class ProcessSandbox implements Sandbox {
   }
 
   private commandLine(): string[] {
-    const { command, shell } = this.launch.assignment;
+    const { command, shell } = this.options.assignment;
     if (typeof command !== "string") return command;
-    if (!shell) return [...this.host.defaultShell, command];
+    if (!shell) return [...this.context.defaultShell, command];
     const [program = ""] = shell;
     if (!findProgram(program, this.env.PATH, this.cwd)) {
       throw new LaunchError(`the shell ${program} is not on this node`);
@@ -74,30 +75,30 @@ export class ProcessSandbox implements Sandbox {
   }
 
   async run(variables: Variables): Promise<number> {
-    const { host, launch, enclosure } = this;
+    const { context, options, tracker } = this;
     const child = this.spawn(variables);
     const exited = once(child, "exit");
     const { pid } = child;
     // A failed spawn has no pid, and rejects with its reason.
     if (pid === undefined) return exited.then(() => 126);
 
-    if (enclosure.adopt) {
+    if (tracker.adopt) {
       const leader = { pid, born: birthOf(pid) };
-      enclosure.adopt(leader);
-      host.journal.noteLeader(launch.assignment.id, leader);
+      tracker.adopt(leader);
+      context.journal.recordLeader(options.assignment.id, leader);
     }
     const releases = [
-      host.watchdog.guard(String(pid)),
-      host.sampler.watch(host.cgroups ? SAMPLE_MS.cgroup : SAMPLE_MS.tree, async (snapshot) =>
-        launch.onMemory(await enclosure.measure(snapshot)),
+      context.watchdog.track(String(pid)),
+      context.sampler.watch(context.cgroups ? SAMPLE_MS.cgroup : SAMPLE_MS.tree, async (shared) =>
+        options.onMemory(await tracker.measure(shared)),
       ),
-      whenAborted(launch.halt, () => void this.terminate(pid)),
-      whenAborted(launch.kill, () => sendSignal(-pid, "SIGKILL")),
+      whenAborted(options.terminate, () => void this.sendSigterm(pid)),
+      whenAborted(options.kill, () => sendSignal(-pid, "SIGKILL")),
     ];
     try {
       const [code, signal] = await exited;
       await this.endLeftovers();
-      launch.onMemory(await enclosure.measure());
+      options.onMemory(await tracker.measure());
       return exitCodeOf(code, signal);
     } finally {
       for (const release of releases) release();
@@ -105,9 +106,9 @@ export class ProcessSandbox implements Sandbox {
   }
 
   private spawn(variables: Variables): ChildProcess {
-    const { outputFd } = this.launch;
+    const { outputFd } = this.options;
     try {
-      return spawn("/bin/sh", ["-c", LAUNCHER, "drover", this.enclosure.joinFile ?? "", ...this.argv], {
+      return spawn("/bin/sh", ["-c", LAUNCHER, "drover", this.tracker.joinFile ?? "", ...this.argv], {
         cwd: this.cwd,
         env: { ...this.env, ...variables, ...this.fixed },
         stdio: ["ignore", outputFd, outputFd],
@@ -120,21 +121,21 @@ export class ProcessSandbox implements Sandbox {
   }
 
   /** Each process gets one SIGTERM, since many take a second as an order to skip their cleanup. */
-  private async terminate(leader: number): Promise<void> {
+  private async sendSigterm(leader: number): Promise<void> {
     const pids = await this.members().catch(() => []);
     for (const pid of new Set([leader, ...pids])) sendSignal(pid, "SIGTERM");
   }
 
   private async endLeftovers(): Promise<void> {
-    const { halt, kill } = this.launch;
-    if (await waitUntilGone(this.members, after(halt.aborted ? 0 : LINGER_MS))) return;
-    if (!halt.aborted) await signalAll(this.members, "SIGTERM");
-    const graceIsOver = after(GRACE_MS);
+    const { terminate, kill } = this.options;
+    if (await waitUntilGone(this.members, deadlineIn(terminate.aborted ? 0 : LINGER_MS))) return;
+    if (!terminate.aborted) await signalAll(this.members, "SIGTERM");
+    const graceIsOver = deadlineIn(GRACE_MS);
     await waitUntilGone(this.members, () => kill.aborted || graceIsOver());
     await killAll(this.members);
   }
 
   close(): void {
-    this.enclosure.remove?.();
+    this.tracker.remove?.();
   }
 }

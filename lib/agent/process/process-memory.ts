@@ -1,4 +1,4 @@
-import { numberAfter, readOrEmpty } from "./system.js";
+import { numberAfter, readOrEmpty } from "../system.js";
 
 const KIB = 1024;
 

@@ -1,6 +1,6 @@
-import { MIB } from "../model/units.js";
-import { CgroupUsage, MEMORY_FILES } from "./cgroup-files.js";
-import type { MemoryVerdict } from "./sandbox.js";
+import { MIB } from "../../model/units.js";
+import { CgroupUsage, MEMORY_FILES } from "../cgroup-files.js";
+import type { MemoryUsage } from "../sandbox.js";
 
 const TAG = "drover-reading";
 const FILES = [...new Set([MEMORY_FILES[1], MEMORY_FILES[2]].flatMap(Object.values))];
@@ -44,7 +44,7 @@ export class WrapperReadings {
 
   constructor(
     private readonly limitBytes: number,
-    private readonly onMemory: (verdict: MemoryVerdict) => void,
+    private readonly onMemory: (usage: MemoryUsage) => void,
   ) {}
 
   /** Whether the line was part of a reading. */
@@ -52,7 +52,7 @@ export class WrapperReadings {
     const [tag, file = "", ...words] = line.split(" ");
     if (tag !== TAG) return false;
     if (FILES.includes(file)) this.files.set(file, `${words.join(" ")}\n${this.soFar(file, words)}`);
-    else this.conclude(file === "last");
+    else this.finishReading(file === "last");
     return true;
   }
 
@@ -61,7 +61,7 @@ export class WrapperReadings {
     return words.length > 1 ? (this.files.get(file) ?? "").slice(0, 1000) : "";
   }
 
-  private conclude(isLast: boolean): void {
+  private finishReading(isLast: boolean): void {
     const { files, usage } = this;
     this.files = new Map();
     const read = (file: string): string => files.get(file) ?? "";

@@ -2,7 +2,7 @@ const SHORTEST_MS = 10;
 const LONGEST_WHILE_RUNNING_MS = 5000;
 /** A full node calls only to hear of stops and to send logs. */
 const SHORTEST_WHILE_FULL_MS = 500;
-const LONGEST_GUESS_MS = 2000;
+const LONGEST_EXPECTED_DELAY_MS = 2000;
 const BACKOFF = 3;
 
 export type Load = "idle" | "running" | "full";
@@ -11,9 +11,9 @@ export type Load = "idle" | "running" | "full";
  * When to call next. After a result the next attempt soon follows, so the agent learns how soon, and aims
  * its next call just past that: one call to report, and one to collect.
  */
-export class Pace {
-  private guessMs = SHORTEST_MS;
-  private quietCalls = 0;
+export class PollInterval {
+  private expectedDelayMs = SHORTEST_MS;
+  private emptyCalls = 0;
   private expectsWork = false;
 
   constructor(private readonly idleMs: number) {}
@@ -23,24 +23,25 @@ export class Pace {
   }
 
   /** Takes what one call reported and was given. */
-  note({ ended, started }: { ended: number; started: number }): void {
+  record({ ended, started }: { ended: number; started: number }): void {
     if (this.expectsWork && ended === 0 && started > 0) {
       // Work that comes much later is a new job, and says nothing of how quick the scheduler is.
-      const isNewJob = this.guessMs * BACKOFF ** this.quietCalls > BACKOFF * LONGEST_GUESS_MS;
-      const factor = this.quietCalls === 0 ? 0.95 : isNewJob ? 1 : 1.5;
-      const longest = Math.min(LONGEST_GUESS_MS, this.idleMs);
-      this.guessMs = Math.max(SHORTEST_MS, Math.min(this.guessMs * factor, longest));
+      const isNewJob =
+        this.expectedDelayMs * BACKOFF ** this.emptyCalls > BACKOFF * LONGEST_EXPECTED_DELAY_MS;
+      const factor = this.emptyCalls === 0 ? 0.95 : isNewJob ? 1 : 1.5;
+      const longest = Math.min(LONGEST_EXPECTED_DELAY_MS, this.idleMs);
+      this.expectedDelayMs = Math.max(SHORTEST_MS, Math.min(this.expectedDelayMs * factor, longest));
     }
     if (ended > 0 || started > 0) this.expectsWork = ended > 0;
-    this.quietCalls = ended > 0 || started > 0 ? 0 : this.quietCalls + 1;
+    this.emptyCalls = ended > 0 || started > 0 ? 0 : this.emptyCalls + 1;
   }
 
   pauseMs(load: Load): number {
     if (load === "full") return Math.min(this.longestMs, LONGEST_WHILE_RUNNING_MS);
     const longest = load === "idle" ? this.idleMs : Math.min(this.idleMs, LONGEST_WHILE_RUNNING_MS);
     // After a start more work is possible, but less likely than after a result.
-    const steps = this.quietCalls + (this.expectsWork ? 0 : 1);
-    return Math.min(this.guessMs * BACKOFF ** steps, longest);
+    const steps = this.emptyCalls + (this.expectsWork ? 0 : 1);
+    return Math.min(this.expectedDelayMs * BACKOFF ** steps, longest);
   }
 
   /** Spread by `random`, from 0 to 1, so that a cluster's agents do not all come back at once. */

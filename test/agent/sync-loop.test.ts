@@ -18,7 +18,7 @@ async function nodeWithSleeper() {
 
 describe("an agent", () => {
   it("keeps its tasks and results through an outage", async () => {
-    const { scheduler, said, pid } = await nodeWithSleeper();
+    const { scheduler, logged, pid } = await nodeWithSleeper();
     const folder = temporaryFolder();
     const id = scheduler.book("echo up; until [ -e go ]; do sleep 0.01; done; echo done", { folder });
     await scheduler.firstLine(id);
@@ -29,7 +29,7 @@ describe("an agent", () => {
     };
     expect(await scheduler.result(id)).toMatchObject({ exitCode: 0, log: "up\ndone\n" });
     expect(isRunning(pid)).toBe(true);
-    expect(said.filter((line) => line.includes("no route"))).toHaveLength(1);
+    expect(logged.filter((line) => line.includes("no route"))).toHaveLength(1);
   });
 
   it("runs an attempt once, even if it is handed out again while running or after its report", async () => {
@@ -55,7 +55,7 @@ describe("an agent", () => {
     expect(await scheduler.result(id)).toEqual({ endedAt: expect.any(Number), stopped: true, log: "" });
   });
 
-  it("kills an attempt that was written off before it gives its GPU to another", async () => {
+  it("kills an attempt that was marked as lost before it gives its GPU to another", async () => {
     const { scheduler } = await startNode({ capacity: { gpus: 1 } });
     const id = scheduler.book("echo $$; sleep 60", { size: { gpus: 1 } });
     const pid = await scheduler.firstLine(id);

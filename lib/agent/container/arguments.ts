@@ -1,19 +1,19 @@
 import { posix } from "node:path";
-import { MIB } from "../model/units.js";
-import { WRAPPER } from "./container-wrapper.js";
+import { MIB } from "../../model/units.js";
+import type { SandboxOptions, Variables } from "../sandbox.js";
+import { scratchAt } from "../scratch.js";
 import type { Engine } from "./engine.js";
-import type { Launch, Variables } from "./sandbox.js";
-import { scratchAt } from "./scratch.js";
+import { WRAPPER } from "./wrapper.js";
 
 const INSIDE = scratchAt("/drover");
 /** Neither engine starts a container with less. */
 const SMALLEST_MIB = 6;
 
-export function containerLimitBytes({ assignment }: Launch): number {
+export function containerLimitBytes({ assignment }: SandboxOptions): number {
   return Math.max(SMALLEST_MIB, Math.ceil(assignment.size.memoryMiB)) * MIB;
 }
 
-function commandLine({ assignment: { command, shell } }: Launch, isWrapped: boolean): string[] {
+function commandLine({ assignment: { command, shell } }: SandboxOptions, isWrapped: boolean): string[] {
   const wrapper = ["/bin/sh", "-c", WRAPPER, "drover"];
   if (typeof command === "string" && !shell) return [...wrapper, "default", command];
   const argv = typeof command === "string" ? [...(shell ?? []), command] : command;
@@ -25,17 +25,17 @@ function gpuOptions({ isPodman }: Engine, devices: readonly string[]): string[] 
   return devices.length > 0 ? [`--gpus="device=${devices.join(",")}"`] : [];
 }
 
-export interface ContainerPlan {
+export interface ContainerOptions {
   engine: Engine;
   image: string;
-  launch: Launch;
+  options: SandboxOptions;
   isGpuNode: boolean;
 }
 
 /** The arguments of the engine's `create`. A secret is only named: the engine takes its value from its environment. */
-export function createArguments(plan: ContainerPlan, item: Variables, isWrapped: boolean): string[] {
-  const { engine, image, launch, isGpuNode } = plan;
-  const { assignment, mark, scratch, secrets, devices } = launch;
+export function createArguments(container: ContainerOptions, item: Variables, isWrapped: boolean): string[] {
+  const { engine, image, options, isGpuNode } = container;
+  const { assignment, mark, scratch, secrets, devices } = options;
   const { workdir, folder = "/", volumes } = assignment;
   const variables = {
     ...assignment.env,
@@ -46,8 +46,8 @@ export function createArguments(plan: ContainerPlan, item: Variables, isWrapped:
     DROVER_OUTPUT: INSIDE.output,
   };
   const plain = Object.entries(variables).filter(([name]) => !Object.hasOwn(secrets, name));
-  const [program = "", ...rest] = commandLine(launch, isWrapped);
-  const bytes = containerLimitBytes(launch);
+  const [program = "", ...rest] = commandLine(options, isWrapped);
+  const bytes = containerLimitBytes(options);
   return [
     "create",
     `--name=${mark}`,

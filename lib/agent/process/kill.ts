@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { sendSignal } from "./system.js";
+import { sendSignal } from "../system.js";
 
 /** Between SIGTERM and SIGKILL. */
 export const GRACE_MS = 2000;
 /** A process that is stuck in the kernel, or is another user's, must not hold its node's room for ever. */
-const GIVE_UP_MS = 30_000;
+const KILL_TIMEOUT_MS = 30_000;
 
 type Members = () => Promise<number[]>;
 
@@ -13,15 +13,15 @@ export async function signalAll(members: Members, signal: NodeJS.Signals): Promi
 }
 
 /** Whether they had all gone before `isTooLate` said so. */
-export async function waitUntilGone(members: Members, isTooLate: () => boolean): Promise<boolean> {
+export async function waitUntilGone(members: Members, isExpired: () => boolean): Promise<boolean> {
   for (let pause = 2; (await members()).length > 0; pause = Math.min(pause * 2, 50)) {
-    if (isTooLate()) return false;
+    if (isExpired()) return false;
     await sleep(pause);
   }
   return true;
 }
 
-export function after(ms: number): () => boolean {
+export function deadlineIn(ms: number): () => boolean {
   const deadline = performance.now() + ms;
   return () => performance.now() >= deadline;
 }
@@ -33,5 +33,5 @@ export async function killAll(members: Members): Promise<void> {
     for (const pid of pids) sendSignal(pid, "SIGKILL");
     return pids;
   };
-  await waitUntilGone(killed, after(GIVE_UP_MS));
+  await waitUntilGone(killed, deadlineIn(KILL_TIMEOUT_MS));
 }

@@ -2,35 +2,35 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { z } from "zod";
-import { type ContainerPlan, containerLimitBytes, createArguments } from "./container-arguments.js";
-import { WrapperReadings } from "./container-wrapper.js";
-import { askEngine, type Engine, removeContainer } from "./engine.js";
-import type { Host } from "./host.js";
-import { type Launch, LaunchError, type Sandbox, type Variables } from "./sandbox.js";
-import { exitCodeOf, messageOf, whenAborted } from "./system.js";
+import type { NodeContext } from "../node-context.js";
+import { LaunchError, type Sandbox, type SandboxOptions, type Variables } from "../sandbox.js";
+import { exitCodeOf, messageOf, whenAborted } from "../system.js";
+import { type ContainerOptions, containerLimitBytes, createArguments } from "./arguments.js";
+import { type Engine, removeContainer, runEngine } from "./engine.js";
+import { WrapperReadings } from "./wrapper.js";
 
 const stateSchema = z.object({ Status: z.string(), OOMKilled: z.boolean() });
 const NEVER_STARTED = /^(created|configured|initialized)$/;
 const NO_SUCH_PROGRAM = /executable file .*not found|exec: .*no such file/i;
 const NOT_FOUND_EXIT = 127;
 /** The most of an unfinished line of stderr that is held, and of the engine's words that are kept. */
-const HELD_CHARACTERS = 4096;
+const MAX_STDERR_CHARACTERS = 4096;
 
 export async function openContainerSandbox(
-  host: Host,
+  context: NodeContext,
   engine: Engine,
   image: string,
-  launch: Launch,
+  options: SandboxOptions,
 ): Promise<Sandbox> {
   // Docker would make the folder, empty and owned by root.
-  const missing = launch.assignment.volumes.find(({ hostPath }) => !existsSync(hostPath));
+  const missing = options.assignment.volumes.find(({ hostPath }) => !existsSync(hostPath));
   if (missing) throw new LaunchError(`the volume ${missing.hostPath} is not on this node`);
   // A pull that other attempts may be waiting for goes on without this one.
   await new Promise<void>((resolve, reject) => {
-    host.engines.ensureImage(engine, image).then(resolve, reject);
-    whenAborted(launch.halt, resolve);
+    context.engines.ensureImage(engine, image).then(resolve, reject);
+    whenAborted(options.terminate, resolve);
   });
-  return new ContainerSandbox(host, { engine, image, launch, isGpuNode: host.gpus.count > 0 });
+  return new ContainerSandbox(context, { engine, image, options, isGpuNode: context.gpus.count > 0 });
 }
 
 /** Each run gets a new container, under the same name. */
@@ -39,48 +39,48 @@ class ContainerSandbox implements Sandbox {
   private isWrapped = true;
 
   constructor(
-    private readonly host: Host,
-    private readonly plan: ContainerPlan,
+    private readonly context: NodeContext,
+    private readonly container: ContainerOptions,
   ) {}
 
   async run(variables: Variables): Promise<number> {
-    const { command, shell } = this.plan.launch.assignment;
+    const { command, shell } = this.container.options.assignment;
     try {
       return await this.runContainer(variables);
     } catch (error) {
-      const said = messageOf(error);
-      if (!NO_SUCH_PROGRAM.test(said)) throw new LaunchError(`its container did not start: ${said}`);
+      const message = messageOf(error);
+      if (!NO_SUCH_PROGRAM.test(message)) throw new LaunchError(`its container did not start: ${message}`);
       if (this.isWrapped && (shell || typeof command !== "string")) {
         this.isWrapped = false;
         return this.run(variables);
       }
       if (typeof command === "string") {
         throw new LaunchError(
-          `the image ${this.plan.image} has no ${shell?.[0] ?? "/bin/sh"} to run a command`,
+          `the image ${this.container.image} has no ${shell?.[0] ?? "/bin/sh"} to run a command`,
           true,
         );
       }
-      this.plan.launch.print(Buffer.from(`drover: ${command[0]}: not found\n`));
+      this.container.options.print(Buffer.from(`drover: ${command[0]}: not found\n`));
       return NOT_FOUND_EXIT;
     }
   }
 
   private async runContainer(variables: Variables): Promise<number> {
-    const { engine, launch } = this.plan;
-    const release = this.host.watchdog.guard(`${engine.name}:${launch.mark}`);
+    const { engine, options } = this.container;
+    const release = this.context.watchdog.track(`${engine.name}:${options.mark}`);
     try {
-      await askEngine(engine.name, createArguments(this.plan, variables, this.isWrapped), {
-        env: launch.secrets,
+      await runEngine(engine.name, createArguments(this.container, variables, this.isWrapped), {
+        env: options.secrets,
       });
-      launch.halt.throwIfAborted();
-      const readings = new WrapperReadings(containerLimitBytes(launch), launch.onMemory);
+      options.terminate.throwIfAborted();
+      const readings = new WrapperReadings(containerLimitBytes(options), options.onMemory);
       const { exitCode, stderr } = await this.attach(readings);
-      if (exitCode !== 0 && !readings.isComplete && !launch.halt.aborted) await this.inspect(stderr);
-      if (this.isWrapped) launch.print(Buffer.from(stderr));
+      if (exitCode !== 0 && !readings.isComplete && !options.terminate.aborted) await this.inspect(stderr);
+      if (this.isWrapped) options.print(Buffer.from(stderr));
       return exitCode;
     } finally {
-      await removeContainer(engine.name, launch.mark).catch((error) =>
-        this.host.log(`Could not remove the container ${launch.mark}: ${messageOf(error)}`),
+      await removeContainer(engine.name, options.mark).catch((error) =>
+        this.context.log(`Could not remove the container ${options.mark}: ${messageOf(error)}`),
       );
       release();
     }
@@ -88,28 +88,28 @@ class ContainerSandbox implements Sandbox {
 
   /** Starts the container and waits for it. `stderr` is the end of what came there, readings aside. */
   private async attach(readings: WrapperReadings): Promise<{ exitCode: number; stderr: string }> {
-    const { engine, launch } = this.plan;
-    const client = spawn(engine.name, ["start", "--attach", launch.mark], {
+    const { engine, options } = this.container;
+    const client = spawn(engine.name, ["start", "--attach", options.mark], {
       // Podman notes a memory kill in a file called oom, wherever it was started.
-      cwd: launch.scratch.folder,
-      stdio: ["ignore", launch.outputFd, "pipe"],
+      cwd: options.scratch.folder,
+      stdio: ["ignore", options.outputFd, "pipe"],
       detached: true,
     });
     let stderr = "";
     let unfinished = "";
     client.stderr?.on("data", (data: Buffer) => {
-      if (!this.isWrapped) launch.print(data);
+      if (!this.isWrapped) options.print(data);
       const lines = (unfinished + data.toString()).split("\n");
-      unfinished = (lines.pop() ?? "").slice(-HELD_CHARACTERS);
+      unfinished = (lines.pop() ?? "").slice(-MAX_STDERR_CHARACTERS);
       for (const line of lines)
-        if (!readings.take(line)) stderr = `${stderr}${line}\n`.slice(-HELD_CHARACTERS);
+        if (!readings.take(line)) stderr = `${stderr}${line}\n`.slice(-MAX_STDERR_CHARACTERS);
     });
     const releases = [
       // A container that is not running yet, or any more, refuses the signal; removing it settles both.
-      whenAborted(launch.halt, () =>
-        askEngine(engine.name, ["kill", "--signal=TERM", launch.mark]).catch(() => {}),
+      whenAborted(options.terminate, () =>
+        runEngine(engine.name, ["kill", "--signal=TERM", options.mark]).catch(() => {}),
       ),
-      whenAborted(launch.kill, () => client.kill("SIGKILL")),
+      whenAborted(options.kill, () => client.kill("SIGKILL")),
     ];
     try {
       const [code, signal] = await once(client, "close");
@@ -121,16 +121,16 @@ class ContainerSandbox implements Sandbox {
 
   /** For a failure that the wrapper could not speak for. Throws the engine's words if the container never ran. */
   private async inspect(stderr: string): Promise<void> {
-    const { engine, launch } = this.plan;
-    const answer = await askEngine(engine.name, [
+    const { engine, options } = this.container;
+    const reply = await runEngine(engine.name, [
       "container",
       "inspect",
       "--format",
       "{{json .State}}",
-      launch.mark,
+      options.mark,
     ]);
-    const state = stateSchema.parse(JSON.parse(answer));
+    const state = stateSchema.parse(JSON.parse(reply));
     if (NEVER_STARTED.test(state.Status)) throw new Error(stderr.trim());
-    if (state.OOMKilled) launch.onMemory({ peakMiB: launch.assignment.size.memoryMiB, exceeded: true });
+    if (state.OOMKilled) options.onMemory({ peakMiB: options.assignment.size.memoryMiB, exceeded: true });
   }
 }

@@ -1,4 +1,4 @@
-import type { Variables } from "./sandbox.js";
+import type { Variables } from "../sandbox.js";
 
 const ALWAYS_PASSED = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ LD_LIBRARY_PATH".split(" ");
 const NEVER_PASSED = ["AWS_*", "DROVER_*"];

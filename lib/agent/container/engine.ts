@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { InputError } from "../model/errors.js";
-import { MIB } from "../model/units.js";
-import { ENGINES } from "./journal.js";
-import { LaunchError, type Variables } from "./sandbox.js";
-import { execute, findProgram, messageOf } from "./system.js";
+import { InputError } from "../../model/errors.js";
+import { MIB } from "../../model/units.js";
+import { ENGINES } from "../journal.js";
+import { LaunchError, type Variables } from "../sandbox.js";
+import { execute, findProgram, messageOf } from "../system.js";
 
 type EngineName = (typeof ENGINES)[number];
 
@@ -31,31 +31,31 @@ const infoSchema = z.union([
 const NO_SUCH_IMAGE =
   /manifest unknown|name unknown|manifest for .* not found|: not found|repository does not exist|access to the resource is denied|invalid reference format|must be lowercase|did not resolve to an alias/i;
 
-const ANSWER_WITHIN_MS = 120_000;
+const COMMAND_TIMEOUT_MS = 120_000;
 
 /** Runs one of the engine's commands. A failure's message is the engine's last line. */
-export async function askEngine(
+export async function runEngine(
   name: EngineName,
   args: readonly string[],
   { env = {}, ...options }: { env?: Variables; signal?: AbortSignal; timeout?: number } = {},
 ): Promise<string> {
   const settings = {
     env: { ...process.env, ...env },
-    timeout: ANSWER_WITHIN_MS,
+    timeout: COMMAND_TIMEOUT_MS,
     maxBuffer: 16 * MIB,
     ...options,
   };
   try {
     return (await execute(name, args, settings)).stdout.trim();
   } catch (error) {
-    const said = z.object({ stderr: z.string() }).safeParse(error).data?.stderr.trim().split("\n");
-    const lastLine = said?.findLast((line) => !line.includes("--help"));
+    const message = z.object({ stderr: z.string() }).safeParse(error).data?.stderr.trim().split("\n");
+    const lastLine = message?.findLast((line) => !line.includes("--help"));
     throw new Error(lastLine || `${name} ${args[0]} failed without saying why`, { cause: error });
   }
 }
 
 export async function removeContainer(name: EngineName, container: string): Promise<void> {
-  await askEngine(name, ["rm", "--force", "--volumes", container]).catch((error) => {
+  await runEngine(name, ["rm", "--force", "--volumes", container]).catch((error) => {
     if (!/no such container/i.test(messageOf(error))) throw error;
   });
 }
@@ -106,7 +106,7 @@ export class Engines {
       try {
         if (!findProgram(name, process.env.PATH)) throw new Error("not installed");
         const options = { signal: this.closing.signal, timeout: 30_000 };
-        const info = await askEngine(name, ["info", "--format", "{{json .}}"], options);
+        const info = await runEngine(name, ["info", "--format", "{{json .}}"], options);
         const { data } = infoSchema.safeParse(JSON.parse(info));
         if (!data) throw new Error("its engine does not answer");
         return { name, ...data };
@@ -119,15 +119,19 @@ export class Engines {
 
   private async pull({ name }: Engine, image: string): Promise<void> {
     const { signal } = this.closing;
-    const inspected = askEngine(name, ["image", "inspect", "--format", "{{.Id}}", "--", image], { signal });
+    const inspected = runEngine(name, ["image", "inspect", "--format", "{{.Id}}", "--", image], { signal });
     if (await inspected.catch(() => "")) return;
     // Podman's prefix for an image that was built here, and has no registry.
     if (image.startsWith("localhost/"))
       throw new LaunchError(`the image ${image} does not exist on this node`, true);
-    await askEngine(name, ["pull", "--quiet", "--", image], { signal, timeout: 0 }).catch((error) => {
-      const said = messageOf(error);
-      if (!NO_SUCH_IMAGE.test(said)) throw new LaunchError(`the image ${image} could not be pulled: ${said}`);
-      throw new LaunchError(`the image ${image} does not exist, or this node may not read it: ${said}`, true);
+    await runEngine(name, ["pull", "--quiet", "--", image], { signal, timeout: 0 }).catch((error) => {
+      const message = messageOf(error);
+      if (!NO_SUCH_IMAGE.test(message))
+        throw new LaunchError(`the image ${image} could not be pulled: ${message}`);
+      throw new LaunchError(
+        `the image ${image} does not exist, or this node may not read it: ${message}`,
+        true,
+      );
     });
   }
 }

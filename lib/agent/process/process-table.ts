@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
-import { MIB } from "../model/units.js";
-import { execute, readOrEmpty } from "./system.js";
+import { MIB } from "../../model/units.js";
+import { execute, readOrEmpty } from "../system.js";
 
 /** Every process of an attempt inherits this variable, which finds those that left its tree. */
 export const MARK_VARIABLE = "DROVER_MARK";
@@ -35,14 +35,14 @@ function readRow(pid: number): ProcessRow {
   const fields = statFields(pid);
   let mark: string | undefined;
   // The environment reads as empty in the middle of an exec, so one miss proves nothing.
-  let looksLeft = 3;
+  let triesLeft = 3;
   return {
     pid,
     parent: Number(fields[1]),
     group: Number(fields[2]),
     born: Number(fields[19] ?? 0),
     mark(): string | undefined {
-      if (!mark && looksLeft-- > 0) mark = MARK.exec(readOrEmpty(`/proc/${pid}/environ`))?.[1];
+      if (!mark && triesLeft-- > 0) mark = MARK.exec(readOrEmpty(`/proc/${pid}/environ`))?.[1];
       return mark;
     },
     isAlive(): boolean {
