@@ -8,9 +8,9 @@ import { SyncLoop, type SyncLoopOptions } from "./sync-loop.js";
 import { messageOf } from "./system.js";
 
 export interface AgentOptions extends Omit<SyncLoopOptions, "capacity"> {
-  /** What is left out is measured. */
+  /** The agent measures any dimension that is left out. */
   capacity: Partial<Resources>;
-  /** The agent's own folder, for its journal and its tasks' temporary files. */
+  /** The agent keeps its journal and its tasks' temporary files in this folder. */
   workDir: string;
   log(line: string): void;
 }
@@ -18,7 +18,7 @@ export interface AgentOptions extends Omit<SyncLoopOptions, "capacity"> {
 export interface Agent {
   /** Ends every attempt as `node-lost`, tells the scheduler, and leaves. It never rejects. */
   stop(options?: { forGood?: boolean }): Promise<void>;
-  /** Resolves after `stop`. Rejects with a ConflictError if another agent takes the name. */
+  /** This promise resolves after `stop`. It rejects with a ConflictError if another agent takes the name. */
   done: Promise<void>;
 }
 

@@ -8,12 +8,12 @@ function pauseMs(ageMs: number, shortestMs: number): number {
   return Math.max(shortestMs, Math.min(ageMs / 10, 60_000));
 }
 
-/** The start and the end of what an attempt printed, in bounded memory. */
+/** Keeps the start and the end of an attempt's output, in bounded memory. */
 export class AttemptLog {
   private length = 0;
   private head: Buffer[] = [];
   private headTaken = 0;
-  /** Twice the tail's size, so that old bytes are moved out once in a while and not at each write. */
+  /** The buffer is twice the tail's size, so that old bytes are moved out now and then, and not at each write. */
   private tail: Buffer | undefined;
   private tailFill = 0;
   private tailTaken = HEAD_BYTES;
@@ -23,7 +23,7 @@ export class AttemptLog {
     this.due = { head: since, tail: since };
   }
 
-  /** Copies what it keeps. */
+  /** Copies the bytes that it keeps, so the caller may reuse `data`. */
   append(data: Buffer): void {
     const headFree = Math.max(0, HEAD_BYTES - this.length);
     this.length += data.length;
@@ -37,7 +37,7 @@ export class AttemptLog {
     this.tailFill += rest.copy(this.tail, this.tailFill);
   }
 
-  /** The chunks that are new and worth sending by now. */
+  /** Returns the new chunks, if it is time to send them. */
   takeDue(now: number): LogChunk[] {
     const head = now >= this.due.head ? this.takeHead() : [];
     const tail = now >= this.due.tail ? this.takeTail() : [];

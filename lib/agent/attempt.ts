@@ -15,23 +15,23 @@ import { makeScratch, readOutput, removeScratch, type Scratch, scratchAt } from 
 import { readSecrets } from "./secrets.js";
 import { messageOf } from "./system.js";
 
-/** Why the agent ended an attempt. Without `observed`, it was told to. */
+/** Describes why the agent ended an attempt. If `observed` is absent, the scheduler ordered the stop. */
 export type StopReason = Pick<Evidence, "observed" | "detail" | "permanent">;
 
 const KILLED = 137;
 /** A timer set for longer than about 24.8 days fires at once. */
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
-/** One attempt on this node, from its assignment to its result. */
+/** Runs one attempt on this node, from its assignment to its result. */
 export class RunningAttempt {
   readonly log = new AttemptLog(performance.now());
-  /** Never rejects. By then nothing of the attempt is left on the node. */
+  /** This promise resolves once nothing of the attempt is left on the node. It never rejects. */
   readonly result: Promise<AttemptResult>;
   startedAt: number | undefined;
 
   private readonly terminate = new AbortController();
   private readonly kill = new AbortController();
-  /** Undone last first, whether or not the attempt got as far as running. */
+  /** These run in reverse order, whether or not the attempt's command started. */
   private readonly cleanups: (() => unknown)[] = [];
   private readonly timers: { limit?: NodeJS.Timeout; grace?: NodeJS.Timeout } = {};
   private masker = new Masker([]);
@@ -39,7 +39,7 @@ export class RunningAttempt {
   private peakMiB: number | undefined;
   private isOver = false;
 
-  /** It starts once `room` has settled. */
+  /** The attempt starts once `capacityFreed` has resolved. */
   constructor(
     private readonly context: NodeContext,
     readonly assignment: Assignment,
@@ -48,7 +48,7 @@ export class RunningAttempt {
     this.result = capacityFreed.then(() => this.runToEnd());
   }
 
-  /** The first reason stands. */
+  /** Sends SIGTERM, and SIGKILL after the grace period. If it is called twice, the first reason is reported. */
   stop(reason: StopReason, graceMs = GRACE_MS): void {
     if (this.isOver) return;
     this.stopReason ??= reason;
@@ -77,7 +77,7 @@ export class RunningAttempt {
       ...stopReason,
       ...(detail && { detail: this.masker.mask(detail).slice(0, 1000) }),
       ...(peakMiB !== undefined && { memoryWatched: true }),
-      // A command that is gone before the first sample was not measured at zero.
+      // A command that exits before the first sample has no peak, which is not the same as a peak of zero.
       ...(peakMiB && { peakMiB: Math.ceil(peakMiB) }),
     };
     const stopped = stopReason !== undefined && stopReason.observed === undefined;
@@ -93,7 +93,7 @@ export class RunningAttempt {
 
     for (const [index, variables] of (runs.length > 0 ? runs : [{}]).entries()) {
       const exitCode = await sandbox.run(variables);
-      // A shell may shrug off a killed child, or exit 0 on SIGTERM, with the work half done.
+      // A shell may ignore a killed child, or exit 0 on SIGTERM, with the work half done.
       if (this.stopReason) return { exitCode: exitCode || KILLED };
       if (exitCode === 0) continue;
       const position = `item ${index + 1} of its ${runs.length} failed`;

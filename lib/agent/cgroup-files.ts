@@ -23,12 +23,12 @@ export const MEMORY_FILES = {
 
 export interface CgroupLocation {
   version: CgroupVersion;
-  /** Where the hierarchy is mounted. */
+  /** The hierarchy is mounted at this path. */
   root: string;
   folder: string;
 }
 
-/** The memory cgroup that this process is in. `proc` is its folder under /proc. */
+/** Returns the memory cgroup that this process is in. `proc` is the process's folder under /proc. */
 export function findOwnCgroup(proc = "/proc/self"): CgroupLocation | undefined {
   const membership = readOrEmpty(join(proc, "cgroup"));
   const legacy = /^\d+:(?:[^:\n]*,)?memory(?:,[^:\n]*)?:(.*)$/m.exec(membership)?.[1];
@@ -48,8 +48,8 @@ export function findOwnCgroup(proc = "/proc/self"): CgroupLocation | undefined {
 }
 
 /**
- * What a cgroup's readings say that its task needed, in bytes. The kernel's own peak counts page cache, which
- * grows to fill any limit, so sizes learned from it would never shrink.
+ * Works out from a cgroup's readings how many bytes its task needed. The kernel's own peak counts page cache,
+ * which grows to fill any limit, so sizes learned from it would never shrink.
  */
 export class CgroupUsage {
   killed = false;

@@ -1,6 +1,6 @@
 import { LaunchError } from "./sandbox.js";
 
-/** The devices that the agent itself was confined to, if it was. */
+/** Returns the devices to which the agent itself is confined, or undefined if it may use all of them. */
 export function visibleDevices(): string[] | undefined {
   return process.env.CUDA_VISIBLE_DEVICES?.split(",")
     .map((device) => device.trim())

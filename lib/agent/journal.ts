@@ -20,13 +20,13 @@ export const ENGINES = ["podman", "docker"] as const;
 const startRecordSchema = z.object({
   mark: z.string().regex(/^drover-[\da-f-]+$/),
   startedAt: z.number(),
-  /** The machine's boot, outside which a pid means nothing. */
+  /** This is the machine's boot id. A pid means nothing after a reboot. */
   machineBoot: z.string(),
-  /** The folder that holds its cgroup. */
+  /** This folder holds the attempt's cgroup. */
   cgroups: z.string().optional(),
   engine: z.enum(ENGINES).optional(),
 });
-/** Enough to find whatever an attempt left behind. */
+/** A start record holds enough to find whatever an attempt left behind. The journal stores it as `trace`. */
 export type StartRecord = z.infer<typeof startRecordSchema>;
 
 const resultSchema = z.object({ ended: endedSchema, logs: z.array(logChunkSchema) });
@@ -50,8 +50,9 @@ function parseJson(line: string): unknown {
 }
 
 /**
- * What this node has begun and not yet been thanked for, as lines appended to one file. It is never synced:
- * it has to outlive the agent, and a machine that loses power loses its attempts with it.
+ * Records the attempts that this node has started and whose results the scheduler has not yet acknowledged, as
+ * lines appended to one file. The file is never flushed to disk. It only has to outlive the agent, because a
+ * machine that loses power loses its attempts too.
  */
 export class Journal {
   private readonly entries = new Map<string, JournalEntry>();
@@ -64,7 +65,7 @@ export class Journal {
     const format = z.object({ format: z.number() }).safeParse(lines[0]).data?.format ?? FORMAT;
     if (format > FORMAT) throw new InputError(`${path} was written by a newer Drover; upgrade this one`);
     for (const line of lines) {
-      // A crash or a full disk can tear a line.
+      // A crash or a full disk can leave a line half written.
       const { data } = lineSchema.safeParse(line);
       if (data) this.apply(data);
     }
@@ -76,7 +77,7 @@ export class Journal {
     return [...this.entries.values()];
   }
 
-  /** Throws if it cannot be written, and then the attempt must not start. */
+  /** Throws if the record cannot be written, in which case the attempt must not start. */
   begin(id: string, trace: StartRecord): void {
     this.write({ id, trace });
   }
@@ -106,7 +107,7 @@ export class Journal {
 
   private write(line: JournalEntry): void {
     this.apply(line);
-    // The newline goes first, to part this line from a torn one.
+    // The newline goes first, to separate this line from one that was only partly written.
     const text = `\n${JSON.stringify(line)}`;
     this.appended += text.length;
     appendFileSync(this.fd, text);
@@ -130,7 +131,7 @@ export class Journal {
       writeFileSync(`${this.path}.new`, text, { mode: 0o600 });
       renameSync(`${this.path}.new`, this.path);
     } catch {
-      // The longer file says the same.
+      // The uncompacted file holds the same entries, so it stays in use.
       return;
     }
     closeSync(this.fd);

@@ -12,7 +12,10 @@ const LOCK_TIMEOUT_MS = GRACE_MS + 3000;
 /** The BSDs and macOS take a lock while they open. */
 const O_EXLOCK = 0x20;
 
-/** Takes the folder for one agent. The kernel frees it when the returned descriptor and its copies are closed. */
+/**
+ * Locks the folder for one agent. The kernel frees the lock when the returned descriptor and its copies are
+ * closed.
+ */
 export async function lockWorkDir(workDir: string): Promise<number> {
   const path = join(workDir, "lock");
   for (const isExpired = deadlineIn(LOCK_TIMEOUT_MS); !isExpired(); await sleep(100)) {

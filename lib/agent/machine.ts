@@ -7,7 +7,7 @@ import { type CgroupLocation, findOwnCgroup, MEMORY_FILES } from "./cgroup-files
 import { visibleDevices } from "./gpus.js";
 import { execute, findProgram, readOrEmpty } from "./system.js";
 
-/** What this machine has to offer. `workDir` need not exist yet. */
+/** Returns the resources that this machine can offer. `workDir` need not exist yet. */
 export async function measureMachine(workDir: string): Promise<Resources> {
   const limits = cgroupLimits(findOwnCgroup());
   return {
@@ -18,7 +18,7 @@ export async function measureMachine(workDir: string): Promise<Resources> {
   };
 }
 
-/** The tightest limits on the way up from this process's cgroup. */
+/** Returns the tightest limits of a cgroup and its ancestors. */
 export function cgroupLimits(location: CgroupLocation | undefined): { cpus: number; bytes: number } {
   const limits = { cpus: Infinity, bytes: Infinity };
   for (

@@ -3,7 +3,7 @@ const MASK = "***";
 /** A shorter line of a secret, such as a lone brace, gives nothing away and is found everywhere. */
 const SHORTEST_LINE = 8;
 
-/** The ways in which a value commonly gets printed. */
+/** Returns the forms in which a value is commonly printed. */
 function formsOf(value: string): string[] {
   const lines = value.split("\n").map((line) => line.trim());
   const escaped = JSON.stringify(value).slice(1, -1);
@@ -12,7 +12,7 @@ function formsOf(value: string): string[] {
 
 /** Hides secrets in a stream of bytes, wherever the reads happen to split it. */
 export class Masker {
-  /** Longest first, so that a whole secret wins over its first line. */
+  /** The longest form comes first, so that a whole secret wins over its first line. */
   private readonly forms: Buffer[];
   private held: Buffer = Buffer.alloc(0);
 
@@ -58,7 +58,7 @@ export class Masker {
     }
   }
 
-  /** Where the longest ending starts that more bytes could turn into a secret. */
+  /** Returns the start of the longest ending that more bytes could turn into a secret. */
   private unfinishedAt(data: Buffer, from: number): number {
     const longest = this.forms[0]?.length ?? 0;
     for (let at = Math.max(from, data.length - longest + 1); at < data.length; at++) {

@@ -13,17 +13,17 @@ import { Sampler } from "./process/sampler.js";
 import { findProgram, messageOf, readOrEmpty } from "./system.js";
 import { Watchdog } from "./watchdog.js";
 
-/** What the attempts on one node share. */
+/** Holds the services and settings that all attempts on one node share. */
 export interface NodeContext {
-  /** Holds each attempt's own folder. */
+  /** Each attempt gets a folder inside this one. */
   scratchRoot: string;
-  /** Starts the mark of every attempt run from this folder. */
+  /** The mark of every attempt that runs from this work folder starts with this prefix. */
   markPrefix: string;
   machineBoot: string;
-  /** Absent where memory is limited by sampling. */
+  /** This is undefined where memory is limited by sampling. */
   cgroups: CgroupLocation | undefined;
   defaultShell: string[];
-  /** The agent's variables that secrets have been read from. */
+  /** Secrets have been read from these variables of the agent, so tasks do not inherit them. */
   secretSources: Set<string>;
   journal: Journal;
   watchdog: Watchdog;

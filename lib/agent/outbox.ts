@@ -4,10 +4,10 @@ import type { AttemptResult } from "./journal.js";
 type Chunk = Sync["logs"][number];
 export type ReportBatch = Pick<Sync, "ended" | "logs">;
 
-/** Leaves room, in a request of 1 MB, for the lists of running and reported attempts. */
+/** A request may hold 1 MB. This limit leaves space for the lists of running and reported attempts. */
 const MAX_BATCH_BYTES = 700_000;
 
-/** What the scheduler has yet to acknowledge. */
+/** Holds the results and log chunks that the scheduler has not yet acknowledged. */
 export class Outbox {
   private readonly chunks = new Set<Chunk>();
   private readonly results = new Map<string, Ended>();
@@ -41,8 +41,9 @@ export class Outbox {
   }
 
   /**
-   * As much as one request holds. A result goes after its log, so that whoever sees it end can read all of it,
-   * except in a `join`, which writes off every attempt that it leaves out.
+   * Returns as much as one request holds. In a `sync`, a result follows its log, so that whoever sees the
+   * attempt end can read the whole log. In a `join`, results go first, because the scheduler marks every
+   * attempt that a `join` leaves out as lost.
    */
   nextBatch(call: "join" | "sync"): ReportBatch {
     const { ended } = this;

@@ -8,7 +8,7 @@ import { execute } from "./system.js";
 const BATCH = 32;
 /** A task that prints faster than 40 MiB a second is made to wait, so that it cannot take the agent's CPU. */
 const THROTTLE = { bytes: 2 * MIB, ms: 50 };
-/** The most that Linux lets a pipe hold. */
+/** Linux lets a pipe hold at most this much. */
 const LARGEST_PIPE_BYTES = MIB;
 
 interface Ends {
@@ -18,15 +18,16 @@ interface Ends {
 
 export interface Pipe {
   writeFd: number;
-  /** Delivers what is still in it, without waiting for its writers to go. */
+  /** Delivers what is still in the pipe, without waiting for its writers to exit. */
   close(): void;
 }
 
 const readBuffer = Buffer.alloc(64 * 1024);
 
 /**
- * Real pipes. Node gives a child sockets, which Linux cannot reopen, so `echo >/dev/stderr` would fail.
- * Only mkfifo can make one here, so they are made in batches, opened and unlinked.
+ * Provides real pipes. Node gives a child sockets, which Linux cannot reopen, so `echo >/dev/stderr` would
+ * fail. Node cannot make a pipe itself, so mkfifo makes them in batches, and they are then opened and
+ * unlinked.
  */
 export class Pipes {
   private readonly spare: Ends[] = [];
@@ -95,7 +96,7 @@ function readAvailable(fd: number): number {
   try {
     return readSync(fd, readBuffer);
   } catch {
-    // Empty, and something outside the attempt holds the other end.
+    // The pipe is empty, and a process outside the attempt holds its other end.
     return 0;
   }
 }

@@ -1,6 +1,6 @@
 const SHORTEST_MS = 10;
 const LONGEST_WHILE_RUNNING_MS = 5000;
-/** A full node calls only to hear of stops and to send logs. */
+/** A full node calls only to receive orders to stop and to send logs. */
 const SHORTEST_WHILE_FULL_MS = 500;
 const LONGEST_EXPECTED_DELAY_MS = 2000;
 const BACKOFF = 3;
@@ -8,8 +8,9 @@ const BACKOFF = 3;
 export type Load = "idle" | "running" | "full";
 
 /**
- * When to call next. After a result the next attempt soon follows, so the agent learns how soon, and aims
- * its next call just past that: one call to report, and one to collect.
+ * Decides when the agent next calls the scheduler. A new attempt usually follows soon after a result, so this
+ * class learns that delay and times the next call just after it. A task then costs two calls: one reports the
+ * result, and one fetches the next attempt.
  */
 export class PollInterval {
   private expectedDelayMs = SHORTEST_MS;
@@ -22,7 +23,7 @@ export class PollInterval {
     return Math.max(this.idleMs, SHORTEST_WHILE_FULL_MS);
   }
 
-  /** Takes what one call reported and was given. */
+  /** Records how many attempts one call reported as ended, and how many it started. */
   record({ ended, started }: { ended: number; started: number }): void {
     if (this.expectsWork && ended === 0 && started > 0) {
       // Work that comes much later is a new job, and says nothing of how quick the scheduler is.
@@ -44,7 +45,10 @@ export class PollInterval {
     return Math.min(this.expectedDelayMs * BACKOFF ** steps, longest);
   }
 
-  /** Spread by `random`, from 0 to 1, so that a cluster's agents do not all come back at once. */
+  /**
+   * Returns the delay after a failed call. `random`, from 0 to 1, adds jitter, so that agents do not all retry
+   * at once.
+   */
   retryMs(failures: number, load: Load, random: number): number {
     const longest = load === "idle" ? this.longestMs : Math.min(this.longestMs, LONGEST_WHILE_RUNNING_MS);
     return Math.min(50 * 2 ** failures, longest) * (1 - random / 2);

@@ -10,7 +10,7 @@ import type { Leader } from "./process/tracker.js";
 import { removeFolder } from "./scratch.js";
 import { messageOf } from "./system.js";
 
-/** Ends what the last agent in this folder left running, and returns the results that it still owed. */
+/** Kills what the last agent in this folder left running, and returns the results that it had not delivered. */
 export async function recover(context: NodeContext): Promise<AttemptResult[]> {
   const results = await Promise.all(
     context.journal.unacknowledged().map((entry) => recoverAttempt(context, entry)),
@@ -50,7 +50,7 @@ async function killLeftovers(
     return removeCgroup(folder);
   }
   const tree = new ProcessTree(mark, Infinity);
-  // By now the pid may be a stranger's.
+  // By now the pid may belong to an unrelated process.
   if (leader?.born !== undefined && birthOf(leader.pid) === leader.born) tree.adopt(leader);
   await killAll(() => tree.members());
 }

@@ -9,7 +9,7 @@ export class LaunchError extends Error {
 
   constructor(
     message: string,
-    /** No other node would do better. */
+    /** This is true when the attempt would fail on every other node too. */
     readonly permanent = false,
   ) {
     super(message);
@@ -21,28 +21,28 @@ export interface MemoryUsage {
   exceeded: boolean;
 }
 
-/** What a sandbox is told about its attempt. */
+/** Holds what a sandbox needs to know about its attempt. */
 export interface SandboxOptions {
   assignment: Assignment;
-  /** Unique on the machine. It names the cgroup or the container, and marks the processes. */
+  /** The mark is unique on the machine. It names the cgroup or the container, and labels the processes. */
   mark: string;
   scratch: Scratch;
   secrets: Variables;
   devices: readonly string[];
-  /** Aborts when the attempt must end: its processes get SIGTERM. */
+  /** This signal aborts when the attempt must end. Its processes then get SIGTERM. */
   terminate: AbortSignal;
-  /** Aborts when their grace is over: they get SIGKILL. */
+  /** This signal aborts when the grace period is over. The processes then get SIGKILL. */
   kill: AbortSignal;
-  /** Where stdout and stderr both go. */
+  /** Both stdout and stderr go to this descriptor. */
   outputFd: number;
   /** Adds to the attempt's log. */
   print(data: Buffer): void;
   onMemory(verdict: MemoryUsage): void;
 }
 
-/** Where an attempt's commands run: as processes, or in containers. */
+/** Runs an attempt's command, either as a process or in a container. */
 export interface Sandbox {
-  /** Runs the command once, and resolves with its exit code when all that it started has gone. */
+  /** Runs the command once, and resolves with its exit code when every process that it started has exited. */
   run(variables: Variables): Promise<number>;
   close?(): void;
 }

@@ -14,7 +14,7 @@ import { type Evidence, MAX_OUTPUT_BYTES } from "../model/attempt.js";
 import type { Masker } from "./masker.js";
 import { execute, messageOf } from "./system.js";
 
-/** An attempt's own folder on the node. */
+/** Holds the paths of an attempt's own temporary folder on the node. */
 export interface Scratch {
   folder: string;
   tmp: string;
@@ -41,7 +41,7 @@ export async function removeScratch({ folder, tmp }: Scratch): Promise<void> {
 export async function removeFolder(folder: string): Promise<void> {
   const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
   await remove().catch(async () => {
-    // Go's module cache, for one, is made of read-only folders. What chmod cannot mend, rm reports.
+    // Some programs, such as Go, leave read-only folders. If chmod cannot fix them, rm reports the error.
     await execute("chmod", ["-R", "u+rwX", folder]).catch(() => {});
     await remove();
   });
@@ -60,14 +60,15 @@ function readSmallFile(path: string): string {
   }
 }
 
-/** Token by token, so that the result is still JSON and large numbers keep their digits. */
+/** Masks token by token, so that the result is still JSON and large numbers keep their digits. */
 export function maskJson(text: string, masker: Masker): string {
   const tokensMasked = text.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.eE+-]*/g, (token) => {
     const value = token.startsWith('"') ? String(JSON.parse(token)) : token;
     const masked = masker.mask(value);
     return masked === value ? token : JSON.stringify(masked);
   });
-  // A secret that is itself JSON spans tokens, and what is left without it may have to become a string.
+  // A secret that is itself JSON spans several tokens. If masking it breaks the syntax, the result becomes a
+  // string.
   const masked = masker.mask(tokensMasked);
   return isJson(masked) ? masked : JSON.stringify(masked);
 }

@@ -17,10 +17,10 @@ export interface SyncLoopOptions {
   idleCallSeconds: number;
 }
 
-/** How long a stopping agent waits for the scheduler. What it cannot deliver stays in the journal. */
+/** A stopping agent waits this long for the scheduler. Results that it cannot deliver stay in the journal. */
 const SHUTDOWN_TIMEOUT_MS = 2000;
 
-/** An agent's conversation with the scheduler, one call at a time. */
+/** Calls the scheduler in a loop, one call at a time. Each call reports on attempts and fetches new orders. */
 export class SyncLoop {
   readonly workload: Workload;
   private readonly boot = randomUUID();
@@ -58,7 +58,10 @@ export class SyncLoop {
     return reply;
   }
 
-  /** Resolves after `stop`, and rejects if another agent takes the name. Either way no attempt is left. */
+  /**
+   * Resolves after `stop`, and rejects if another agent takes the name. In both cases no attempt is left
+   * running.
+   */
   async run(): Promise<void> {
     try {
       await this.loop();
@@ -137,14 +140,14 @@ export class SyncLoop {
     if (this.state !== "leaving") await this.pause(this.interval.retryMs(failures, this.load, Math.random()));
   }
 
-  /** Cut short when an attempt ends, or the agent is ready to leave. */
+  /** Waits for `ms`, or until an attempt ends or the agent is ready to leave. */
   private async pause(ms: number): Promise<void> {
     if (this.state === "stopped") return;
     await new Promise<void>((resolve) => {
       const timer = setTimeout(resolve, ms);
       this.wake = () => {
         clearTimeout(timer);
-        // Attempts that end in the same turn of the event loop share a call.
+        // Attempts that end in the same iteration of the event loop share a call.
         setImmediate(resolve);
       };
     });

@@ -6,7 +6,7 @@ import { promisify } from "node:util";
 
 export const execute = promisify(execFile);
 
-/** A file of the kernel's, which is empty once its process or cgroup has gone. */
+/** Reads a file under /proc or /sys. Returns an empty string if its process or cgroup no longer exists. */
 export function readOrEmpty(path: string): string {
   try {
     return readFileSync(path, "latin1");
@@ -15,13 +15,13 @@ export function readOrEmpty(path: string): string {
   }
 }
 
-/** The number on the line that starts with `name`, as in `rss 4096` or `VmHWM: 12 kB`. */
+/** Returns the number on the line that starts with `name`, as in `rss 4096` or `VmHWM: 12 kB`. */
 export function numberAfter(name: string, text: string): number | undefined {
   const digits = new RegExp(`^${name}:?\\s+(\\d+)`, "m").exec(text)?.[1];
   return digits === undefined ? undefined : Number(digits);
 }
 
-/** Whether there was anyone to signal. A negative id names a process group. */
+/** Returns false if there was no process to signal. A negative id names a process group. */
 export function sendSignal(id: number, signal: NodeJS.Signals): boolean {
   try {
     return process.kill(id, signal);
@@ -30,7 +30,7 @@ export function sendSignal(id: number, signal: NodeJS.Signals): boolean {
   }
 }
 
-/** As a shell reports it. */
+/** Returns the exit code as a shell reports it, which is 128 plus the number of a fatal signal. */
 export function exitCodeOf(code: number | null, signal: NodeJS.Signals | null): number {
   return code ?? 128 + osConstants.signals[signal ?? "SIGKILL"];
 }
@@ -61,7 +61,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Runs `act` when the signal aborts, or now if it has. Returns a way to stop listening. */
+/** Runs `act` when the signal aborts, or now if it already has. Returns a function that stops listening. */
 export function whenAborted(signal: AbortSignal, act: () => void): () => void {
   if (signal.aborted) act();
   else signal.addEventListener("abort", act, { once: true });

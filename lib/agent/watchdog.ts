@@ -2,9 +2,10 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { MARK_VARIABLE } from "./process/process-table.js";
 
 /**
- * Reads `+ THING` and `- THING` until the agent's end of the pipe closes, and then kills what is left. A thing is
- * a process group's id, or ENGINE:CONTAINER. $1 starts each of this agent's marks, and $2 holds its cgroups.
- * Descriptor 3 is the folder's lock: the next agent uses the same marks, and must not start before this is over.
+ * This script reads `+ TARGET` and `- TARGET` until the agent's end of the pipe closes, and then kills the
+ * targets that are left. A target is a process group's id, or ENGINE:CONTAINER. $1 is the prefix of this
+ * agent's marks, and $2 is the folder of its cgroups. Descriptor 3 is the work folder's lock. The next agent
+ * uses the same marks, so it must not start before the killing is over.
  */
 const SCRIPT = `
 trap '' HUP INT TERM
@@ -30,7 +31,7 @@ for target in $held; do
 done
 `;
 
-/** One small shell that kills the node's tasks if the agent dies without doing so. */
+/** Runs a small shell that kills the node's tasks if the agent dies without doing so. */
 export class Watchdog {
   private readonly shell: ChildProcess;
   private readonly exited: Promise<unknown>;
@@ -45,7 +46,7 @@ export class Watchdog {
     this.shell.stdin?.on("error", () => {});
   }
 
-  /** Returns the way to let go of it. */
+  /** Adds a target for the watchdog to kill. Returns a function that removes it again. */
   track(target: string): () => void {
     this.shell.stdin?.write(`+ ${target}\n`);
     return () => this.shell.stdin?.write(`- ${target}\n`);

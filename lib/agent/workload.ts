@@ -7,12 +7,12 @@ import { Outbox, type ReportBatch } from "./outbox.js";
 
 const MARKED_LOST: StopReason = { observed: "node-lost", detail: "the scheduler had marked it as lost" };
 
-/** The attempts that a node has taken, from the order to start until the scheduler lets go of them. */
+/** Tracks a node's attempts, from the order to start each one until the scheduler releases its booking. */
 export class Workload {
   readonly outbox = new Outbox();
   private readonly running = new Map<string, RunningAttempt>();
   private reported = new Set<string>();
-  /** Settles when the attempts that were written off have given back their memory and GPUs. */
+  /** This promise resolves when the attempts that were marked as lost have freed their memory and GPUs. */
   private capacityFreed: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -25,7 +25,7 @@ export class Workload {
     return this.running.size === 0;
   }
 
-  /** Whether there is no room for another attempt like those that it runs. */
+  /** Returns true if the node lacks the capacity for another attempt like those that it runs. */
   get isFull(): boolean {
     const sizes = [...this.running.values()].map(({ assignment }) => assignment.size);
     const free = minus(this.capacity, total(sizes));
@@ -56,13 +56,14 @@ export class Workload {
     }
   }
 
-  /** Returns how many attempts it started. */
+  /** Starts and stops attempts as the scheduler orders, and returns the number that it started. */
   applyOrders({ start, stop, booked }: Orders): number {
     const stillBooked = new Set(booked);
     for (const id of stop) this.stop(id);
     for (const [id, attempt] of this.running) {
       if (stillBooked.has(id)) continue;
-      // Its task may be running elsewhere by now, so it gets no grace.
+      // The scheduler no longer has this booking. The task may be running elsewhere by now, so it is killed at
+      // once.
       attempt.stop(MARKED_LOST, 0);
       this.capacityFreed = Promise.all([this.capacityFreed, attempt.result]).then(() => {});
     }
@@ -100,7 +101,7 @@ export class Workload {
 
   private stop(id: string): void {
     if (this.knows(id)) this.running.get(id)?.stop({});
-    // The scheduler holds its room until it hears that the attempt is not running.
+    // The scheduler keeps the booking until it hears that the attempt is not running.
     else this.finish({ ended: { id, evidence: { endedAt: Date.now() }, stopped: true }, logs: [] });
   }
 }

@@ -32,7 +32,10 @@ export interface ContainerOptions {
   isGpuNode: boolean;
 }
 
-/** The arguments of the engine's `create`. A secret is only named: the engine takes its value from its environment. */
+/**
+ * Returns the arguments of the engine's `create`. A secret is only named, and the engine reads its value from
+ * the environment.
+ */
 export function createArguments(container: ContainerOptions, item: Variables, isWrapped: boolean): string[] {
   const { engine, image, options, isGpuNode } = container;
   const { assignment, mark, scratch, secrets, devices } = options;
@@ -52,7 +55,7 @@ export function createArguments(container: ContainerOptions, item: Variables, is
     "create",
     `--name=${mark}`,
     "--pull=never",
-    // The engine's own log would be unmasked and without end.
+    // The engine's own log would show secrets, and would grow without limit.
     "--log-driver=none",
     "--stop-timeout=0",
     `--memory=${bytes}`,

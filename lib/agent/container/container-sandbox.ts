@@ -13,7 +13,7 @@ const stateSchema = z.object({ Status: z.string(), OOMKilled: z.boolean() });
 const NEVER_STARTED = /^(created|configured|initialized)$/;
 const NO_SUCH_PROGRAM = /executable file .*not found|exec: .*no such file/i;
 const NOT_FOUND_EXIT = 127;
-/** The most of an unfinished line of stderr that is held, and of the engine's words that are kept. */
+/** At most this much is kept of an unfinished line of stderr, and of the engine's own messages. */
 const MAX_STDERR_CHARACTERS = 4096;
 
 export async function openContainerSandbox(
@@ -33,9 +33,9 @@ export async function openContainerSandbox(
   return new ContainerSandbox(context, { engine, image, options, isGpuNode: context.gpus.count > 0 });
 }
 
-/** Each run gets a new container, under the same name. */
+/** Runs the command in a new container for each item, always under the same name. */
 class ContainerSandbox implements Sandbox {
-  /** False once the image has turned out to have no shell. */
+  /** This becomes false once the image has turned out to have no shell. */
   private isWrapped = true;
 
   constructor(
@@ -86,7 +86,10 @@ class ContainerSandbox implements Sandbox {
     }
   }
 
-  /** Starts the container and waits for it. `stderr` is the end of what came there, readings aside. */
+  /**
+   * Starts the container and waits for it. `stderr` is the end of the engine's stderr, without the wrapper's
+   * readings.
+   */
   private async attach(readings: WrapperReadings): Promise<{ exitCode: number; stderr: string }> {
     const { engine, options } = this.container;
     const client = spawn(engine.name, ["start", "--attach", options.mark], {
@@ -105,7 +108,7 @@ class ContainerSandbox implements Sandbox {
         if (!readings.take(line)) stderr = `${stderr}${line}\n`.slice(-MAX_STDERR_CHARACTERS);
     });
     const releases = [
-      // A container that is not running yet, or any more, refuses the signal; removing it settles both.
+      // A container that is not running refuses the signal. That does no harm, because it is removed afterwards.
       whenAborted(options.terminate, () =>
         runEngine(engine.name, ["kill", "--signal=TERM", options.mark]).catch(() => {}),
       ),
@@ -119,7 +122,10 @@ class ContainerSandbox implements Sandbox {
     }
   }
 
-  /** For a failure that the wrapper could not speak for. Throws the engine's words if the container never ran. */
+  /**
+   * Asks the engine about a failure that the wrapper did not report. Throws the engine's message if the
+   * container never ran.
+   */
   private async inspect(stderr: string): Promise<void> {
     const { engine, options } = this.container;
     const reply = await runEngine(engine.name, [

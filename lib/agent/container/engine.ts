@@ -9,7 +9,7 @@ type EngineName = (typeof ENGINES)[number];
 
 export interface Engine {
   name: EngineName;
-  /** Podman may answer to the name `docker`. */
+  /** Podman may be installed under the name `docker`. */
   isPodman: boolean;
   /** Root in its containers is the agent's own user. */
   isRootless: boolean;
@@ -27,7 +27,7 @@ const infoSchema = z.union([
     })),
 ]);
 
-/** What registries and engines say of an image that is not there. Docker Hub says that access is denied. */
+/** Registries and engines use these words for a missing image. Docker Hub says that access is denied. */
 const NO_SUCH_IMAGE =
   /manifest unknown|name unknown|manifest for .* not found|: not found|repository does not exist|access to the resource is denied|invalid reference format|must be lowercase|did not resolve to an alias/i;
 
@@ -121,7 +121,7 @@ export class Engines {
     const { signal } = this.closing;
     const inspected = runEngine(name, ["image", "inspect", "--format", "{{.Id}}", "--", image], { signal });
     if (await inspected.catch(() => "")) return;
-    // Podman's prefix for an image that was built here, and has no registry.
+    // Podman gives this prefix to an image that was built locally and has no registry.
     if (image.startsWith("localhost/"))
       throw new LaunchError(`the image ${image} does not exist on this node`, true);
     await runEngine(name, ["pull", "--quiet", "--", image], { signal, timeout: 0 }).catch((error) => {

@@ -6,9 +6,10 @@ const TAG = "drover-reading";
 const FILES = [...new Set([MEMORY_FILES[1], MEMORY_FILES[2]].flatMap(Object.values))];
 
 /**
- * A container's first process, run by the image's /bin/sh. The engines keep no peak and miss memory kills, and
- * the cgroup goes with the container, so this reads it from inside. The command's stderr joins its stdout, in
- * order, which leaves stderr for the readings. $1 is `default` when $2 is for the default shell.
+ * This script is a container's first process, and the image's /bin/sh runs it. The engines keep no peak and
+ * miss memory kills, and the cgroup is removed with the container, so the script reads the cgroup from inside.
+ * The command's stderr is merged into its stdout, which leaves stderr free for the readings. $1 is `default`
+ * when $2 is a command for the default shell.
  */
 export const WRAPPER = `
 drover_read() (
@@ -35,9 +36,9 @@ drover_read last
 exit $drover_code
 `;
 
-/** Tells the wrapper's readings from whatever else reaches the engine's stderr. */
+/** Separates the wrapper's readings from whatever else reaches the engine's stderr. */
 export class WrapperReadings {
-  /** Whether the wrapper outlived the command, so that no memory kill can have been missed. */
+  /** This is true if the wrapper outlived the command, so that no memory kill can have been missed. */
   isComplete = false;
   private readonly usage = new CgroupUsage();
   private files = new Map<string, string>();
@@ -47,7 +48,7 @@ export class WrapperReadings {
     private readonly onMemory: (usage: MemoryUsage) => void,
   ) {}
 
-  /** Whether the line was part of a reading. */
+  /** Takes in one line of stderr, and returns true if it was part of a reading. */
   take(line: string): boolean {
     const [tag, file = "", ...words] = line.split(" ");
     if (tag !== TAG) return false;
@@ -56,7 +57,10 @@ export class WrapperReadings {
     return true;
   }
 
-  /** A file of one number is replaced; a file of named lines grows, within reason. */
+  /**
+   * Returns the earlier text to keep. A file of one number is replaced, and a file of named lines grows up to
+   * a limit.
+   */
   private soFar(file: string, words: readonly string[]): string {
     return words.length > 1 ? (this.files.get(file) ?? "").slice(0, 1000) : "";
   }

@@ -10,7 +10,10 @@ import type { ProcessTracker } from "./tracker.js";
 
 let cached: { location: CgroupLocation | undefined } | undefined;
 
-/** Where this process may make memory cgroups. They go below its own, so any limit on the agent still holds. */
+/**
+ * Returns the cgroup in which this process may make memory cgroups, or undefined if there is none. They go
+ * below its own, so any limit on the agent still holds.
+ */
 export function setUpCgroups(): CgroupLocation | undefined {
   cached ??= { location: trySetUp(findOwnCgroup()) };
   return cached.location;
@@ -40,7 +43,7 @@ function delegateMemory(folder: string): boolean {
   return true;
 }
 
-/** The cgroup and any that its task made inside it, innermost first. */
+/** Returns the cgroup and any that its task made inside it, innermost first. */
 function nested(folder: string): string[] {
   if (!existsSync(folder)) return [];
   const children = readdirSync(folder, { withFileTypes: true }).filter((entry) => entry.isDirectory());
@@ -56,7 +59,7 @@ export function removeCgroup(folder: string): void {
   for (const each of nested(folder)) rmdirSync(each);
 }
 
-/** One attempt's processes, held and limited by the kernel. */
+/** Tracks one attempt's processes in a cgroup, where the kernel limits their memory. */
 export class Cgroup implements ProcessTracker {
   readonly joinFile: string;
   private readonly folder: string;
@@ -101,7 +104,7 @@ export class Cgroup implements ProcessTracker {
   async measure(): Promise<MemoryUsage> {
     const read = (file: string): string => readOrEmpty(join(this.folder, file));
     this.usage.add(this.location.version, read);
-    // Finds a spike between two readings that page cache would otherwise hide.
+    // A process's high-water mark shows a spike between two readings, which page cache would otherwise hide.
     const pids = read("cgroup.procs").split("\n").filter(Boolean).map(Number);
     this.highWater = Math.max(this.highWater, ...pids.map(highWaterBytes));
     const peakMiB = Math.max(this.usage.peakBytes, this.highWater) / MIB;

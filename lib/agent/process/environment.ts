@@ -7,7 +7,7 @@ function matches(name: string, patterns: readonly string[]): boolean {
   return patterns.some((each) => (each.endsWith("*") ? name.startsWith(each.slice(0, -1)) : name === each));
 }
 
-/** The part of the agent's environment that a task sees. `DROVER_PASS_ENV` names more. */
+/** Returns the part of the agent's environment that a task sees. `DROVER_PASS_ENV` names further variables. */
 export function inheritedVariables(agent: NodeJS.ProcessEnv, secretSources: ReadonlySet<string>): Variables {
   const passed = [...ALWAYS_PASSED, ...(agent.DROVER_PASS_ENV ?? "").split(/[\s,]+/)];
   const names = Object.keys(agent).filter(

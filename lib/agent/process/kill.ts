@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { sendSignal } from "../system.js";
 
-/** Between SIGTERM and SIGKILL. */
+/** A process has this long between SIGTERM and SIGKILL. */
 export const GRACE_MS = 2000;
-/** A process that is stuck in the kernel, or is another user's, must not hold its node's room for ever. */
+/** A process that is stuck in the kernel, or is another user's, must not hold its node's capacity for ever. */
 const KILL_TIMEOUT_MS = 30_000;
 
 type Members = () => Promise<number[]>;
@@ -12,7 +12,7 @@ export async function signalAll(members: Members, signal: NodeJS.Signals): Promi
   for (const pid of await members()) sendSignal(pid, signal);
 }
 
-/** Whether they had all gone before `isTooLate` said so. */
+/** Waits for the processes to exit. Returns false if `isExpired` became true first. */
 export async function waitUntilGone(members: Members, isExpired: () => boolean): Promise<boolean> {
   for (let pause = 2; (await members()).length > 0; pause = Math.min(pause * 2, 50)) {
     if (isExpired()) return false;
@@ -26,7 +26,7 @@ export function deadlineIn(ms: number): () => boolean {
   return () => performance.now() >= deadline;
 }
 
-/** Kills again at each look, since a process may fork between being listed and being killed. */
+/** Sends SIGKILL at every poll, since a process may fork between being listed and being killed. */
 export async function killAll(members: Members): Promise<void> {
   const killed = async (): Promise<number[]> => {
     const pids = await members();

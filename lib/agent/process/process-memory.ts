@@ -2,12 +2,12 @@ import { numberAfter, readOrEmpty } from "../system.js";
 
 const KIB = 1024;
 
-/** One Linux process's memory, in bytes. */
+/** Describes one Linux process's memory, in bytes. */
 interface Status {
   pid: number;
   parent: number;
   virtual: number;
-  /** What the kernel cannot just drop: everything but mapped files. */
+  /** This is the memory that the kernel cannot reclaim, which is everything but mapped files. */
   needed: number;
   mappedFiles: number;
   highWater: number;
@@ -29,7 +29,7 @@ function readStatus(pid: number): Status {
   };
 }
 
-/** The most that a process has ever needed, by the kernel's own record. */
+/** Returns the most memory that a process has ever needed, by the kernel's own record. */
 export function highWaterBytes(pid: number): number {
   const { highWater, mappedFiles } = readStatus(pid);
   return highWater - mappedFiles;
@@ -40,14 +40,17 @@ function borrowsMemory(child: Status, parent: Status | undefined): boolean {
   return child.virtual === parent?.virtual && child.mappedFiles === parent.mappedFiles;
 }
 
-/** Pages that several processes share are split between them. It walks the page tables, so it is slow. */
+/**
+ * Splits shared pages between the processes that share them. The kernel walks the page tables, so this is
+ * slow.
+ */
 function proportionalBytes({ pid, needed }: Status): number {
   const text = readOrEmpty(`/proc/${pid}/smaps_rollup`);
   if (text.includes("Pss_Anon")) return sumBytes(text, "Pss_Anon", "Pss_Shmem", "SwapPss");
   return text ? Math.min(needed, sumBytes(text, "Pss", "SwapPss")) : readStatus(pid).needed;
 }
 
-/** The peak of a changing set of Linux processes, in bytes. */
+/** Tracks the peak memory of a changing set of Linux processes, in bytes. */
 export class ProcessPeak {
   bytes = 0;
   /** The high-water mark counts mapped files, even after they are unmapped. */

@@ -11,10 +11,13 @@ import { birthOf, MARK_VARIABLE } from "./process-table.js";
 import { ProcessTree } from "./process-tree.js";
 import type { ProcessTracker } from "./tracker.js";
 
-/** Enters the cgroup, if there is one, before the command can fork or allocate, and then becomes the command. */
+/**
+ * This script joins the cgroup, if there is one, before the command can fork or allocate. It then becomes the
+ * command.
+ */
 const LAUNCHER = '[ -z "$1" ] || echo 0 >"$1" || exit 126; shift; exec "$@"';
 
-/** Lets the far end of `> >(gzip >out.gz)` finish after its shell has. */
+/** This wait lets the far end of `> >(gzip >out.gz)` finish after its shell has exited. */
 const LINGER_MS = 200;
 
 /** Under a cgroup the kernel does the killing, and samples only refine the peak. */
@@ -36,7 +39,7 @@ function workdirOf({ assignment: { workdir, folder }, scratch }: SandboxOptions)
 export class ProcessSandbox implements Sandbox {
   private readonly cwd: string;
   private readonly env: Variables;
-  /** What an item's variables cannot replace. */
+  /** An item's variables cannot replace these. */
   private readonly fixed: Variables;
   private readonly argv: string[];
   private readonly tracker: ProcessTracker;

@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { MIB } from "../../model/units.js";
 import { execute, readOrEmpty } from "../system.js";
 
-/** Every process of an attempt inherits this variable, which finds those that left its tree. */
+/** Every process of an attempt inherits this variable, so a process that leaves the tree can still be found. */
 export const MARK_VARIABLE = "DROVER_MARK";
 const MARK = new RegExp(`(?:^|[\\0 ])${MARK_VARIABLE}=([\\w-]+)`);
 
@@ -10,9 +10,12 @@ export interface ProcessRow {
   pid: number;
   parent: number;
   group: number;
-  /** In the kernel's ticks since boot, where it is known. With the pid, it names a process for good. */
+  /**
+   * This is the start time in kernel ticks since boot, where it is known. With the pid, it identifies a
+   * process.
+   */
   born?: number;
-  /** Given where /proc is not there to be asked. */
+  /** This is set only on systems that have no /proc. */
   residentBytes?: number;
   mark(): string | undefined;
   isAlive(): boolean;
@@ -20,7 +23,10 @@ export interface ProcessRow {
 
 export type ProcessTable = () => Promise<ProcessRow[]>;
 
-/** The fields of /proc/PID/stat from the state on; the name before it may hold anything. */
+/**
+ * Returns the fields of /proc/PID/stat from the state onwards. The name before the state may hold any
+ * character.
+ */
 function statFields(pid: number): string[] {
   const text = readOrEmpty(`/proc/${pid}/stat`);
   return text.slice(text.lastIndexOf(")") + 2).split(" ");
@@ -53,7 +59,7 @@ function readRow(pid: number): ProcessRow {
   };
 }
 
-/** Too short for the kernel to hand out every pid and come round to the same one. */
+/** Rows are reused for this long, which is too short for the kernel to use every pid and repeat one. */
 const ROWS_FRESH_MS = 2000;
 let rows = new Map<number, ProcessRow>();
 let listedAt = 0;

@@ -4,10 +4,13 @@ import { ProcessPeak } from "./process-memory.js";
 import { listProcesses, type ProcessRow, type ProcessTable } from "./process-table.js";
 import type { Leader, ProcessTracker, SharedProcessList } from "./tracker.js";
 
-/** One attempt's processes where there is no cgroup: found by group, descent and mark, and limited by sampling. */
+/**
+ * Tracks one attempt's processes where there is no cgroup. It finds them by process group, ancestry and mark,
+ * and limits their memory by sampling.
+ */
 export class ProcessTree implements ProcessTracker {
   private leader: Leader | undefined;
-  /** Remembered, so that a process stays a member after its parent has gone. */
+  /** Members are remembered, so that a process stays a member after its parent has exited. */
   private known = new Map<number, number | undefined>();
   private readonly peak = new ProcessPeak();
 

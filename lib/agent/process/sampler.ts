@@ -7,22 +7,22 @@ interface Watch {
   due: number;
 }
 
-/** The pause after a round is at least this many times its cost, which keeps sampling to a tenth of a core. */
+/** The pause after sampling is at least this many times its cost, which keeps sampling to a tenth of a core. */
 const IDLE_FACTOR = 9;
 
-/** Short at first, when a task may come and go within a second. */
+/** Returns the time to the next sample. It is short at first, because a task may end within a second. */
 function intervalMs(ageMs: number, shortestMs: number): number {
   return Math.max(shortestMs, Math.min(ageMs / 100, 500));
 }
 
-/** One timer that samples every attempt on the node. */
+/** Samples the memory of every attempt on the node, from one timer. */
 export class Sampler {
   private readonly watches = new Set<Watch>();
   private timer: NodeJS.Timeout | undefined;
   private idleUntil = 0;
   private sampling = false;
 
-  /** Returns the way to stop watching. */
+  /** Returns a function that stops the sampling. */
   watch(shortestMs: number, sample: Watch["sample"]): () => void {
     const now = performance.now();
     const watch = { sample, shortestMs, since: now, due: now + shortestMs };
@@ -45,11 +45,11 @@ export class Sampler {
     this.sampling = true;
     const now = performance.now();
     const before = process.cpuUsage();
-    // Those that are nearly due come along, so that attempts fall into step and share rounds.
+    // Attempts that are nearly due are included, so that attempts come to share one list of processes.
     const due = [...this.watches].filter((watch) => watch.due <= now + watch.shortestMs / 2);
     for (const watch of due) watch.due = now + intervalMs(now - watch.since, watch.shortestMs);
     const shared: SharedProcessList = {};
-    // A sample that fails is made up for by the next.
+    // A failed sample does no harm, because the next one replaces it.
     await Promise.allSettled(due.map((watch) => watch.sample(shared)));
     const { user, system } = process.cpuUsage(before);
     const costMs = Math.min((user + system) / 1000, performance.now() - now);

@@ -1,20 +1,20 @@
 import type { MemoryUsage } from "../sandbox.js";
 import type { ProcessRow } from "./process-table.js";
 
-/** The first process of a run, whose pid is also its group's id. */
+/** The leader is the command's first process. Its pid is also the id of its process group. */
 export interface Leader {
   pid: number;
   born?: number;
 }
 
-/** Shared by the measurements of one round, so that the machine's processes are listed once. */
+/** Attempts that are sampled together share this object, so that the machine's processes are listed once. */
 export interface SharedProcessList {
   processes?: Promise<ProcessRow[]>;
 }
 
-/** Knows which processes are an attempt's, and how much memory they have needed. */
+/** Tracks which processes belong to an attempt, and how much memory they have needed. */
 export interface ProcessTracker {
-  /** A process enters by writing 0 to this file. */
+  /** A process joins the attempt's cgroup by writing 0 to this file. */
   readonly joinFile?: string;
   adopt?(leader: Leader): void;
   members(): Promise<number[]>;

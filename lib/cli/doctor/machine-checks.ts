@@ -18,7 +18,7 @@ import { checkScheduler } from "./scheduler-checks.js";
 
 const LITTLE_DISK_MIB = 1024;
 
-/** Whether the embedded runtime can work here, and if it is up, how it is doing. */
+/** Checks that the embedded runtime can work on this machine. If a runtime is up, its health is checked too. */
 export async function checkMachine(flags: CommonFlags): Promise<Finding[]> {
   const machine = await measureMachine(flags.state).catch(() => measureMachine("."));
   const state = await checkState(flags, machine);

@@ -8,13 +8,13 @@ import { commandLine } from "../target.js";
 import { type Finding, passed, problem } from "./finding.js";
 import { checkSweeper } from "./scheduler-checks.js";
 
-/** A job that is under way, and what a trial may ask of it. */
+/** Gives a smoke check access to the job that was submitted for it. */
 interface SmokeJob {
   client: DroverClient;
   job: string;
-  /** Its tasks, once it has ended. */
+  /** Waits for the job to end, and returns its tasks. */
   ended(): Promise<TaskReport[]>;
-  /** Asks until the answer is yes. */
+  /** Polls until the condition is true. */
   until(condition: () => Promise<boolean>): Promise<void>;
 }
 
@@ -88,7 +88,7 @@ const SMOKE_CHECKS: SmokeCheck[] = [
   },
 ];
 
-/** Runs the trials side by side, and leaves none of their jobs running. */
+/** Runs the smoke checks side by side, and leaves none of their jobs running. */
 export async function smokeTest(
   client: DroverClient,
   flags: CommonFlags & { cluster?: string },
@@ -123,7 +123,10 @@ export async function smokeTest(
   return [...findings, checkSweeper(await client.call("health", {}))];
 }
 
-/** What a platform may do to any attempt is no fault of the deployment's, if the task gets past it. */
+/**
+ * Returns the causes of a task's attempts. Interruptions are left out if the task got past them, because they
+ * are no fault of the deployment.
+ */
 function causesOf(task: TaskReport | undefined): unknown[] {
   const causes = task?.attempts.map(({ cause }) => cause) ?? [];
   const own = causes.filter((cause) => !["interrupted", "launch-failed", "preempted"].includes(cause ?? ""));

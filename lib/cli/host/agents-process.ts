@@ -7,7 +7,7 @@ const IDLE_CALL_SECONDS = 0.1;
 const agents = new Map<string, Promise<Agent>>();
 
 function send(message: AgentsMessage): void {
-  // A parent that has gone is dealt with on `disconnect`.
+  // If the parent has exited, the `disconnect` handler deals with it.
   process.send?.(message, undefined, undefined, () => {});
 }
 

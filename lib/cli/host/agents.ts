@@ -9,8 +9,9 @@ export type AgentsRequest =
 export type AgentsMessage = { replyTo: number; error?: string } | { log: string; routine?: boolean };
 
 /**
- * The child process in which the local nodes' agents run, apart from the runtime's busy event loop. It has a
- * process group of its own, so that Ctrl-C reaches only the command, which decides what becomes of the job.
+ * Manages the child process in which the local nodes' agents run, apart from the runtime's busy event loop.
+ * The child has a process group of its own, so that Ctrl-C reaches only the command, which decides what
+ * happens to the job.
  */
 export class AgentsProcess {
   private readonly child: ChildProcess;
@@ -19,7 +20,7 @@ export class AgentsProcess {
   private nextId = 0;
 
   constructor(log: (line: string, routine: boolean) => void) {
-    // The build puts it beside the command.
+    // The build puts this script beside the command.
     this.child = fork(fileURLToPath(new URL("./local-agents.js", import.meta.url)), {
       detached: true,
       execArgv: [],

@@ -11,11 +11,14 @@ import { clientFor } from "./client-for.js";
 import { configWatch } from "./config-watch.js";
 import { LocalNodes } from "./local-nodes.js";
 
-/** The embedded runtime at work: configured, with its local nodes joined, and announced. */
+/**
+ * A host is a running embedded runtime that has its configuration and its local nodes, and that other commands
+ * can find.
+ */
 export interface Host {
   connection: Connection;
   client: DroverClient;
-  /** Rejects if the runtime cannot go on. */
+  /** This promise rejects if the runtime cannot go on. */
   failed: Promise<never>;
   close(): Promise<void>;
 }
@@ -68,7 +71,7 @@ export async function startHost(
   return { connection, client, failed, close };
 }
 
-/** A duty that fails is tried again, and each new complaint is made once. */
+/** Runs a check until the signal aborts. A check that fails is tried again, and each new error is printed once. */
 async function repeat(check: () => Promise<void>, signal: AbortSignal): Promise<void> {
   let lastFailure: string | undefined;
   while (await sleep(POLL_MS, true, { signal }).catch(() => false)) {

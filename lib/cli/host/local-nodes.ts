@@ -17,11 +17,11 @@ interface LocalNodesOptions {
   connection: Connection;
   client: DroverClient;
   machine: Resources;
-  /** Whether to tell of nodes that join and leave. */
+  /** When this is true, a line is printed for each node that joins or leaves. */
   verbose: boolean;
 }
 
-/** Keeps the agents on this machine in step with the configuration in force, whoever applied it. */
+/** Keeps the agents on this machine in line with the active configuration, whoever applied it. */
 export class LocalNodes {
   private agents: AgentsProcess;
   private readonly running = new Map<string, LocalNode>();
@@ -32,7 +32,10 @@ export class LocalNodes {
     this.agents = this.startAgentsProcess();
   }
 
-  /** One round. A node that must change or go is drained first, so this may take several. */
+  /**
+   * Starts and stops agents to match the configuration. A node that must change or leave is drained first,
+   * which may take several calls.
+   */
   async reconcile(): Promise<void> {
     const { client, stateDir } = this.options;
     this.record ??= await readNodeRecord(stateDir);
@@ -83,7 +86,7 @@ export class LocalNodes {
     this.running.set(node.name, node);
   }
 
-  /** Stops those that are idle, and returns the names of the rest. */
+  /** Stops the named nodes that are idle, drains the others, and returns the names of the others. */
   private async retire(names: string[]): Promise<string[]> {
     if (names.length === 0) return [];
     const { client, verbose } = this.options;

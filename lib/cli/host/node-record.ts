@@ -6,11 +6,14 @@ import { resourcesSchema } from "../../model/resources.js";
 const FILE = "local-nodes.json";
 
 const recordSchema = z.object({
-  /** The version of the configuration that the local nodes follow. */
+  /** The local nodes follow this version of the configuration. */
   version: z.int(),
-  /** As measured when the runtime started. Free disk changes by the second, and the nodes should not. */
+  /**
+   * The machine is measured once, when the runtime starts. Free disk changes by the second, and the nodes
+   * should not.
+   */
   machine: resourcesSchema,
-  /** Nodes that the runtime itself has drained, and must restore even after a crash. */
+  /** The runtime itself has drained these nodes, and must restore them even after a crash. */
   retiring: z.array(z.string()),
 });
 export type NodeRecord = z.infer<typeof recordSchema>;
