@@ -9,7 +9,10 @@ import type { Backend } from "./backend.js";
 export class Agents implements Backend {
   constructor(private readonly logs: Logs) {}
 
-  /** The cursor is where the last chunk read began, since that chunk may grow, and how far the reader has come. */
+  /**
+   * The cursor holds two offsets: the start of the last chunk read, because that chunk may still grow, and the first
+   * unread byte.
+   */
   async readLog(attempt: TaskAttempt, after = "0-0"): Promise<LogPage> {
     if (!/^\d{1,15}-\d{1,15}$/.test(after))
       throw new InputError([{ path: ["after"], message: "pass an earlier page's next" }]);
@@ -21,7 +24,8 @@ export class Agents implements Backend {
       pieces.push({ cutBytes: Math.max(0, offset - position), data: unread.toString("base64") });
       [from, position] = [offset, offset + data.length];
     }
-    // An agent sends the last chunk before it reports the end, and the attempt was read first.
+    // The log of an ended attempt is complete, because an agent sends its last chunk before it reports the end, and
+    // the attempt was read before the chunks.
     return { attempt: attempt.number, pieces, next: `${from}-${position}`, complete: hasEnded(attempt) };
   }
 }

@@ -5,25 +5,31 @@ import type { PlatformType } from "../model/platforms.js";
 import type { LogPage } from "../model/report.js";
 import type { TaskAttempt } from "../model/task.js";
 
-/** Where attempts run. An agent fetches its own orders and reports what it sees, so this is all it is asked. */
+/**
+ * A backend runs attempts. An agent fetches its own work and reports on it, so reading logs is all that every backend
+ * shares.
+ */
 export interface Backend {
-  /** `after` is an earlier page's `next`. */
+  /** Reads a page of an attempt's output. `after` is the `next` of an earlier page. */
   readLog(attempt: TaskAttempt, after: string | undefined, now: number): Promise<LogPage>;
 }
 
-/** A backend that has to be told what to do. A handle is its own id for a container: a task's, or a job's. */
+/**
+ * A platform is a backend that the scheduler drives: Fargate or Batch. A handle is the platform's id for a container,
+ * which is an ECS task's id or a Batch job's id.
+ */
 export interface Platform extends Backend {
-  /** Makes one try. If it throws, the container may or may not have been started. */
+  /** Tries once to launch a container. If it throws, the container may or may not have been started. */
   launch(request: LaunchRequest): Promise<LaunchAnswer>;
-  /** The handles of what was launched for an attempt, the oldest first where that is known. */
+  /** Returns the handles of the containers launched for an attempt, oldest first if the platform tells their age. */
   find(attemptId: string, queue: string | undefined): Promise<string[]>;
-  /** One that the platform does not show is left out. */
+  /** Returns the status of each container. Containers that the platform does not know are left out. */
   inspect(handles: string[]): Promise<ContainerStatus[]>;
-  /** Makes one try, and does not wait for the exit. */
+  /** Tries once to stop a container, and does not wait for its exit. */
   stop(handle: string, reason: string): Promise<void>;
-  /** The `detail` of a state-change event. */
+  /** Parses the `detail` of a state-change event. */
   readEvent(detail: unknown): ContainerStatus;
-  /** The wrapper's last word on an attempt, if it has reached the log. */
+  /** Returns the line with which the wrapper closed an attempt's log, if that line has arrived. */
   closingLine(attemptId: string, logStream: string): Promise<string | undefined>;
 }
 
@@ -32,30 +38,30 @@ export type Platforms = (type: PlatformType) => Promise<Platform>;
 export interface LaunchRequest {
   assignment: Assignment;
   cluster: Cluster;
-  /** The class's. */
+  /** This is the IAM role of the job's class, if the class has one. */
   role?: string;
-  /** How often the platform has said that it has no room. */
+  /** This counts how often the platform has refused the attempt for lack of capacity. */
   refusals: number;
-  /** Whether this caller, of the many in a burst, is the one to register a definition that is missing. */
+  /** Returns true if this caller should register a missing definition. Only one of the many callers in a burst does. */
   mayRegister(name: string): Promise<boolean>;
 }
 
 export type LaunchAnswer =
   { outcome: "launched"; handle: string } | { outcome: "throttled" | "full" | "refused"; reason: string };
 
-/** One look at a container, by an event or a poll. */
+/** This is a container's state, as an event or a poll reported it. */
 export interface ContainerStatus {
   handle: string;
-  /** Absent for one that this deployment did not launch. */
+  /** This is absent for a container that this deployment did not launch. */
   attemptId?: string;
   startedAt?: number;
   logStream?: string;
-  /** Whether somebody has told the platform to stop it. */
+  /** This is true if somebody has told the platform to stop the container. */
   stopped: boolean;
-  /** Why it has not started, in the platform's words. */
+  /** This is the platform's own explanation of why the container has not started. */
   waitsFor?: string;
-  /** Whether no wait will start it. */
+  /** This is true if the container will never start, however long it waits. */
   blocked?: boolean;
-  /** Present once the exit is confirmed. */
+  /** This is present once the container's exit is confirmed. */
   evidence?: Evidence;
 }

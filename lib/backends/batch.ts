@@ -23,17 +23,20 @@ import { TaskLogs } from "./task-logs.js";
 import { WRAPPER_COMMAND } from "./wrapper.js";
 
 const LONGEST_REASON = 1024;
-/** Batch's own timeout stands behind the wrapper's, and cannot be shorter than this. */
+/**
+ * Batch's own timeout is a fallback for the wrapper's, so it is this much longer. This is also the least that Batch
+ * accepts.
+ */
 const TIMEOUT_MARGIN_SECONDS = 60;
-/** Drover has shared the queue out already, so all its jobs are one share. */
+/** Drover has already applied fair share, so all of its jobs use one Batch share identifier. */
 const SHARE = { shareIdentifier: "drover", schedulingPriorityOverride: 0 };
 
 export class Batch extends TaskLogs implements Platform {
   private readonly batch = new BatchClient({});
-  /** SubmitJob has no token, so a retry by the SDK could run the work twice. */
+  /** SubmitJob has no idempotency token, so a retry by the SDK could run the work twice. */
   private readonly once = new BatchClient(ONE_TRY);
   private readonly definitions: Definitions<ContainerProperties>;
-  /** A queue cannot gain or lose its scheduling policy. */
+  /** The answer can be cached, because a queue cannot gain or lose its scheduling policy. */
   private readonly isFairShare = new LRUCache<string, boolean>({
     max: 50,
     fetchMethod: async (queue) => {
@@ -46,7 +49,7 @@ export class Batch extends TaskLogs implements Platform {
   constructor(private readonly settings: PlatformSettings) {
     super(settings.TASK_LOG_GROUP);
     this.definitions = new Definitions(settings.PLATFORM_PREFIX, {
-      look: async (jobDefinitionName) => {
+      find: async (jobDefinitionName) => {
         const command = new DescribeJobDefinitionsCommand({ jobDefinitionName, status: "ACTIVE" });
         return (await this.batch.send(command, withTimeout())).jobDefinitions?.[0]?.jobDefinitionArn;
       },
@@ -104,7 +107,7 @@ export class Batch extends TaskLogs implements Platform {
     );
   }
 
-  /** CancelJob would report success, and leave running a job that has started. */
+  /** Uses TerminateJob, because CancelJob reports success but leaves a started job running. */
   async stop(jobId: string, reason: string): Promise<void> {
     await this.once.send(
       new TerminateJobCommand({ jobId, reason: reason.slice(0, LONGEST_REASON) }),

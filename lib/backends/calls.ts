@@ -1,17 +1,17 @@
 import type { LaunchAnswer } from "./backend.js";
 
-/** The longest that one try of a call takes. */
+/** One try of a call is aborted after this long. */
 export const CALL_TIMEOUT_MS = 10_000;
 const IDS_PER_CALL = 100;
 
-/** For a client whose caller decides when to try again. */
+/** These options are for an SDK client whose caller decides when to try again. */
 export const ONE_TRY = { maxAttempts: 1, cacheMiddleware: true };
 
 export function withTimeout(): { abortSignal: AbortSignal } {
   return { abortSignal: AbortSignal.timeout(CALL_TIMEOUT_MS) };
 }
 
-/** One call after another, which keeps a poll of thousands under the platform's rate. */
+/** Makes the calls one after another, which keeps a poll of thousands of containers under the platform's rate limit. */
 export async function inBatches<Found>(
   ids: string[],
   call: (ids: string[]) => Promise<Found[]>,
@@ -38,16 +38,16 @@ export function isThrottling(error: unknown): boolean {
   );
 }
 
-/** For a call that may as well be made later. */
+/** Ignores a throttling error and rethrows any other. It suits a call that can just as well be made later. */
 export function unlessThrottled(error: unknown): undefined {
   if (!isThrottling(error)) throw error;
 }
 
-/** ECS answers a full quota with the error that it gives for a bad request, though the quota clears. */
+/** ECS reports a full quota with the same error as a bad request, so only the message shows that waiting will help. */
 const FULL_QUOTA = /PROVISIONING|reached the limit|limit exceeded|capacity is unavailable/i;
 
-/** What a failed launch means. An error that leaves it unknown whether anything started is thrown again. */
-export function answerTo(error: unknown): LaunchAnswer {
+/** Classifies the error of a failed launch. It rethrows an error that leaves it unknown whether a container started. */
+export function classifyLaunchError(error: unknown): LaunchAnswer {
   if (!(error instanceof Error) || statusOf(error) < 400 || statusOf(error) >= 500) throw error;
   const reason = `${error.name}: ${error.message}`;
   if (isThrottling(error)) return { outcome: "throttled", reason };

@@ -3,7 +3,7 @@ import type { Evidence } from "../model/attempt.js";
 import type { ContainerStatus } from "./backend.js";
 import { attemptIdIn, CONTAINER, LOG_PREFIX } from "./names.js";
 
-// An event's detail has the shape of a Describe call's answer, but for how it writes times.
+// An event's detail has the same shape as a Describe call's response, except for the format of its times.
 const time = z.coerce.date().transform(Number).optional();
 const words = z.string().optional();
 const containerSchema = z.object({ exitCode: z.int().optional(), reason: words });
@@ -99,7 +99,7 @@ const STOP_CODES = new Map<string | undefined, Evidence["observed"]>([
   ["InfrastructureHealth", "node-lost"],
 ]);
 
-// The platforms' texts are no contract. One that is not known here leaves the verdict to the exit code.
+// AWS does not guarantee these texts. If a reason matches none of them, the exit code decides the cause.
 const OUT_OF_MEMORY = /^OutOfMemoryError/;
 const REASONS: [RegExp, Evidence["observed"]][] = [
   [/^Job attempt duration exceeded timeout/, "timeout"],
@@ -114,11 +114,11 @@ function evidenceOf({ startedAt, endedAt = Date.now(), exitCode, ...exit }: Cont
   const reasons = exit.reasons.flatMap((reason) => (reason && reason !== ORDINARY_EXIT ? reason : []));
   const says = (pattern: RegExp): boolean => reasons.some((reason) => pattern.test(reason));
   const times = { startedAt, endedAt, exitCode };
-  // The wrapper exits 0 only when all its work is done, so nothing that came after takes that away.
+  // The wrapper exits 0 only when all of its work is done, so a later stop or interruption does not undo the success.
   if (exitCode === 0) return { ...times, observed: says(OUT_OF_MEMORY) ? "out-of-memory" : undefined };
-  // Drover's own stop has a recorded cause, which wins. Anyone else's takes the container from under the attempt.
-  const byHand = exit.stopped ? "node-lost" : undefined;
-  const observed = exit.observed ?? REASONS.find(([pattern]) => says(pattern))?.[1] ?? byHand;
+  // A stop by Drover has a recorded cause, which wins later. A stop by anyone else counts as a lost node.
+  const stoppedByOthers = exit.stopped ? "node-lost" : undefined;
+  const observed = exit.observed ?? REASONS.find(([pattern]) => says(pattern))?.[1] ?? stoppedByOthers;
   const detail = [...new Set(reasons)].join(": ").slice(0, 1000) || undefined;
   return { ...times, observed, detail, permanent: says(PERMANENT_FAILURE) || undefined };
 }

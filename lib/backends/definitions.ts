@@ -1,11 +1,11 @@
 import type { Volume } from "../model/config.js";
 import type { PlatformSettings } from "../model/platforms.js";
 import type { LaunchAnswer, LaunchRequest } from "./backend.js";
-import { answerTo } from "./calls.js";
+import { classifyLaunchError } from "./calls.js";
 import { definitionName, LOG_PREFIX } from "./names.js";
 import { encodeAssignment } from "./wrapper.js";
 
-/** The part of a container's definition that ECS and Batch spell alike. */
+/** These fields of a container's definition are the same for ECS and Batch. */
 interface Container {
   image: string;
   secrets: { name: string; valueFrom: string }[];
@@ -45,7 +45,7 @@ export function containerOf({ assignment, cluster }: LaunchRequest, settings: Pl
         "awslogs-group": settings.TASK_LOG_GROUP,
         "awslogs-region": settings.AWS_REGION,
         "awslogs-stream-prefix": LOG_PREFIX,
-        // The other mode drops lines under load, and the closing line must arrive.
+        // The non-blocking mode drops lines under load, and the closing line must arrive.
         mode: "blocking",
       },
     },
@@ -71,13 +71,13 @@ export function environmentOf({ assignment }: LaunchRequest): { name: string; va
   return Object.entries(encodeAssignment(assignment)).map(([name, value]) => ({ name, value }));
 }
 
-/** Each returns the definition's ARN. */
+/** Both methods return the definition's ARN. */
 interface Registry<Definition> {
-  look(name: string): Promise<string | undefined>;
+  find(name: string): Promise<string | undefined>;
   register(name: string, definition: Definition): Promise<string | undefined>;
 }
 
-/** Task or job definitions, each registered once and then remembered. */
+/** Registers each ECS task definition or Batch job definition once, and remembers its ARN. */
 export class Definitions<Definition extends object> {
   private readonly arns = new Map<string, Promise<string | undefined>>();
 
@@ -93,7 +93,7 @@ export class Definitions<Definition extends object> {
   ): Promise<LaunchAnswer> {
     const name = definitionName(this.prefix, definition);
     const obtain = async (): Promise<string | undefined> =>
-      (await this.registry.look(name)) ??
+      (await this.registry.find(name)) ??
       ((await mayRegister(name)) ? this.registry.register(name, definition) : undefined);
     const known = this.arns.get(name) ?? obtain();
     this.arns.set(name, known);
@@ -104,10 +104,10 @@ export class Definitions<Definition extends object> {
       arn = await known;
     } catch (error) {
       forget();
-      return answerTo(error);
+      return classifyLaunchError(error);
     }
-    const answer = arn ? await start(arn).catch(answerTo) : BEING_REGISTERED;
-    // Somebody may have deregistered it.
+    const answer = arn ? await start(arn).catch(classifyLaunchError) : BEING_REGISTERED;
+    // A refusal may mean that somebody has deregistered the definition, so it is looked up again next time.
     if (!arn || answer.outcome === "refused") forget();
     return answer;
   }

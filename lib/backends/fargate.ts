@@ -32,7 +32,7 @@ export class Fargate extends TaskLogs implements Platform {
   constructor(private readonly settings: PlatformSettings) {
     super(settings.TASK_LOG_GROUP);
     this.definitions = new Definitions(settings.PLATFORM_PREFIX, {
-      look: (family) => this.lookForDefinition(family),
+      find: (family) => this.findDefinition(family),
       register: async (family, definition) => {
         const command = new RegisterTaskDefinitionCommand({ family, ...definition });
         return (await this.ecs.send(command, withTimeout())).taskDefinition?.taskDefinitionArn;
@@ -49,7 +49,8 @@ export class Fargate extends TaskLogs implements Platform {
         if (arn) return { outcome: "launched", handle: handleOf(arn) };
         return { outcome: "full", reason: failures[0]?.reason ?? "ECS started no task, and gave no reason" };
       } catch (error) {
-        // An earlier try got through, and the configuration has changed since.
+        // A conflict means that an earlier try with this token succeeded, and that the configuration has changed
+        // since.
         const [earlier] = error instanceof ConflictException ? (error.resourceIds ?? []) : [];
         if (!earlier) throw error;
         return { outcome: "launched", handle: handleOf(earlier) };
@@ -57,7 +58,7 @@ export class Fargate extends TaskLogs implements Platform {
     });
   }
 
-  /** ECS lists live tasks only. One that has stopped is found by its client token, at the next launch. */
+  /** ECS lists only live tasks. A stopped task is found through its client token when the launch is tried again. */
   async find(attemptId: string): Promise<string[]> {
     const { ECS_CLUSTER: cluster, PLATFORM_PREFIX } = this.settings;
     const startedBy = launchName(PLATFORM_PREFIX, attemptId);
@@ -87,8 +88,8 @@ export class Fargate extends TaskLogs implements Platform {
     return parseEcsTask(this.settings.PLATFORM_PREFIX, detail);
   }
 
-  /** ECS has no error of its own for a family that it does not know. */
-  private async lookForDefinition(taskDefinition: string): Promise<string | undefined> {
+  /** ECS reports an unknown family with its general ClientException. */
+  private async findDefinition(taskDefinition: string): Promise<string | undefined> {
     try {
       const found = await this.ecs.send(new DescribeTaskDefinitionCommand({ taskDefinition }), withTimeout());
       return found.taskDefinition?.taskDefinitionArn;
@@ -98,7 +99,7 @@ export class Fargate extends TaskLogs implements Platform {
     }
   }
 
-  /** Of the smallest shape, and with no limit on the container: each task gives its own size. */
+  /** The definition has the smallest size and no limit on the container, because each launch overrides the size. */
   private definitionFor(request: LaunchRequest): TaskDefinition {
     const { EXECUTION_ROLE_ARN, TASK_ROLE_ARN } = this.settings;
     const [entryPoint, command] = [WRAPPER_COMMAND.slice(0, -1), WRAPPER_COMMAND.slice(-1)];
@@ -124,7 +125,7 @@ export class Fargate extends TaskLogs implements Platform {
     const isSpot = cluster.backend.type === "fargate" && cluster.backend.spot;
     return {
       cluster: ECS_CLUSTER,
-      // ECS may well replay "no room" for a token, so the try after one has a new token.
+      // ECS may replay a refusal for a token that it has seen, so the try after a refusal uses a new token.
       clientToken: `${assignment.id}-${refusals}`,
       startedBy: launchName(PLATFORM_PREFIX, assignment.id),
       capacityProviderStrategy: [{ capacityProvider: isSpot ? "FARGATE_SPOT" : "FARGATE", weight: 1 }],

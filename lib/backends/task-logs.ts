@@ -6,11 +6,11 @@ import type { Backend } from "./backend.js";
 import { isError } from "./calls.js";
 import { isClosingLine } from "./wrapper.js";
 
-/** A container that was killed writes no closing line, so its log is taken to be whole this long after. */
+/** A killed container writes no closing line, so its log counts as complete this long after its end. */
 const LOG_LAG_MS = 60_000;
 /** CloudWatch may answer with empty pages before the end. */
 const MAX_PAGES = 20;
-/** What was left running in the background may write a little after the closing line. */
+/** A background process may write a few lines after the closing line, so this many lines are searched for it. */
 const LAST_LINES = 50;
 const START = "start";
 
@@ -20,7 +20,7 @@ interface Page {
   backward?: string;
 }
 
-/** The output of attempts on Fargate and Batch, which is in CloudWatch. */
+/** Reads the output of attempts on Fargate and Batch from CloudWatch Logs. */
 export class TaskLogs implements Backend {
   private readonly logs = new CloudWatchLogsClient({});
 
@@ -61,7 +61,9 @@ export class TaskLogs implements Backend {
     return undefined;
   }
 
-  /** A stream does not exist until its container has started, nor once it has expired. */
+  /**
+   * Reads one page. A stream is missing before its container starts and after it expires, and then the page is empty.
+   */
   private async page(
     logStreamName: string,
     from: { startFromHead?: boolean; limit?: number; nextToken?: string },

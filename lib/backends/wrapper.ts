@@ -5,14 +5,15 @@ import { encodeCommand, encodeItem, encodeVariables } from "../model/wrapper-fie
 
 const TAG = "drover-closing-line";
 const EXIT = { timeout: 124, unstarted: 125, stopped: 143 };
-/** From the SIGTERM at a time limit until the container ends, whatever its command is doing. */
+/** At a time limit the command gets SIGTERM, and the container ends this much later whatever the command is doing. */
 const GRACE_SECONDS = 5;
 
 /**
- * A container's first process, for any POSIX sh. It runs what `packAssignment` put in the environment, and never
- * evaluates it. It exits 0 only if every run did with no signal received. Its last line of output says how the
- * attempt ended and carries DROVER_OUTPUT, since the log is all that a platform keeps of a container.
- * Its own variables start with DROVER_, which no user's may.
+ * This script is a container's first process, and runs in any POSIX sh. It runs the command that `encodeAssignment`
+ * put in the environment, and never evaluates those variables as code. It exits 0 only if every item succeeded and no
+ * signal arrived. Its last line of output, the closing line, says how the attempt ended and carries DROVER_OUTPUT,
+ * because the log is all that a platform keeps of a container. Its own variables start with DROVER_, a prefix that
+ * users may not use.
  */
 const WRAPPER = `exec 2>&1
 set -f
@@ -60,12 +61,12 @@ export function isClosingLine(line: string, attemptId: string): boolean {
   return line.startsWith(`${TAG} ${attemptId} `);
 }
 
-/** Whether the exit code cannot be judged without the closing line. */
+/** Returns true if this exit code cannot be interpreted without the closing line. */
 export function needsClosingLine(exitCode: number): boolean {
   return [0, EXIT.timeout, EXIT.unstarted].includes(exitCode);
 }
 
-/** What a closing line adds to what the platform saw. */
+/** Returns the evidence that a closing line adds to what the platform reported. */
 export function readClosingLine(line: string): Partial<Evidence> {
   const [, , kind, ...words] = line.split(" ");
   const text = words.join(" ");
@@ -83,7 +84,7 @@ export function readClosingLine(line: string): Partial<Evidence> {
   }
 }
 
-/** Each of the file's lines ends in a tab, which JSON allows just where it allows a newline. */
+/** The wrapper replaces each newline of the file with a tab, which JSON allows in exactly the same places. */
 function readOutput(text: string): Pick<Evidence, "output" | "outputError"> {
   const output = text.trim();
   if (byteLength(text.replace(/\t$/, "")) > MAX_OUTPUT_BYTES) {
@@ -100,8 +101,8 @@ function readOutput(text: string): Pick<Evidence, "output" | "outputError"> {
 }
 
 /**
- * An attempt as the variables that the wrapper reads: tabs part fields, and each run has a line. This takes a
- * fraction of the room that a variable for each would.
+ * Encodes an attempt as the variables that the wrapper reads. Tabs separate fields, and each item has a line. This
+ * takes a fraction of the bytes that a variable for each field would take.
  */
 export function encodeAssignment(assignment: Assignment): Record<string, string> {
   const { id, env, runs, secrets, workdir, size } = assignment;

@@ -4,7 +4,8 @@ import { noteIfPaused, withScheduler } from "./scheduler.js";
 
 export function readCapacity(flags: CommonFlags): Promise<ResponseOf<"capacity">> {
   return withScheduler(flags, "look", async (scheduler) => {
-    if (scheduler.kind === "empty") await (await import("./configure.js")).furnish(scheduler, flags);
+    if (scheduler.kind === "empty")
+      await (await import("./configure.js")).seedDefaultConfig(scheduler, flags);
     const capacity = await scheduler.client.call("capacity", {});
     if (capacity.shares.length > 0) noteIfPaused(scheduler);
     return capacity;

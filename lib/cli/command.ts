@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError } from "commander";
 import type { z } from "zod";
 
-/** What every command takes. They arrive among the command's own flags, wherever they were typed. */
+/** Every command takes these flags. They arrive among the command's own flags, wherever they were typed. */
 export interface CommonFlags {
   json?: boolean;
   state: string;
@@ -12,7 +12,7 @@ export interface CommonFlags {
 
 export const EXIT = { done: 0, jobFailed: 1, badInput: 2, unreachable: 3 } as const;
 
-/** A command whose help ends with examples. Its action throws to fail, or sets `process.exitCode`. */
+/** Returns a command whose help ends with examples. To fail, its action throws or sets `process.exitCode`. */
 export function command(name: string, summary: string, ...examples: [string, ...string[]]): Command {
   const heading = examples.length > 1 ? "Examples:" : "Example:";
   return new Command(name)

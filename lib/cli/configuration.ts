@@ -14,12 +14,12 @@ export const DEFAULT_CONFIG_FILE = "drover.yaml";
 
 export type Configuration = Pick<LoadedFile, "document" | "locate">;
 
-/** The file that a runtime starts with. */
+/** Returns the configuration file that a runtime starts with, if there is one. */
 export function configFileOf(flags: CommonFlags): string | undefined {
   return flags.config ?? (existsSync(DEFAULT_CONFIG_FILE) ? DEFAULT_CONFIG_FILE : undefined);
 }
 
-/** Refusals of what `work` was given name their place in its file. */
+/** Runs `work`, and adds the place in the file to any input error that it throws. */
 export async function located<Result>(
   { locate }: Pick<LoadedFile, "locate">,
   work: () => Result | Promise<Result>,
@@ -41,7 +41,10 @@ export async function embeddedConfiguration(
   return { ...read, document: await located(read, () => fillFromMachine(read.document, machine)) };
 }
 
-/** The file if there is one. Otherwise the stored configuration stays, unless there is none yet. */
+/**
+ * Returns the configuration to apply at a start: the file if there is one, or the default if nothing is stored yet.
+ * Returns undefined to keep the stored configuration.
+ */
 export async function startingConfiguration(
   client: DroverClient,
   flags: CommonFlags,
@@ -65,7 +68,7 @@ export async function apply(
 /** The scheduler does not know where it runs, so it is told the clusters and the local nodes in full. */
 export function fillFromMachine(document: unknown, machine: Resources): object {
   const { clusters } = resolveConfig(document, "agents");
-  // It has just been found sound.
+  // The cast is safe, because `resolveConfig` has just validated the document.
   const written = (document ?? {}) as { clusters?: object[]; localNodes?: object[] };
   const home = clusters.find(({ backend }) => backend.type === "agents");
   const nodes = written.localNodes ?? (home ? [{ name: "local", cluster: home.name }] : []);
@@ -78,7 +81,7 @@ export function fillFromMachine(document: unknown, machine: Resources): object {
   return {
     ...written,
     clusters: written.clusters ?? [{ name: "local", backend: { type: "agents" } }],
-    // What was written comes first and wins.
+    // The node's own keys come first in the order, and their values win over the machine's.
     localNodes: nodes.map((node) => ({ ...node, ...size, ...node })),
   };
 }

@@ -7,9 +7,9 @@ import { apply, type Configuration, embeddedConfiguration, startingConfiguration
 import { readNodeRecord } from "./host/node-record.js";
 import type { Scheduler } from "./scheduler.js";
 
-const FOLLOW_PATIENCE_MS = 15_000;
+const NODES_TIMEOUT_MS = 15_000;
 
-/** A file as this scheduler should be given it. */
+/** Reads a configuration file. For the embedded runtime, it also fills in this machine's local nodes. */
 export async function configurationFor(
   { kind }: Scheduler,
   file: string,
@@ -20,28 +20,35 @@ export async function configurationFor(
   return embeddedConfiguration(file, record?.machine ?? (await measureMachine(flags.state)));
 }
 
-/** What a job submitted by this command runs under, where that is not simply the configuration in force. */
+/**
+ * Returns the configuration that a job submitted by this command should run under, or undefined to keep the active
+ * one.
+ */
 export async function configurationToUse(
   scheduler: Scheduler,
   flags: CommonFlags,
 ): Promise<Configuration | undefined> {
   const { kind, client } = scheduler;
   if (kind === "passive" || kind === "empty") return startingConfiguration(client, flags);
-  // A runtime that this process started already has it. Any other keeps its own unless one is named.
+  // A runtime that this process started has already applied the file. Any other keeps its own unless --config names
+  // one.
   return kind === "working" || flags.config === undefined
     ? undefined
     : configurationFor(scheduler, flags.config, flags);
 }
 
-/** Applies it, and lets a running runtime's nodes catch up, so that the next job meets the new ones. */
-export async function putInForce(
+/**
+ * Applies a configuration, and waits for a running runtime's nodes to follow it, so that the next job meets the new
+ * nodes.
+ */
+export async function activateConfiguration(
   { client, kind }: Scheduler,
   configuration: Configuration,
   flags: CommonFlags,
 ): Promise<ResponseOf<"applyConfig">> {
   const result = await apply(client, configuration);
   for (
-    const deadline = Date.now() + FOLLOW_PATIENCE_MS;
+    const deadline = Date.now() + NODES_TIMEOUT_MS;
     kind === "found" && Date.now() < deadline;
     await sleep(25)
   ) {
@@ -51,8 +58,8 @@ export async function putInForce(
   return result;
 }
 
-/** Lets a state folder that does not exist be shown as it would be once a runtime had started there. */
-export async function furnish(scheduler: Scheduler, flags: CommonFlags): Promise<void> {
+/** Gives the stand-in for a missing state folder the configuration that a runtime started there would apply. */
+export async function seedDefaultConfig(scheduler: Scheduler, flags: CommonFlags): Promise<void> {
   const configuration =
     scheduler.kind === "empty" ? await startingConfiguration(scheduler.client, flags) : undefined;
   if (configuration) await apply(scheduler.client, configuration);

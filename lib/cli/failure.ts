@@ -14,11 +14,11 @@ interface Failure {
   remedy?: string;
 }
 
-/** Tells of an error, as text and under `--json` as a document too, and returns its exit status. */
+/** Prints an error as text, and under `--json` as a document too. Returns its exit status. */
 export function reportFailure(thrown: unknown, flags: { json?: boolean }): number {
   if (thrown instanceof CommanderError && thrown.exitCode === 0) return EXIT.done;
   const [status, failure] = classify(thrown);
-  // Commander has already printed its own.
+  // Commander has already printed its own errors.
   if (!(thrown instanceof CommanderError)) {
     const messages = (failure.problems?.length ?? 0) > 1 ? failure.message.split("\n") : [failure.message];
     say(lines(...messages.map((message) => `${paint("red", "error:")} ${message}`), failure.remedy));
@@ -27,7 +27,7 @@ export function reportFailure(thrown: unknown, flags: { json?: boolean }): numbe
   return status;
 }
 
-/** For a command that was stopped before it had an answer. */
+/** Reports that a signal stopped the command before it had a result. */
 export function reportInterruption(message: string, flags: { json?: boolean }, stopped: AbortSignal): void {
   say(message);
   answer(flags, { error: "Interrupted", message } satisfies Failure, () => "");
@@ -43,7 +43,7 @@ function classify(thrown: unknown): [number, Failure] {
   }
   if (cause instanceof InputError) return [EXIT.badInput, { error, message, problems: cause.problems }];
   if (cause instanceof UnreachableError) return [EXIT.unreachable, { error, message, remedy: cause.remedy }];
-  // A system call's failure explains itself. Anything else is a fault in Drover, and its trace helps to mend it.
+  // A system call's failure explains itself. Anything else is a bug in Drover, and its stack trace helps to fix it.
   const expected = cause instanceof StateFolderError || "syscall" in cause;
   return [EXIT.unreachable, { error, message: expected ? message : (cause.stack ?? message) }];
 }

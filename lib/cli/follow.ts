@@ -11,11 +11,14 @@ import { statusAfter } from "./signals.js";
 import { commandLine } from "./target.js";
 import { oneLine, wrap } from "./text.js";
 
-/** A night's wait should outlast a few minutes without a network. A runtime that has gone is replaced instead. */
+/**
+ * A wait on a deployment should survive a few minutes without a network. An embedded runtime that has gone is
+ * replaced instead.
+ */
 const TRIES = { deployed: 100, embedded: 3 };
-/** How long nothing may run before the reason is asked for. The pause doubles after each asking. */
+/** If nothing has run for this long, the command asks why. The interval doubles each time. */
 const STALL_MS = 3000;
-const EXECUTION_PATIENCE_MS = 3000;
+const EXECUTION_TIMEOUT_MS = 3000;
 
 /** Shows a job's progress until it ends or `stopped` aborts, and returns its report as it then stands. */
 export async function follow(
@@ -42,7 +45,7 @@ export async function follow(
   }
 }
 
-/** Prints the report, says what becomes of work that is not over, and sets the exit status. */
+/** Prints the report, says what becomes of unfinished work, and sets the exit status. */
 export async function conclude(
   { client, kind }: Scheduler,
   job: JobReport,
@@ -51,8 +54,8 @@ export async function conclude(
 ): Promise<void> {
   await printReport(client, job, flags);
   if (!isFinal(job.state)) {
-    const fate = kind === "working" ? PAUSED : `\`${commandLine(flags, "cancel", job.id)}\` ends it.`;
-    say(wrap(`Stopped waiting, and job ${job.id} has not ended. ${fate}`));
+    const advice = kind === "working" ? PAUSED : `\`${commandLine(flags, "cancel", job.id)}\` ends it.`;
+    say(wrap(`Stopped waiting, and job ${job.id} has not ended. ${advice}`));
     process.exitCode = statusAfter(stopped);
     return;
   }
@@ -63,26 +66,29 @@ export async function conclude(
   if (activeJobs > 0) say(wrap(`${plural(activeJobs, "other job")} had not ended. ${PAUSED}`));
 }
 
-/** A job's state is stored just before its execution ends, and this process's runtime is about to stop. */
+/**
+ * Waits for the job's execution to end. The job's state is stored just before that, and this process's runtime is
+ * about to stop.
+ */
 async function letExecutionEnd(client: DroverClient, { id }: JobReport): Promise<void> {
-  for (const deadline = Date.now() + EXECUTION_PATIENCE_MS; Date.now() < deadline; await sleep(10)) {
+  for (const deadline = Date.now() + EXECUTION_TIMEOUT_MS; Date.now() < deadline; await sleep(10)) {
     const { executions } = await client.call("history", { job: id });
     if (executions.every(({ status }) => status !== "RUNNING")) return;
   }
 }
 
-/** Says why, once for each reason, when tasks wait and none runs. */
+/** Returns a callback that explains why tasks wait while none runs. It prints each reason once. */
 function stallExplainer(client: DroverClient): (job: JobReport) => Promise<void> {
-  const told = new Set<Why["waiting"][number]["code"]>(["dependency", "starting"]);
+  const printed = new Set<Why["waiting"][number]["code"]>(["dependency", "starting"]);
   let since = Date.now();
-  let patience = STALL_MS;
+  let intervalMs = STALL_MS;
   return async ({ id, counts }) => {
     if (counts.running || !counts.waiting) since = Date.now();
-    if (Date.now() - since < patience) return;
-    patience *= 2;
+    if (Date.now() - since < intervalMs) return;
+    intervalMs *= 2;
     for (const { code, group, message, remedy } of (await client.call("why", { job: id })).waiting) {
-      if (!told.has(code)) say(wrap(`${oneLine(group)} is waiting: ${message}\n${remedy}`));
-      told.add(code);
+      if (!printed.has(code)) say(wrap(`${oneLine(group)} is waiting: ${message}\n${remedy}`));
+      printed.add(code);
     }
   };
 }

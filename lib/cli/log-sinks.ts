@@ -11,7 +11,10 @@ export interface LogSource {
 }
 
 export interface LogSink {
-  /** `source` is the same object each time for one attempt. Resolves with false once nobody is reading. */
+  /**
+   * Writes a page of output. `source` is the same object each time for one attempt. Returns false once nobody is
+   * reading.
+   */
   take(source: LogSource, pieces: LogPage["pieces"], headed: boolean): Promise<boolean>;
 }
 

@@ -3,13 +3,13 @@ import { COLUMNS, clip, forTerminal, paint } from "./text.js";
 const ERASE_LINE = "\r\x1b[K";
 let statusLine = "";
 
-/** A command's answer: one JSON document under `--json`, and otherwise the text. */
+/** Prints a command's result on standard output: one JSON document under `--json`, and otherwise the text. */
 export function answer(flags: { json?: boolean }, document: unknown, render: () => string): void {
   if (flags.json) process.stdout.write(`${toJson(document)}\n`);
   else write(process.stdout, render());
 }
 
-/** All else goes to standard error. */
+/** Prints a message on standard error, where everything but the result goes. */
 export function say(text: string): void {
   write(process.stderr, text);
 }

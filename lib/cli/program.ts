@@ -12,6 +12,7 @@ import { historyCommand } from "./commands/history.js";
 import { importDuccCommand } from "./commands/import-ducc.js";
 import { importNextflowCommand } from "./commands/import-nextflow.js";
 import { initCommand } from "./commands/init.js";
+import { cancelCommand, retryCommand, skipCommand } from "./commands/job-control.js";
 import { jobsCommand } from "./commands/jobs.js";
 import { logsCommand } from "./commands/logs.js";
 import { nodesCommand } from "./commands/nodes.js";
@@ -24,7 +25,6 @@ import { simulateSizingCommand } from "./commands/simulate-sizing.js";
 import { simulateStragglersCommand } from "./commands/simulate-stragglers.js";
 import { smokeCommand } from "./commands/smoke.js";
 import { statusCommand } from "./commands/status.js";
-import { cancelCommand, retryCommand, skipCommand } from "./commands/steer.js";
 import { submitCommand } from "./commands/submit.js";
 import { waitCommand } from "./commands/wait.js";
 import { whyCommand } from "./commands/why.js";
@@ -32,7 +32,7 @@ import { reportFailure } from "./failure.js";
 import { say } from "./output.js";
 import { DEFAULT_STATE } from "./target.js";
 
-/** Every command, under its heading in the help. A command's file loads its heavy code inside its action. */
+/** Returns every command, under its heading in the help. A command's file loads its heavy code inside its action. */
 function commands(): Record<string, Command[]> {
   return {
     "Run jobs:": [initCommand(), planCommand(), runCommand(), submitCommand(), waitCommand()],
@@ -69,7 +69,7 @@ function commands(): Record<string, Command[]> {
         [importNextflowCommand(), importDuccCommand()],
       ),
       parent(command("simulate", "Try a policy on recorded history", "drover simulate sizing trace.txt"), [
-        // One line for each policy.
+        // Each policy has a command of its own.
         simulateStragglersCommand(),
         simulateSharingCommand(),
         simulateSizingCommand(),
@@ -108,7 +108,7 @@ export async function main(args: string[]): Promise<void> {
   // The SDK is bundled, so its warning about later releases and Node 20 is nothing that a user can act on.
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
   for (const stream of [process.stdout, process.stderr]) {
-    // A reader that has seen enough, such as `head`, is no fault.
+    // A reader such as `head` may close the pipe early, which is not an error.
     stream.on("error", (error: NodeJS.ErrnoException) => {
       if (error.code !== "EPIPE" && error.code !== "EIO") throw error;
     });

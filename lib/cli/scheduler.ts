@@ -17,23 +17,27 @@ import { wrap } from "./text.js";
 export interface Scheduler {
   client: DroverClient;
   /**
-   * A deployment, or another process's runtime that was `found`, or one of this process's own: `working` runs
-   * tasks, `passive` only stores, and `empty` stands in for a state folder that does not exist.
+   * The scheduler is `deployed` on AWS, or is another process's runtime that was `found`, or belongs to this process.
+   * In that case a `working` one runs tasks, a `passive` one only reads and stores, and an `empty` one stands in for
+   * a state folder that does not exist.
    */
   kind: "deployed" | "found" | "working" | "passive" | "empty";
-  /** Rejects if this process's own runtime cannot go on. */
+  /** This promise rejects if this process's own runtime cannot go on. */
   failed?: Promise<never>;
   close(): Promise<void>;
 }
 
 /**
- * What to do when no runtime is up. `look` opens the state folder passively, and never creates it; `store` does
- * create it; `work` starts the whole runtime with its nodes; `running` refuses.
+ * This says what to do when no runtime is up. `look` opens the state folder passively and never creates it. `store`
+ * does the same but creates it. `work` starts the whole runtime with its nodes. `running` fails.
  */
 export type Need = "look" | "store" | "work" | "running";
 
-/** Long enough for a runtime that has the folder to announce itself, or for a passive one to finish. */
-const BUSY_PATIENCE_MS = 30_000;
+/**
+ * This is long enough for a runtime that has locked the folder to publish its address, or for a passive one to
+ * finish.
+ */
+const BUSY_TIMEOUT_MS = 30_000;
 
 export const PAUSED = "The work goes on at the next `serve`, `run` or `wait`.";
 
@@ -79,7 +83,7 @@ export async function openScheduler(flags: CommonFlags, need: Need): Promise<Sch
 }
 
 export async function whenFolderIsFree<Result>(open: () => Promise<Result>): Promise<Result> {
-  for (const deadline = Date.now() + BUSY_PATIENCE_MS; ; await sleep(50)) {
+  for (const deadline = Date.now() + BUSY_TIMEOUT_MS; ; await sleep(50)) {
     try {
       return await open();
     } catch (error) {

@@ -20,7 +20,7 @@ export function whenAborted(signal: AbortSignal): Promise<void> {
   });
 }
 
-/** The status that a shell gives a command ended by this signal. */
+/** Returns the exit status that a shell gives a command ended by this signal. */
 export function statusAfter(stopped: AbortSignal): number {
   return 128 + constants.signals[SIGNALS.find((name) => name === stopped.reason) ?? "SIGINT"];
 }

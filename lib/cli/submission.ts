@@ -3,7 +3,7 @@ import { readJobFile } from "../formats/job-file.js";
 import type { ResponseOf } from "../model/routes.js";
 import type { CommonFlags } from "./command.js";
 import { located } from "./configuration.js";
-import { configurationToUse, putInForce } from "./configure.js";
+import { activateConfiguration, configurationToUse } from "./configure.js";
 import { warn } from "./output.js";
 import type { Scheduler } from "./scheduler.js";
 
@@ -22,7 +22,7 @@ export async function prepareSubmission(
   return async (scheduler) => {
     if (scheduler.kind !== "deployed") {
       const configuration = await configurationToUse(scheduler, flags);
-      if (configuration) await putInForce(scheduler, configuration, flags);
+      if (configuration) await activateConfiguration(scheduler, configuration, flags);
     } else if (flags.config !== undefined) {
       warn(
         `${flags.config} was not applied: only \`drover config apply\` changes a deployment's configuration.`,

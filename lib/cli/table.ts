@@ -3,16 +3,16 @@ import { COLUMNS, clip, oneLine, paint, widthOf, wrap } from "./text.js";
 export interface Column<Row> {
   title: string;
   cell: (row: Row) => string | number | undefined;
-  /** Numbers are aligned to the right without being asked. */
+  /** Numbers are aligned to the right even without this. */
   align?: "right";
-  /** When room is short a column is cut, unless it is kept whole or wraps onto more lines. */
+  /** If the table is too wide, a column is cut, unless this keeps it whole or wraps it onto more lines. */
   overflow?: "keep" | "wrap";
 }
 
 const GAP = "  ";
 const NARROWEST = 6;
 
-/** A table that fits 80 columns. A column in which no row has anything is left out. */
+/** Renders a table that fits 80 columns. A column that is empty in every row is left out. */
 export function table<Row>(rows: readonly Row[], columns: readonly Column<Row>[]): string {
   const filled = columns
     .map(({ title, cell, align, overflow }) => {

@@ -27,7 +27,7 @@ export function shellWord(word: string): string {
   return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }
 
-/** A command to suggest, which can be pasted as it is and reaches the same scheduler. */
+/** Returns a command to suggest. It can be pasted as it is, and reaches the same scheduler. */
 export function commandLine({ state, stack, endpoint }: CommonFlags, ...words: string[]): string {
   const where =
     stack !== undefined

@@ -49,14 +49,14 @@ export function clip(line: string, width: number): string {
 
 /** Breaks text between words. The first line starts with `lead`, and the others line up after it. */
 export function wrap(text: string, lead = "", width = COLUMNS): string {
-  const room = width - widthOf(lead);
+  const available = width - widthOf(lead);
   const lines = visible(text)
     .split("\n")
     .flatMap((paragraph) => {
       const broken: string[] = [];
       for (const word of paragraph.split(" ")) {
         const last = broken.at(-1);
-        if (last !== undefined && widthOf(last) + 1 + widthOf(word) <= room)
+        if (last !== undefined && widthOf(last) + 1 + widthOf(word) <= available)
           broken.splice(-1, 1, `${last} ${word}`);
         else broken.push(word);
       }
@@ -65,12 +65,12 @@ export function wrap(text: string, lead = "", width = COLUMNS): string {
   return lead + lines.join(`\n${" ".repeat(widthOf(lead))}`);
 }
 
-/** Joins the blocks that are there, with an empty line between them. */
+/** Joins the blocks that are not empty, with an empty line between them. */
 export function paragraphs(...blocks: (string | false | undefined)[]): string {
   return blocks.filter(Boolean).join("\n\n");
 }
 
-/** Joins the lines that are there. */
+/** Joins the lines that are not empty. */
 export function lines(...all: (string | false | undefined)[]): string {
   return all.filter(Boolean).join("\n");
 }

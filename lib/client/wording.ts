@@ -1,4 +1,4 @@
-// What the CLI and the console both say about a report.
+// This file holds the wording that the CLI and the console share.
 import type { Cause, InterventionOutcome } from "../model/attempt.js";
 import {
   type Counts,
@@ -47,7 +47,7 @@ export function tally(counts: Counts): { ended: number; total: number } {
   return { ended: sum(taskStateSchema.options.filter(isFinal)), total: sum(taskStateSchema.options) };
 }
 
-/** From one time to another, or to now. */
+/** Formats the duration between two times. If `to` is missing, the duration runs until now. */
 export function span(from: string, to: string | undefined, now: number): string {
   return formatSeconds(Math.max(0, (to ? Date.parse(to) : now) - Date.parse(from)) / 1000);
 }
@@ -56,7 +56,7 @@ export function percent(fraction: number): string {
   return `${Math.round(fraction * 100)}%`;
 }
 
-/** What tells a task from its siblings: its item, or its combination of a matrix. */
+/** Returns what distinguishes a task from its siblings: its item, or its combination of matrix values. */
 export function labelOf({ item, env = {} }: TaskReport): string {
   const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
   return oneLine(item ?? variables.join(" "));
@@ -76,13 +76,13 @@ export function describeIntervention({
   );
 }
 
-/** What happened to a whole group, a sentence for each kind of thing. */
+/** Describes what happened to a whole group, with one line for each kind of event. */
 export function groupDecisions(group: GroupReport): string[] {
-  const setbacks = CAUSE_TEXT.flatMap(([cause, words]) => {
+  const failures = CAUSE_TEXT.flatMap(([cause, words]) => {
     const attempts = group.causes[cause];
     return attempts ? [`${plural(attempts, "attempt")} ${words}`] : [];
   });
-  return [setbacks.join(", "), stragglersOf(group), group.stragglers?.stopped, savingOf(group)]
+  return [failures.join(", "), stragglersOf(group), group.stragglers?.stopped, savingOf(group)]
     .filter(Boolean)
     .map((sentence) => `${oneLine(group.name)}: ${sentence}`);
 }

@@ -84,7 +84,7 @@ function replay(tasks: TracedTask[], sizing: GroupSpec["sizing"]): Outcome {
 /** An attempt below the peak is killed, after holding its size for the task's whole run time. */
 function attemptsOf(task: TracedTask, group: GroupSpec, history: SizeHistory | undefined): EndedAttempt[] {
   const attempts: EndedAttempt[] = [];
-  const situation: SizingInput = {
+  const input: SizingInput = {
     group,
     attempts,
     limits: { min: {}, max: {} },
@@ -92,7 +92,7 @@ function attemptsOf(task: TracedTask, group: GroupSpec, history: SizeHistory | u
     history,
   };
   do {
-    const sizing = sizeAttempt(situation);
+    const sizing = sizeAttempt(input);
     const { memoryMiB } = sizing.size;
     attempts.push(
       simulatedAttempt(sizing, attempts.length + 1, {
@@ -102,7 +102,7 @@ function attemptsOf(task: TracedTask, group: GroupSpec, history: SizeHistory | u
         endedAt: task.complete,
       }),
     );
-  } while (decideRetry(situation, () => 0).retry);
+  } while (decideRetry(input, () => 0).retry);
   return attempts;
 }
 

@@ -5,7 +5,7 @@ import { eventually, scratch, start } from "../embedded/support.js";
 import { FakeAws } from "./fakes/aws.js";
 import { CLUSTERS, PLATFORMS } from "./rig.js";
 
-/** The template's own machines, bundles, roles and event rules, with containers that really run. */
+/** These tests use the template's own machines, bundles, roles and event rules, with containers that really run. */
 async function deploy(platform: keyof typeof CLUSTERS) {
   const aws = await FakeAws.start();
   const services = { ecs: aws.url, batch: aws.url, logs: aws.url };

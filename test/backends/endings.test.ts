@@ -81,7 +81,7 @@ describe.each(PLATFORMS)("how an attempt on %s ends", (platform) => {
     });
   });
 
-  it("keeps the cause recorded before the kill, and its room until the exit is confirmed", async () => {
+  it("keeps the cause recorded before the kill, and its booking until the exit is confirmed", async () => {
     const rig = await rigOn(platform);
     const container = await rig.submit();
     await rig.hear(rig.aws.begin(container));

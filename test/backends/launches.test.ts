@@ -6,7 +6,7 @@ import { Refusal } from "./fakes/service.js";
 import { CALLER, CLUSTERS, LAUNCH, PLATFORMS, type Rig, rigOn } from "./rig.js";
 
 const reasonOf = async (rig: Rig) => (await why(rig.services, { job: rig.job }, CALLER)).waiting[0]?.message;
-const noRoom = () => ({ tasks: [], failures: [{ reason: "RESOURCE:MEMORY" }] });
+const noCapacity = () => ({ tasks: [], failures: [{ reason: "RESOURCE:MEMORY" }] });
 
 /** The platform takes the next launch, and its answer never arrives. */
 function loseReply({ aws }: Rig, operation: string, hidden: boolean) {
@@ -110,7 +110,7 @@ describe.each(PLATFORMS)("a launch on %s", (platform) => {
 
 describe("a launch on Fargate", () => {
   it.each([
-    ["RESOURCE:MEMORY", noRoom],
+    ["RESOURCE:MEMORY", noCapacity],
     [
       "PROVISIONING",
       () => new Refusal("ClientException", "Tasks in the PROVISIONING state are at their quota"),
@@ -126,9 +126,9 @@ describe("a launch on Fargate", () => {
     expect(new Set(rig.aws.callsTo("RunTask").map(({ request }) => request.clientToken)).size).toBe(11);
   });
 
-  it("goes elsewhere when its cluster is removed before it has found room", async () => {
+  it("goes elsewhere when its cluster is removed before it has found capacity", async () => {
     const rig = await rigOn("fargate");
-    rig.aws.intercept("RunTask", noRoom);
+    rig.aws.intercept("RunTask", noCapacity);
     await rig.submit();
     await rig.configure({ clusters: [CLUSTERS.batch] });
     await rig.sweep();
@@ -157,7 +157,7 @@ describe("a launch on Fargate", () => {
     },
   );
 
-  it("is finished by the sweeper when throttling outlasts its own patience", async () => {
+  it("is finished by the sweeper when throttling outlasts the launch's own timeout", async () => {
     const rig = await rigOn("fargate");
     rig.aws.intercept(
       "RunTask",
@@ -194,7 +194,7 @@ describe("a launch on Batch", () => {
     },
   );
 
-  it("shows why it is blocked, and ends if no wait can mend that", async () => {
+  it("shows why it is blocked, and ends if no wait can fix that", async () => {
     const rig = await rigOn("batch");
     const job = await rig.submit();
     job.waitsFor = "CAPACITY:INSUFFICIENT_INSTANCE_CAPACITY";

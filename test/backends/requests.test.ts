@@ -183,9 +183,9 @@ it("submits and polls 10,001 tasks, which is more than a Batch array holds", { t
     return batch.launch({ assignment, cluster: cluster!, refusals: 0, mayRegister: async () => true });
   };
   const answers = await pMap(ids, launch, { concurrency: 25 });
-  const sightings = await batch.inspect(
+  const statuses = await batch.inspect(
     answers.flatMap((answer) => ("handle" in answer ? answer.handle : [])),
   );
-  expect(sightings.map(({ attemptId }) => attemptId)).toEqual(ids);
+  expect(statuses.map(({ attemptId }) => attemptId)).toEqual(ids);
   expect(aws.callsTo("describejobs")).toHaveLength(101);
 });

@@ -61,8 +61,8 @@ export async function startFakes(now?: () => number) {
 }
 
 /**
- * The real steps, dispatcher and SDK clients, over a table in memory and a clock that only the test moves.
- * The Task machine's loop is a plain one here, with no back-off; deployed.test.ts runs the real machine.
+ * Runs the real steps, dispatcher and SDK clients over a table in memory, with a clock that only the test moves. A
+ * plain loop with no backoff replaces the Task machine; deployed.test.ts runs the real machine.
  */
 export class Rig {
   readonly services: Services;

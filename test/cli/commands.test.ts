@@ -50,7 +50,7 @@ describe("a first job", () => {
     expect((await box.drover("init")).status).toBe(2);
   });
 
-  it("fails with its output and the next command, and succeeds after a mend and a retry", async () => {
+  it("fails with its output and the next command, and succeeds after a fix and a retry", async () => {
     const box = sandbox();
     box.write("job.yaml", { groups: [{ name: "read", command: "cat input" }] });
     const { status, stdout } = await box.drover("run", "job.yaml");
@@ -64,7 +64,7 @@ describe("a first job", () => {
       exitedAt: expect.any(String),
     });
 
-    box.write("input", "mended");
+    box.write("input", "fixed");
     expect((await box.drover("retry", id!, "--memory", "1GB")).stderr).toContain("goes on at the next");
     const { json } = await box.json("wait", id!);
     expect(json.tasks[0].attempts).toMatchObject([{ cause: "exit" }, { cause: "success", memoryMiB: 1024 }]);

@@ -20,6 +20,6 @@ it.each([
     [{ ...machine, name: "n1", cpus: 2, gpus: 0 }],
   ],
 ])("takes from the machine what a configuration of %s leaves out", (_, document, localNodes) => {
-  // Whatever backend the scheduler would choose by default.
+  // The result must not depend on the backend that the scheduler would choose by default.
   expect(resolveConfig(fillFromMachine(document, machine), "fargate")).toMatchObject({ localNodes });
 });

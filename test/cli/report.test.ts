@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { type ReportView, renderReport, varied } from "../../lib/cli/report/job-report.js";
+import { diverseSample, type ReportView, renderReport } from "../../lib/cli/report/job-report.js";
 import { consoleLink } from "../../lib/cli/report/print-report.js";
 import { progressLine } from "../../lib/cli/report/progress.js";
 import { forTerminal, widthOf } from "../../lib/cli/text.js";
@@ -110,10 +110,10 @@ describe("the report", () => {
     expect(text).toContain("\\x1b]0;x\\x07\\x9b2J\\x0d succeeded");
   });
 
-  it("tells one of each kind of story before a second of any", () => {
+  it("shows one task with each pattern of attempts before a second with any", () => {
     const rare = aTaskReport({ index: 9, attempts: [anAttemptReport({ cause: "straggler" })] });
     const tasks = [0, 1, 2, 3].map((index) => ({ ...grown, index }));
-    expect(varied([...tasks, rare], 3).map(({ index }) => index)).toEqual([0, 1, 9]);
+    expect(diverseSample([...tasks, rare], 3).map(({ index }) => index)).toEqual([0, 1, 9]);
   });
 });
 

@@ -60,19 +60,23 @@ async function check(named: string | undefined, flags: CommonFlags): Promise<voi
 
 async function applyFile(named: string | undefined, flags: CommonFlags): Promise<void> {
   const { configFileOf, DEFAULT_CONFIG_FILE } = await import("../configuration.js");
-  const { configurationFor, putInForce } = await import("../configure.js");
+  const { configurationFor, activateConfiguration } = await import("../configure.js");
   const file = named ?? flags.config ?? DEFAULT_CONFIG_FILE;
   await withScheduler(flags, "store", async (scheduler) => {
-    const result = await putInForce(scheduler, await configurationFor(scheduler, file, flags), flags);
+    const result = await activateConfiguration(
+      scheduler,
+      await configurationFor(scheduler, file, flags),
+      flags,
+    );
     answer(flags, result, () =>
       result.changed
         ? `Applied ${file} as version ${result.version}.`
         : `${file} is already in force, as version ${result.version}.`,
     );
     if (scheduler.kind !== "passive") return;
-    const rival = configFileOf({ ...flags, config: undefined });
-    if (rival !== undefined && resolve(rival) !== resolve(file))
-      warn(`a runtime started in this folder will apply ${rival} in its place.`);
+    const defaultFile = configFileOf({ ...flags, config: undefined });
+    if (defaultFile !== undefined && resolve(defaultFile) !== resolve(file))
+      warn(`a runtime started in this folder will apply ${defaultFile} in its place.`);
     else say(wrap("No runtime is up. It takes effect at the next `serve`, `run` or `wait`."));
   });
 }

@@ -1,8 +1,8 @@
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
 import { type CommonFlags, command, wholeNumber } from "../command.js";
-import { LastingScheduler } from "../lasting-scheduler.js";
 import { answer, say, warn } from "../output.js";
+import { ReconnectingScheduler } from "../reconnecting-scheduler.js";
 import { PAUSED } from "../scheduler.js";
 import { stopSignal, whenAborted } from "../signals.js";
 
@@ -24,7 +24,7 @@ export function consoleCommand(): Command {
       const stopped = stopSignal();
       const { startConsole } = await import("../../console/server.js");
       const { openBrowser } = await import("../../console/browser.js");
-      const scheduler = new LastingScheduler(flags);
+      const scheduler = new ReconnectingScheduler(flags);
       // The port comes first, so that a mistake in it starts no work.
       const server = await startConsole({
         port: flags.port,

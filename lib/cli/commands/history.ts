@@ -45,7 +45,7 @@ function render({ name, status, states }: ExecutionReport): string {
   );
 }
 
-/** What a state changed: the fields of its output that its input did not already have. */
+/** Describes what a state changed, which is the fields of its output that its input did not already have. */
 function decided({ input, output }: State): string {
   const before = new Map(leaves(input));
   const changed = leaves(output).filter(([path, value]) => before.get(path) !== value);

@@ -43,7 +43,7 @@ export function logsCommand(): Command {
         const follows = flags.follow && scheduler.kind !== "passive";
         for (;;) {
           const began = performance.now();
-          if (!(await reader.readOn(scheduler.client))) return;
+          if (!(await reader.readNew(scheduler.client))) return;
           if (!follows) return noteIfPaused(scheduler);
           await sleep(Math.max(scheduler.kind === "deployed" ? 1000 : 200, performance.now() - began));
         }
@@ -57,9 +57,9 @@ export function logsCommand(): Command {
     });
 }
 
-/** Remembers how far each attempt's output has been read, so that it can read on from another runtime too. */
+/** Remembers how far each attempt's output has been read, so that it can continue with another runtime. */
 class LogReader {
-  /** By task, the attempts from the first one chosen onwards. */
+  /** This holds a cursor for each attempt of each task, from the first attempt that was chosen onwards. */
   private readonly cursors = new Map<string, Cursor[]>();
 
   constructor(
@@ -72,8 +72,8 @@ class LogReader {
     return [...this.cursors.values()].some(({ length }) => length > 0);
   }
 
-  /** Passes on all that is new, and says whether more may come. */
-  async readOn(client: DroverClient): Promise<boolean> {
+  /** Writes all new output to the sink. Returns true if more may come. */
+  async readNew(client: DroverClient): Promise<boolean> {
     const tasks = await client.tasks(this.scope);
     let more = false;
     for (const task of tasks) {
@@ -103,7 +103,7 @@ class LogReader {
     return cursors;
   }
 
-  /** False if nobody is reading any more. */
+  /** Writes one attempt's new output to the sink. Returns false if nobody is reading any more. */
   private async drain(client: DroverClient, cursor: Cursor, headed: boolean): Promise<boolean> {
     const { group, index, attempt } = cursor;
     while (!cursor.complete) {

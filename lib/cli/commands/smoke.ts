@@ -19,8 +19,8 @@ export function smokeCommand(): Command {
     .option("--cluster <name>", "run them there (default: wherever they are placed)")
     .option("--timeout <duration>", "cancel them after this long (default: 20m)", parsedBy(seconds))
     .action(async (flags: Flags) => {
-      const patience = AbortSignal.timeout(Math.ceil((flags.timeout ?? DEFAULT_TIMEOUT_SECONDS) * 1000));
-      const signal = AbortSignal.any([stopSignal(), patience]);
+      const timeout = AbortSignal.timeout(Math.ceil((flags.timeout ?? DEFAULT_TIMEOUT_SECONDS) * 1000));
+      const signal = AbortSignal.any([stopSignal(), timeout]);
       const findings = await withScheduler(flags, "work", ({ client }) => {
         say("Running four small jobs. On Fargate or Batch this takes some minutes.");
         return smokeTest(client, flags, signal);

@@ -19,15 +19,15 @@ export function whyCommand(): Command {
     .argument("[target]", TARGET_HELP)
     .action((job: string, target: string | undefined, flags: CommonFlags) =>
       withScheduler(flags, "look", async (scheduler) => {
-        const told = await scheduler.client.call("why", scopeOf(job, target));
-        const why = scheduler.kind === "passive" ? whilePaused(told, flags) : told;
+        const reply = await scheduler.client.call("why", scopeOf(job, target));
+        const why = scheduler.kind === "passive" ? whilePaused(reply, flags) : reply;
         answer(flags, why, () => render(why, flags, target));
         if (!isFinal(why.state)) noteIfPaused(scheduler);
       }),
     );
 }
 
-/** The scheduler cannot tell that nothing is running it. */
+/** Corrects the reasons when no runtime is up, because the scheduler itself cannot tell that. */
 function whilePaused(why: Why, flags: CommonFlags): Why {
   const paused = {
     message: "No runtime is up to start it.",

@@ -2,7 +2,9 @@ import type { TaskReport } from "../../model/report.js";
 import { plural } from "../../model/units.js";
 import { oneLine } from "../text.js";
 
-/** Where each group's tasks first went, and why. With one cluster in use and no selector at fault, nothing. */
+/**
+ * Describes where each group's tasks first went, and why. It is empty if one cluster was used and no selector failed.
+ */
 export function placements(tasks: readonly TaskReport[]): string[] {
   const firsts = tasks.flatMap(({ group, attempts: [first] }) => (first ? [{ group, ...first }] : []));
   const faults = firsts.flatMap(({ group, selectors = [] }) =>

@@ -7,20 +7,20 @@ import { table } from "../table.js";
 import { commandLine, taskName } from "../target.js";
 import { COLUMNS, clip, lines, oneLine, paint, paragraphs, wrap } from "../text.js";
 import { placements } from "./decisions.js";
-import { placeOf, taskStory } from "./task-story.js";
+import { placeOf, renderAttempts } from "./task-attempts.js";
 import { describeCounts, heading, paintState } from "./words.js";
 
 /** A report has about the same length for ten tasks as for 100,000. */
-export const SHOWN = { groups: 25, decisions: 12, stories: 6, failures: 5, outputLines: 8 };
+export const SHOWN = { groups: 25, decisions: 12, retriedTasks: 6, failures: 5, outputLines: 8 };
 
 export interface ReportView {
   job: JobReport;
-  /** The tasks to tell about: all of a small job's, and the first notable ones of a large job's. */
+  /** These are the tasks to describe: all of a small job's tasks, or the first notable ones of a large job. */
   sample: TaskReport[];
-  /** Whether the sample holds every task. */
+  /** This is true if the sample holds every task. */
   complete: boolean;
   failures: { task: TaskReport; lastLines: string[] }[];
-  /** Tasks to list one to a line. */
+  /** These tasks are listed in a table, one to a line. */
   listed: TaskReport[];
   now: number;
 }
@@ -28,7 +28,7 @@ export interface ReportView {
 export function renderReport(view: ReportView, flags: CommonFlags): string {
   const { job, listed, now } = view;
   return paragraphs(
-    outcome(job, now),
+    jobHeadline(job, now),
     groupTable(job.groups),
     listed.length > 0 && taskTable(listed, now),
     whatDroverDid(view),
@@ -38,7 +38,7 @@ export function renderReport(view: ReportView, flags: CommonFlags): string {
   );
 }
 
-export function outcome(job: JobReport, now: number): string {
+export function jobHeadline(job: JobReport, now: number): string {
   const time = span(job.submittedAt, job.endedAt, now);
   const state = paintState(job.state);
   const verdict = !isFinal(job.state)
@@ -52,7 +52,7 @@ export function outcome(job: JobReport, now: number): string {
 }
 
 function groupTable(groups: readonly GroupReport[]): string {
-  // Of too many groups, those in trouble or at work are the ones to show.
+  // If there are too many groups, those with failed or running tasks are shown first.
   const interest = ({ counts }: GroupReport): number => (counts.failed ? 2 : counts.running ? 1 : 0);
   const chosen = new Set(groups.toSorted((a, b) => interest(b) - interest(a)).slice(0, SHOWN.groups));
   const rows = groups.filter((group) => chosen.has(group));
@@ -93,34 +93,35 @@ function whatDroverDid({ job, sample, complete, now }: ReportView): string | fal
     ({ state, attempts, interventions }) =>
       state !== "failed" && (attempts.length > 1 || interventions?.length),
   );
-  const told = varied(eventful, SHOWN.stories);
+  const shown = diverseSample(eventful, SHOWN.retriedTasks);
   const body = paragraphs(
     lines(
       ...sentences.slice(0, SHOWN.decisions).map((sentence) => wrap(sentence, "  - ")),
       more(sentences.length - SHOWN.decisions, "such line", "  "),
     ),
     lines(
-      ...told.map((task) => taskStory(task, { now })),
+      ...shown.map((task) => renderAttempts(task, { now })),
       complete
-        ? more(eventful.length - told.length, "such task", "  ")
-        : eventful.length > told.length && paint("dim", "  … and more such tasks"),
+        ? more(eventful.length - shown.length, "such task", "  ")
+        : eventful.length > shown.length && paint("dim", "  … and more such tasks"),
     ),
   );
   return body !== "" && lines(heading("What Drover did"), body);
 }
 
 function failures({ job, failures, now }: ReportView): string | false {
-  const told = failures.map(({ task, lastLines }) =>
+  const shown = failures.map(({ task, lastLines }) =>
     lines(
-      taskStory(task, { now }),
+      renderAttempts(task, { now }),
       ...lastLines.map((line) =>
         clip(`    ${paint("dim", "|")} ${oneLine(line.replaceAll("\t", "  "))}`, COLUMNS),
       ),
     ),
   );
-  const untold = (job.counts.failed ?? 0) - told.length;
+  const notShown = (job.counts.failed ?? 0) - shown.length;
   return (
-    told.length > 0 && lines(heading("What failed"), paragraphs(...told, more(untold, "failed task", "  ")))
+    shown.length > 0 &&
+    lines(heading("What failed"), paragraphs(...shown, more(notShown, "failed task", "  ")))
   );
 }
 
@@ -131,11 +132,11 @@ function nextSteps({ job, failures, listed }: ReportView, flags: CommonFlags): s
   const failed = failures.find(({ task }) =>
     task.attempts.some(({ cause }) => cause !== "launch-failed"),
   )?.task;
-  const unseen = (counts.failed ?? 0) > failures.length && listed.length === 0;
+  const hasUnlisted = (counts.failed ?? 0) > failures.length && listed.length === 0;
 
   return lines(
     failed && step("Read its output", "logs", `${failed.group}:${failed.index}`),
-    unseen && step(`List all ${count(counts.failed ?? 0)}`, "status", "--tasks", "failed"),
+    hasUnlisted && step(`List all ${count(counts.failed ?? 0)}`, "status", "--tasks", "failed"),
     (Boolean(counts.failed) || state === "cancelled") && step("Run them again", "retry"),
     Boolean(counts.waiting) && step("Why they wait", "why"),
     !isFinal(state) && step("Follow it", "wait"),
@@ -143,8 +144,8 @@ function nextSteps({ job, failures, listed }: ReportView, flags: CommonFlags): s
   );
 }
 
-/** Up to `most` tasks, with one of each kind of story before a second of any. */
-export function varied(tasks: readonly TaskReport[], most: number): TaskReport[] {
+/** Returns up to `most` tasks. It takes one task with each pattern of attempts before it takes a second with any. */
+export function diverseSample(tasks: readonly TaskReport[], most: number): TaskReport[] {
   const seen = new Map<string, number>();
   const ranked = tasks.map((task) => {
     const kind = JSON.stringify([

@@ -1,7 +1,7 @@
 import type { Resources } from "../../model/resources.js";
 import type { Column } from "../table.js";
 
-/** What is booked out of what there is, as in `3/8`. */
+/** Returns columns that show the booked amount and the capacity, as in `3/8`. */
 export function loadColumns<Row extends { booked: Resources; capacity: Resources }>(): Column<Row>[] {
   const column = (title: string, dimension: keyof Resources, unit = 1): Column<Row> => ({
     title,

@@ -8,8 +8,8 @@ import { answer } from "../output.js";
 import { isDeployed } from "../scheduler.js";
 import type { Scope } from "../target.js";
 import { lines, paint, paragraphs } from "../text.js";
-import { outcome, type ReportView, renderReport, SHOWN, taskTable, varied } from "./job-report.js";
-import { taskStory } from "./task-story.js";
+import { diverseSample, jobHeadline, type ReportView, renderReport, SHOWN, taskTable } from "./job-report.js";
+import { renderAttempts } from "./task-attempts.js";
 
 export interface ReportFlags extends CommonFlags {
   tasks?: "all" | "failed" | "none";
@@ -41,14 +41,17 @@ export async function printReport(
   const [only] = tasks.length === 1 ? tasks : [];
   const text =
     group === undefined
-      ? renderReport({ job, listed: tasks, now, ...(await gather(client, job, flags)) }, flags)
-      : paragraphs(outcome(job, now), only ? taskStory(only, { now, whole: true }) : taskTable(tasks, now));
+      ? renderReport({ job, listed: tasks, now, ...(await readSample(client, job, flags)) }, flags)
+      : paragraphs(
+          jobHeadline(job, now),
+          only ? renderAttempts(only, { now, whole: true }) : taskTable(tasks, now),
+        );
   answer(flags, undefined, () =>
     lines(text, isDeployed(flags) && paint("dim", consoleLink(job.executionArn))),
   );
 }
 
-/** The execution's page in the Step Functions console. */
+/** Returns the URL of the execution's page in the Step Functions console. */
 export function consoleLink(executionArn: string): string {
   const [, partition, , region] = executionArn.split(":");
   const domain =
@@ -60,7 +63,7 @@ export function consoleLink(executionArn: string): string {
   return `https://console.${domain}/states/home?region=${region}#/v2/executions/details/${executionArn}`;
 }
 
-async function gather(
+async function readSample(
   client: DroverClient,
   { id, counts }: JobReport,
   flags: ReportFlags,
@@ -76,7 +79,7 @@ async function gather(
     ({ state }) => state === "failed",
   );
   const failures = await Promise.all(
-    varied(failed, SHOWN.failures).map(async (task) => ({
+    diverseSample(failed, SHOWN.failures).map(async (task) => ({
       task,
       lastLines: await lastLines(client, id, task),
     })),

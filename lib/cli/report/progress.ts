@@ -6,10 +6,12 @@ import { paint } from "../text.js";
 import { describeCounts } from "./words.js";
 
 const BAR_WIDTH = 16;
-/** Before this much has been seen, a rate says little. */
+/** No time is estimated before this much has been seen, because an early rate is unreliable. */
 const ENOUGH_TO_ESTIMATE = { tasks: 3, seconds: 2 };
 
-/** A live line on a terminal. Elsewhere plain lines, when something has changed, and ever further apart. */
+/**
+ * Shows a live line on a terminal. Elsewhere it prints a plain line when something has changed, at growing intervals.
+ */
 export class Progress {
   private readonly began = performance.now();
   private endedAtFirst: number | undefined;
@@ -40,7 +42,7 @@ export class Progress {
   }
 }
 
-/** The estimate goes by the rate at which tasks have ended while this command watched. */
+/** The estimate uses the rate at which tasks have ended since this command began to watch. */
 export function progressLine(counts: Counts, endedMeanwhile: number, seconds: number): string {
   const { ended, total } = tally(counts);
   const { failed, running, waiting, blocked } = counts;

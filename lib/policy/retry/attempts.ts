@@ -12,21 +12,22 @@ import type { Task, TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
 import { causeOf } from "./causes.js";
 
-// Each change to a task here may be made twice, or late. One that finds nothing to do returns the task as it is.
+// Each change to a task in this file may be made twice, or late. A change that finds nothing to do returns the task
+// unchanged.
 
-/** The task as an execution finds it. A manual retry's first execution begins a new round. */
+/** Returns the task as an execution should see it. The first execution of a manual retry begins a new round. */
 export function taskFor(stored: Task | undefined, execution: Execution): Task {
   if (stored && stored.owner.round >= execution.round) return stored;
   const { attempts = [], attemptCount = 0, archivedPages, interventions } = stored ?? {};
   const owner = { ...executionOf(execution), generation: 0, copy: 0 };
-  return { owner: owner, attempts, attemptCount: attemptCount, archivedPages, interventions };
+  return { owner, attempts, attemptCount, archivedPages, interventions };
 }
 
 export function isOwner({ owner }: Task, { round, generation, copy }: Execution): boolean {
   return owner.round === round && owner.generation === generation && owner.copy === copy;
 }
 
-/** Those since the last manual retry, which are what retries and sizes go by. */
+/** Returns the attempts made since the last manual retry. Only these count against the retry limits. */
 export function roundAttempts(task: Task): TaskAttempt[] {
   return task.attempts.filter(({ id }) => parseAttemptId(id).round === task.owner.round);
 }
@@ -51,15 +52,15 @@ export function withAttempt(task: Task, changed: TaskAttempt): Task {
   };
 }
 
-/** Gives a booked turn the task's next number, unless the task has meanwhile come to need no such attempt. */
+/** Records a booked iteration as the task's next attempt, unless the task no longer needs that attempt. */
 export function beginAttempt(task: Task, input: RunInput, runToken: Token): Task {
   const id = attemptId(input);
   const known = findAttempt(task, id);
   if (known) {
-    // The same try has a new token if its execution was started afresh, over a table that was restored.
+    // The same attempt has a new token if its execution was started again after the table was restored from a backup.
     const isNewer =
       known.runToken && known.runToken.tries <= runToken.tries && known.runToken.token !== runToken.token;
-    return isNewer ? withAttempt(task, { ...known, runToken: runToken }) : task;
+    return isNewer ? withAttempt(task, { ...known, runToken }) : task;
   }
 
   const speculative = isSpeculative(input);
@@ -82,7 +83,7 @@ export function beginAttempt(task: Task, input: RunInput, runToken: Token): Task
     rationale: cluster === clusters[0] ? rationale : `${rationale}; but ${cluster} had room first`,
     selectors: selectors.length > 0 ? selectors : undefined,
     speculative,
-    runToken: runToken,
+    runToken,
   };
   return { ...task, attemptCount: attempt.number, attempts: [...task.attempts, attempt] };
 }

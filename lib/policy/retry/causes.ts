@@ -13,13 +13,14 @@ interface Verdict {
   permanent?: boolean;
 }
 
-/** Why an attempt ended, on any backend. `stop` is given only if Drover's own stop is what ended it. */
+/** Decides why an attempt ended, on any backend. `stop` is given only if Drover itself stopped the attempt. */
 export function causeOf(evidence: Evidence, stop: Stop | undefined, rule: RetryRule, size: Size): Verdict {
   const { exitCode, observed, detail, permanent } = evidence;
   const as = (cause: Cause, words = detail): Verdict => (words ? { cause, detail: words } : { cause });
 
   if (stop) return as(stop.cause, stop.reason);
-  // A time limit and an agent that shuts down are stops too: answering one with exit 0 does not finish the work.
+  // A time limit or an agent's shutdown also stops the command. A command that exits 0 in response has not finished
+  // its work.
   if (observed === "timeout" || observed === "node-lost") return as(observed);
   if (exitCode === 0) return cleanExit(evidence);
   if (observed === "launch-failed" && permanent) return { ...as(observed), permanent };
@@ -52,12 +53,12 @@ export function isNearLimit(peakMiB: number | undefined, { memoryMiB }: Size): b
   return peakMiB !== undefined && peakMiB >= memoryMiB * NEAR_LIMIT;
 }
 
-/** Whether it was killed at a learned size below the request, which is Drover's doing. */
+/** Returns true if the attempt ran out of memory at a learned size below the request, which is Drover's fault. */
 export function isLearnedKill({ cause, belowRequest }: EndedAttempt): boolean {
   return cause === "out-of-memory" && belowRequest === true;
 }
 
-/** Whether it counts toward `retry.attempts`. */
+/** Returns true if the attempt counts against `retry.attempts`. */
 export function isCharged(attempt: EndedAttempt): boolean {
   return ["exit", "timeout", "out-of-memory"].includes(attempt.cause) && !isLearnedKill(attempt);
 }

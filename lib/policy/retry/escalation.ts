@@ -4,7 +4,7 @@ import type { Escalation, GroupSpec } from "../../model/job.js";
 import { roundCpus, type Size } from "../../model/resources.js";
 import { isCharged } from "./causes.js";
 
-/** Keeps 100 × 1.1, which is 110.00000000000001, from rounding to 111. */
+/** This tolerance keeps 100 × 1.1, which is 110.00000000000001, from being rounded up to 111. */
 const FLOAT_ERROR = 1e-6;
 
 export function wholeMiB(mebibytes: number): number {
@@ -17,8 +17,8 @@ export function step(base: number, { strategy, operand }: Escalation, steps: num
 }
 
 /**
- * The request after the steps that these attempts have earned, before `limits` clamp it.
- * Steps are counted from the request, so rounding never compounds and an unrelated failure loses none.
+ * Returns the request, escalated by one step for each failed attempt and not yet clamped by `limits`. Steps are
+ * counted from the request, so rounding errors never add up, and an unrelated failure undoes no step.
  */
 export function escalate({ resources, retry }: GroupSpec, attempts: EndedAttempt[], { min }: Limits): Size {
   const charged = attempts.filter(isCharged);
@@ -42,7 +42,10 @@ export function escalate({ resources, retry }: GroupSpec, attempts: EndedAttempt
   };
 }
 
-/** The memory to try after a kill at `killedMiB`: the way back to the request is Drover's, and past it the user's. */
+/**
+ * Returns the memory to try after a kill at `killedMiB`. Below the request Drover doubles it, and from the request
+ * upwards the user's strategy applies.
+ */
 export function memoryAfterKill(killedMiB: number, requestMiB: number, rule: Escalation): number {
   if (killedMiB < requestMiB) return Math.min(killedMiB * 2, requestMiB);
   return Math.max(wholeMiB(step(killedMiB, rule, 1)), killedMiB);

@@ -3,7 +3,10 @@ import type { Size } from "../../model/resources.js";
 import { type SizeDecision, type SizingInput, sizeAttempt } from "../sizing/sizing.js";
 import { decideRetry } from "./retry.js";
 
-/** The attempts that a task would make if each ran out of memory. Each grows from what it was really `given`. */
+/**
+ * Returns the sizes that a task would try if every attempt ran out of memory. `given` applies a platform's rounding,
+ * because each attempt grows from the size that the one before it really had.
+ */
 export function ladderOf(input: SizingInput, given: (size: Size) => Size = (size) => size): Size[] {
   const attempts = [...input.attempts];
   const ladder: Size[] = [];
@@ -16,7 +19,7 @@ export function ladderOf(input: SizingInput, given: (size: Size) => Size = (size
   return ladder;
 }
 
-/** The record that an attempt of this size would leave, for plans and simulations. */
+/** Returns the record that an attempt of this size would leave. Plans and simulations use it. */
 export function simulatedAttempt(
   { size, reason, belowRequest }: SizeDecision,
   number: number,

@@ -11,18 +11,21 @@ export type RetryDecision =
 
 const MAX_WAIT_SECONDS = 30;
 
-/** The platform's faults: how many a task survives, and how many of those are retried at once. */
+/**
+ * For each fault of the infrastructure, this gives how many retries a task gets, and how many of those start with no
+ * backoff.
+ */
 const FAULTS = {
-  interrupted: { what: "was interrupted", retries: 20, atOnce: 2 },
-  "node-lost": { what: "lost its node", retries: 20, atOnce: 2 },
-  "launch-failed": { what: "could not start", retries: 5, atOnce: 1 },
+  interrupted: { what: "was interrupted", retries: 20, withoutBackoff: 2 },
+  "node-lost": { what: "lost its node", retries: 20, withoutBackoff: 2 },
+  "launch-failed": { what: "could not start", retries: 5, withoutBackoff: 1 },
 };
 const STRAGGLER_RETRIES = 5;
 
 const again = (reason: string, waitSeconds = 0): RetryDecision => ({ retry: true, waitSeconds, reason });
 const giveUp = (reason: string): RetryDecision => ({ retry: false, reason });
 
-/** Whether a task runs again after the last of its attempts. */
+/** Decides whether a task runs again after its latest attempt. */
 export function decideRetry(input: SizingInput, random: () => number): RetryDecision {
   const { group, attempts } = input;
   const last = attempts.at(-1);
@@ -43,11 +46,11 @@ export function decideRetry(input: SizingInput, random: () => number): RetryDeci
     case "interrupted":
     case "node-lost":
     case "launch-failed": {
-      const { what, retries, atOnce } = FAULTS[last.cause];
+      const { what, retries, withoutBackoff } = FAULTS[last.cause];
       const detail = last.detail ? `: ${last.detail}` : "";
       if (last.permanent) return giveUp(`${what}, and no retry can mend it${detail}`);
       if (times > retries) return giveUp(`${what} ${plural(times, "time")}${detail}`);
-      return again(`${what}${detail}; trying again, uncharged`, backoff(times - atOnce, random));
+      return again(`${what}${detail}; trying again, uncharged`, backoff(times - withoutBackoff, random));
     }
     case "exit":
     case "timeout":
@@ -60,7 +63,7 @@ export function retriesExits({ attempts, exitCodes }: RetryRule): boolean {
   return attempts > 1 && (exitCodes === "any" || exitCodes.length > 0);
 }
 
-/** Between half of a doubling ceiling and all of it, so that tasks lost together do not return together. */
+/** Returns an exponential backoff with jitter, so that tasks that were lost together do not all return together. */
 function backoff(exponent: number, random: () => number): number {
   if (exponent <= 0) return 0;
   return Math.round((Math.min(2 ** exponent, MAX_WAIT_SECONDS) * (1 + random())) / 2);
@@ -72,16 +75,16 @@ function afterFailure(input: SizingInput, last: EndedAttempt): RetryDecision {
   const trying = `${describeFailure(last)}; trying ${describeChange(last, next.size)}`;
   if (isLearnedKill(last)) return again(`${trying}, uncharged since that size was learned`);
 
-  const refusal = refusalOf(input, last, next);
-  if (refusal === undefined) return again(trying);
-  // Short of memory, a command may give up or crawl instead of being killed.
+  const finalReason = reasonToGiveUp(input, last, next);
+  if (finalReason === undefined) return again(trying);
+  // A command that is short of memory may exit or slow down instead of being killed.
   if (last.belowRequest && isNearLimit(last.peakMiB, last) && next.size.memoryMiB > last.memoryMiB) {
     return again(`${trying}, since it nearly filled a learned size`);
   }
-  return giveUp(refusal);
+  return giveUp(finalReason);
 }
 
-function refusalOf(
+function reasonToGiveUp(
   { group: { retry }, attempts }: SizingInput,
   last: EndedAttempt,
   next: SizeDecision,

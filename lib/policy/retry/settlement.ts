@@ -24,9 +24,11 @@ import {
 } from "./attempts.js";
 import type { RetryDecision } from "./retry.js";
 
-/** A turn is about 30 history events, so an execution hands over far below the service's 25,000. */
+/**
+ * An iteration adds about 30 history events, so an execution hands over long before Step Functions' limit of 25,000.
+ */
 const MAX_ITERATIONS = 100;
-/** Past this, the fault is in the task's own data and not in the weather. */
+/** If this many of a task's executions die, the cause is probably the task's own data and not a passing fault. */
 const MAX_REPLACEMENTS = 20;
 
 export interface Settlement {
@@ -36,7 +38,7 @@ export interface Settlement {
 
 type DecideRetry = (attempts: EndedAttempt[]) => RetryDecision;
 
-/** What a turn's end means for its task: an outcome, another turn, or leaving it to another execution. */
+/** Decides what follows an iteration: the task ends, it is tried again, or another execution takes it over. */
 export function settleIteration(
   before: Task,
   ref: AttemptRef,
@@ -73,7 +75,7 @@ function decide(
     return done("cancelled", { outcome: { state: "cancelled" } });
   }
 
-  // The one that was left running decides, though it may have a lower number than a copy that failed first.
+  // The attempt that ended last decides the retry, even if it has a lower number than a copy that failed earlier.
   const earlier = roundAttempts(task).filter((one) => one !== attempt);
   const decision: RetryDecision = attempt
     ? decideRetry([...earlier, attempt].filter(hasEnded))
@@ -94,19 +96,21 @@ function successor({ owner }: Task): Execution {
   return { ...owner, generation: owner.generation + 1, copy: 0 };
 }
 
-/** Names a new carrier in place of one that died, once nothing of the old one's is left running. */
+/** Gives the task a new owner in place of an execution that died, once none of its attempts is still running. */
 export function replaceOwner(task: Task, dead: Execution): Task {
   if (!isOwner(task, dead) || task.outcome || unsettled(task).length > 0) return task;
   const replacements = (task.replacements ?? 0) + 1;
-  if (replacements <= MAX_REPLACEMENTS)
-    return { ...task, replacements: replacements, owner: successor(task) };
+  if (replacements <= MAX_REPLACEMENTS) return { ...task, replacements, owner: successor(task) };
   return {
     ...task,
     outcome: { state: "failed", reason: `${replacements} of its executions failed or were stopped` },
   };
 }
 
-/** Absent until the losing copy has gone too, since dependents must not read what it is still writing. */
+/**
+ * Returns the outcome to report to the job. There is none until a losing copy has ended too, because dependents must
+ * not read files that it is still writing.
+ */
 export function outcomeForJob(task: Task, group: GroupSpec, limits: Limits): TaskOutcome | undefined {
   if (!task.outcome || unsettled(task).length > 0) return undefined;
   const attempts = roundAttempts(task).filter(hasEnded);

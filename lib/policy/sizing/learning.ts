@@ -12,7 +12,7 @@ const FORGET_AFTER_MS = 30 * 86_400_000;
 const MARGIN = 0.05;
 const SLACK_MIB = 32;
 
-/** Tasks share a history while all of this stays the same. */
+/** Returns the key of a size history. Tasks share a history for as long as all of these fields stay the same. */
 export function historyKey(job: JobSpec, { name, command, image, resources }: GroupSpec): string {
   const { cpus, memoryMiB, gpus, diskMiB, timeSeconds } = resources;
   return JSON.stringify([
@@ -29,7 +29,7 @@ export function historyKey(job: JobSpec, { name, command, image, resources }: Gr
   ]);
 }
 
-/** Returns `history` itself when the attempt adds nothing to it. */
+/** Adds an ended attempt to a size history. Returns `history` itself when the attempt changes nothing. */
 export function learn(history: SizeHistory | undefined, attempt: EndedAttempt): SizeHistory | undefined {
   const isRecent = ({ endedAt }: Peak): boolean => attempt.endedAt - endedAt < FORGET_AFTER_MS;
   const before = history ?? { peaks: [] };
@@ -72,7 +72,7 @@ interface Estimate {
   reason: string;
 }
 
-/** The memory that a history suggests for a task that has not run, if it suggests any. */
+/** Returns the memory that a history suggests for a task that has not run yet, or undefined if it suggests none. */
 export function estimateMemory(
   { peaks, kill }: SizeHistory,
   requestMiB: number,
@@ -80,13 +80,14 @@ export function estimateMemory(
 ): Estimate | undefined {
   const largest = peaks[0]?.peakMiB ?? 0;
   const afterKill = kill ? Math.max(memoryAfterKill(kill.memoryMiB, requestMiB, rule), kill.peakMiB) : 0;
-  // A kill says only "more than this", until a success with a higher peak says how much more.
+  // A kill shows only that more memory is needed. A later success with a higher peak shows how much more.
   if (kill && !isRunaway(kill) && largest < kill.memoryMiB) {
     return { memoryMiB: afterKill, reason: `learned from a kill at ${formatMiB(kill.memoryMiB)}` };
   }
   if (largest === 0) return undefined;
 
-  // Only a kill lifts the ceiling: a peak that counts the file cache fills whatever it is given.
+  // Peaks alone never raise the estimate above the request, because a peak that includes the page cache fills any
+  // limit.
   const ceiling = largest <= requestMiB ? requestMiB : Math.max(afterKill, largest + SLACK_MIB);
   return {
     memoryMiB: Math.min(wholeMiB(largest + headroom(largest, peaks)), ceiling),
@@ -95,9 +96,9 @@ export function estimateMemory(
 }
 
 /**
- * The spread of the largest peaks says how far the next record may reach: steady work gets a tight fit, and
- * work that varies gets room. It is capped so that one outlier does not count twice. The margin stands in
- * for the spread while there are too few peaks to show one.
+ * Returns the memory to add to the largest peak. The spread of the largest peaks predicts how far the next record may
+ * reach, so steady work gets a tight fit and work that varies gets more. The spread is capped so that one outlier
+ * does not count twice. While there are too few peaks to show a spread, the margin replaces it.
  */
 function headroom(largest: number, peaks: Peak[]): number {
   const spread = largest - Math.min(...peaks.map(({ peakMiB }) => peakMiB));
@@ -111,8 +112,9 @@ interface MemoryTime {
 }
 
 /**
- * One task's memory-time. An attempt killed at a learned size counts as allocated and not as requested,
- * since the request would never have made it. One with no peak counts as having used all that it held.
+ * Returns one task's memory multiplied by time. An attempt killed at a learned size counts as allocated and not as
+ * requested, because it would not have happened at the request. An attempt with no peak counts as having used all of
+ * its memory.
  */
 export function memoryTime(
   group: GroupSpec,

@@ -17,19 +17,19 @@ export function clampToLimits(size: Size, { min, max }: Limits): Size {
 }
 
 /**
- * The nearest to `wanted` that one node or platform can hold, memory first. Only growth is given up:
- * where nothing holds even the request, the size stands and the task waits for something that does.
+ * Returns the size nearest to `wanted` that one node or platform can hold, preferring memory to cpus. It never goes
+ * below the request: if nothing can hold even that, the size is kept and the task waits for a larger node.
  */
 export function capToLargest(wanted: Size, request: Size, largestSizes: readonly Resources[] = []): Size {
   const least = { ...wanted };
   for (const dimension of DIMENSIONS) least[dimension] = Math.min(wanted[dimension], request[dimension]);
 
   const [nearest = wanted] = largestSizes
-    .filter((offer) => fits(least, offer))
-    .map((offer) => ({
+    .filter((largest) => fits(least, largest))
+    .map((largest) => ({
       ...wanted,
-      cpus: Math.min(wanted.cpus, offer.cpus),
-      memoryMiB: Math.min(wanted.memoryMiB, Math.floor(offer.memoryMiB)),
+      cpus: Math.min(wanted.cpus, largest.cpus),
+      memoryMiB: Math.min(wanted.memoryMiB, Math.floor(largest.memoryMiB)),
     }))
     .sort((a, b) => b.memoryMiB - a.memoryMiB || b.cpus - a.cpus);
   return nearest;

@@ -14,10 +14,10 @@ import { capToLargest, clampToLimits } from "./limits.js";
 
 export interface SizingInput {
   group: GroupSpec;
-  /** This task's, since its last manual retry, copies included. */
+  /** These are the task's attempts since its last manual retry, including speculative copies. */
   attempts: EndedAttempt[];
   limits: Limits;
-  /** The largest size of each node or platform that the task may use. Undefined means that anything goes. */
+  /** This holds the largest size of each node or platform that the task may use. Undefined means that any size fits. */
   largestSizes: Resources[] | undefined;
   history: SizeHistory | undefined;
 }
@@ -29,7 +29,7 @@ interface DesiredSize {
 
 export interface SizeDecision extends DesiredSize {
   belowRequest: boolean;
-  /** What kept it from the size that was wanted. */
+  /** This names what kept the attempt from getting the desired size. */
   cappedBy?: "limits" | "offer";
 }
 
@@ -71,7 +71,7 @@ export function sizeAttempt(input: SizingInput): SizeDecision {
     reason: cappedBy ? `${desired.reason}, ${CAP_TEXT[cappedBy]}` : desired.reason,
     // After a charged attempt, only the user's own strategy goes below the request.
     belowRequest: size.memoryMiB < request.memoryMiB && !attempts.some(isCharged),
-    ...(cappedBy && { cappedBy: cappedBy }),
+    ...(cappedBy && { cappedBy }),
   };
 }
 
@@ -95,21 +95,22 @@ function requested({ group, attempts, limits }: SizingInput, request: Size): Des
 }
 
 /**
- * Learning may undercut the request twice, for free. From then on a task gets at least what
- * `sizing: requested` would give it, so a wrong guess costs time and never the task.
+ * Returns the size under `sizing: learned`. A task may be killed twice below its request without being charged. After
+ * that it gets at least what `sizing: requested` would give it, so a wrong estimate costs time but never fails the
+ * task.
  */
 function learned(input: SizingInput, request: Size): DesiredSize {
   const { group, attempts, history } = input;
   const plain = requested(input, request);
   const estimate = history && estimateMemory(history, request.memoryMiB, group.retry.memory);
   const killedMiB = largestKill(attempts);
-  const mayUndercut = !attempts.some(isCharged) && attempts.filter(isLearnedKill).length < 2;
+  const mayGoBelowRequest = !attempts.some(isCharged) && attempts.filter(isLearnedKill).length < 2;
   if (!estimate && killedMiB === 0) {
     return attempts.some(isCharged) ? plain : { ...plain, reason: "as requested, with nothing learned yet" };
   }
 
   const floors = [
-    !mayUndercut && { memoryMiB: plain.size.memoryMiB, reason: plain.reason },
+    !mayGoBelowRequest && { memoryMiB: plain.size.memoryMiB, reason: plain.reason },
     killedMiB > 0 && {
       memoryMiB: memoryAfterKill(killedMiB, request.memoryMiB, group.retry.memory),
       reason: `raised after a kill at ${formatMiB(killedMiB)}`,

@@ -19,7 +19,7 @@ export const logs: Operation<"logs"> = async (services, request) => {
     const made = attempts.length > 0 ? `: it has had ${plural(attempts.length, "attempt")}` : "";
     throw new NotFoundError(`${request.group}:${request.index} ${which}${made}`);
   }
-  // Both platforms write to one log group, so either reads what the other wrote.
+  // Fargate and Batch write to the same log group, so the Fargate backend can read the logs of both.
   const backend = isOnPlatform(attempt)
     ? await services.platforms("fargate")
     : new Agents(services.store.logs);

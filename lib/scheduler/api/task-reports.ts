@@ -18,7 +18,7 @@ import type { Operation } from "./caller.js";
 import { bookingsOf } from "./job-reports.js";
 import { findScope, groupsIn, isoTime } from "./lookup.js";
 
-/** Well within the 6 MB that a function may answer with, even once it is escaped. */
+/** This is well within the 6 MB that a Lambda function may return, even after the page is escaped. */
 const MAX_PAGE_CHARACTERS = 2_000_000;
 
 export const tasks: Operation<"tasks"> = async (services, request) => {
@@ -102,24 +102,16 @@ async function taskReport(
   };
 }
 
-/** A task that has ended counts as running until its job has taken that in, so that it can be retried once it shows as failed. */
+/**
+ * A task that has ended counts as running until its job has recorded the outcome. So a task that shows as failed can
+ * always be retried.
+ */
 function stateOfTask(inJob: TaskState, task: Task | undefined): TaskState {
   return inJob === "waiting" && task && (task.outcome || unsettled(task).length > 0) ? "running" : inJob;
 }
 
 function attemptReport(attempt: TaskAttempt, booking: Booking | undefined): AttemptReport {
-  const {
-    id,
-    ledger,
-    logStream,
-    runToken: waiter,
-    settled,
-    permanent,
-    number,
-    cluster,
-    node,
-    ...rest
-  } = attempt;
+  const { id, ledger, logStream, runToken, settled, permanent, number, cluster, node, ...rest } = attempt;
   return {
     number,
     cluster,

@@ -17,7 +17,7 @@ export async function size(services: Services, loop: SizeAttemptInput): Promise<
   };
 }
 
-/** A copy races on equal terms. */
+/** A speculative copy gets the size of the attempt that it races. */
 function sizeOfOriginal(loop: SizeAttemptInput, { attempts }: TaskContext): Sizing | undefined {
   const original = isSpeculative(loop) ? attempts.find(({ number }) => number === loop.copy) : undefined;
   if (!original) return undefined;

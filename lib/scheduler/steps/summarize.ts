@@ -21,11 +21,14 @@ interface JobOutput {
 
 type Summary = { state: Completion["state"]; output?: JobOutput; cause?: string };
 
-/** The service allows 256 KB. The rest is left for Lambda's wrapping, and for a state machine that waits on this one. */
+/**
+ * Step Functions allows 256 KB. The rest is left for Lambda's envelope, and for a state machine that waits on this
+ * one.
+ */
 const MAX_OUTPUT_BYTES = 240_000;
 const FAILURES_NAMED = 5;
 
-/** Ends the job, and says how. */
+/** Ends the job, and returns the output or the failure cause of its execution. */
 export async function summarize(services: Services, ref: JobRef): Promise<Summary> {
   const { job, ended } = await endJob(services, ref);
   if (!ended)
@@ -67,7 +70,7 @@ async function outputOf({ store }: Services, { id, name, progress }: Job, spec: 
     }
     return taken;
   };
-  // Outputs come first, since they are what another machine waits for.
+  // Outputs come first, because a calling state machine waits for them.
   const [outputs, groups] = [takeWhatFits(allOutputs), takeWhatFits(allGroups)];
   const whole = outputs.length === allOutputs.length && groups.length === allGroups.length;
   const output = { id, name, state: "succeeded", counts: sumCounts(counts), groups } as const;

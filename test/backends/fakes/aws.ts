@@ -9,10 +9,10 @@ import { describeTask, ecs } from "./ecs.js";
 import { logs } from "./logs.js";
 import { type Account, type Container, type Ending, type Json, Refusal } from "./service.js";
 
-/** Returned by an interceptor, it closes the connection with no answer. */
+/** An interceptor returns this to close the connection with no response. */
 export const HANG_UP = Symbol("hang up");
 
-/** ECS, Batch and CloudWatch Logs on one loopback port. A container does only what the test makes it do. */
+/** Fakes ECS, Batch and CloudWatch Logs on one loopback port. A container does only what the test makes it do. */
 export class FakeAws implements Account {
   url = "";
   readonly containers = new Map<string, Container>();
@@ -74,7 +74,7 @@ export class FakeAws implements Account {
     container.onStop?.();
   }
 
-  /** The event that the container's present state would be announced with. */
+  /** Returns the state-change event for the container's present state. */
   eventOf(container: Container) {
     const event =
       container.platform === "batch"
@@ -100,12 +100,12 @@ export class FakeAws implements Account {
     return this.eventOf(container);
   }
 
-  /** Ends it as the wrapper would after a command that wrote `output`. */
+  /** Ends the container as the wrapper would after a command that wrote `output`. */
   succeed(container: Container, output = "", ending: Ending = {}) {
     return this.end(container, { exitCode: 0, ...ending }, [closingLine(container, output)]);
   }
 
-  /** Really runs its command line on this machine. */
+  /** Really runs the container's command line on this machine. */
   async execute(container: Container, more: Record<string, string> = {}) {
     this.begin(container);
     const running = runAsContainer(container.commandLine, { ...container.variables, ...more });

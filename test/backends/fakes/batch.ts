@@ -12,7 +12,7 @@ import {
 const ARN = "arn:aws:batch:us-east-1:000000000000";
 export const QUEUE = `${ARN}:job-queue/plain`;
 export const FAIR_QUEUE = `${ARN}:job-queue/fair`;
-/** What Batch puts in a task's overrides besides the job's own command and environment. */
+/** Batch adds this to a task's overrides, besides the job's own command and environment. */
 const ADDED_BY_BATCH = 600;
 
 export function describeJob(job: Container): Json {
@@ -46,7 +46,7 @@ export function batch(account: Account): Record<string, (request: Json) => Json>
     }),
     registerjobdefinition(request) {
       check(Buffer.byteLength(JSON.stringify(request)) <= 24 * 1024, "Job definition is too large");
-      // As if somebody had edited it, so that only an override keeps a job to one attempt.
+      // The definition acts as if somebody had edited it, so that only an override keeps a job to one attempt.
       definitions.set(arnOf(request.jobDefinitionName), { ...request, retryStrategy: { attempts: 3 } });
       return { jobDefinitionArn: arnOf(request.jobDefinitionName) };
     },
@@ -91,7 +91,7 @@ export function batch(account: Account): Record<string, (request: Json) => Json>
       const shown = jobs.flatMap((id) => containers.get(id) ?? []).filter(({ hidden }) => !hidden);
       return { jobs: shown.map(describeJob) };
     },
-    /** A job a page, the newest first. */
+    /** Lists one job on each page, the newest first. */
     listjobs({ jobQueue, filters: [{ values }], nextToken = "0" }) {
       const found = [...containers.values()]
         .filter(({ name, request, hidden }) => name === values[0] && request.jobQueue === jobQueue && !hidden)

@@ -23,7 +23,7 @@ export function runAsContainer([program, ...rest]: string[], variables: Record<s
       // Nothing was left running.
     }
   });
-  // As in CloudWatch, which keeps no empty line.
+  // Empty lines are dropped, as CloudWatch drops them.
   const lines = () => Buffer.concat(chunks).toString().split("\n").filter(Boolean);
   const ended = once(child, "close").then(([exitCode]) => {
     rmSync(folder, { recursive: true });

@@ -11,7 +11,7 @@ import {
 
 const ARN = "arn:aws:ecs:us-east-1:000000000000";
 
-/** By cpu units: the least and the most memory, and the step, in MiB. */
+/** For each number of cpu units, this gives the least memory, the most memory and the step, in MiB. */
 const SHAPES: Record<string, [number, number, number]> = {
   256: [512, 2048, 512],
   512: [1024, 4096, 1024],

@@ -1,9 +1,9 @@
 import { check, type Json } from "./service.js";
 
-/** Far below the service's 10,000, so that a short log has several pages. */
+/** This is far below the service's 10,000, so that a short log has several pages. */
 const LINES_PER_PAGE = 100;
 
-/** GetLogEvents, which answers a first call with an empty page, as the service may. */
+/** Fakes GetLogEvents. It answers a first call with an empty page, as the service may. */
 export function logs(streams: Map<string, string[]>): Record<string, (request: Json) => Json> {
   return {
     GetLogEvents({ logStreamName, startFromHead, nextToken, limit = LINES_PER_PAGE }) {

@@ -16,7 +16,7 @@ export function check(holds: unknown, message: string, type = "ClientException")
   if (!holds) throw new Refusal(type, message);
 }
 
-/** A token bucket on the test's clock. */
+/** This is a token bucket that runs on the test's clock. */
 export function rateLimit(now: () => number, burst: number, perSecond: number) {
   let [tokens, at] = [burst, now()];
   return () => {
@@ -27,14 +27,14 @@ export function rateLimit(now: () => number, burst: number, perSecond: number) {
 
 export interface Ending {
   exitCode?: number;
-  /** The container's. */
+  /** This is the container's reason. */
   reason?: string;
-  /** The task's or the job's. */
+  /** This is the reason of the ECS task or the Batch job. */
   statusReason?: string;
   stopCode?: string;
 }
 
-/** An ECS task or a Batch job. */
+/** This is an ECS task or a Batch job. */
 export interface Container {
   platform: "fargate" | "batch";
   id: string;
@@ -48,12 +48,12 @@ export interface Container {
   createdAt: number;
   startedAt?: number;
   stoppedAt?: number;
-  /** The reason that it was told to stop with. */
+  /** This is the reason that came with the request to stop it. */
   stopReason?: string;
   onStop?: () => void;
   waitsFor?: string;
   ending?: Ending;
-  /** Describe and List calls do not show it. */
+  /** If this is true, Describe and List calls do not show it. */
   hidden?: boolean;
 }
 

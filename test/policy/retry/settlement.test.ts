@@ -37,13 +37,13 @@ describe("settling an iteration", () => {
     expect(second.next).toEqual(first.next);
   });
 
-  it("cancels the task when its own turn is withdrawn, and not when a copy's is", () => {
+  it("cancels the task when its own iteration is withdrawn, and not when a copy's is", () => {
     const withdrawal = { action: "cancel", reason: "not wanted" } as const;
     expect(settleIteration(fresh, original, withdrawal, giveUp).task.outcome).toEqual({ state: "cancelled" });
     expect(settleIteration(running, copy, withdrawal, giveUp).task).toBe(running);
   });
 
-  it("hands over to a new execution at the hundredth turn", () => {
+  it("hands over to a new execution at the hundredth iteration", () => {
     const at = (iteration: number) =>
       settle(
         end(begin(fresh, anAttemptRef({ iteration: iteration })), anAttemptRef({ iteration: iteration }), 1),
@@ -102,9 +102,9 @@ describe("two copies", () => {
 
 describe("reviving a task", () => {
   it("names one successor for an execution that died", () => {
-    const revived = replaceOwner(fresh, original);
-    expect(revived.owner.generation).toBe(1);
-    expect(replaceOwner(revived, original)).toBe(revived);
+    const replaced = replaceOwner(fresh, original);
+    expect(replaced.owner.generation).toBe(1);
+    expect(replaceOwner(replaced, original)).toBe(replaced);
   });
 
   it("waits until the dead one's attempt is settled", () => {

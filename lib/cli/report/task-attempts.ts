@@ -8,17 +8,17 @@ import { paintState } from "./words.js";
 
 const NOTE = " ".repeat(8);
 
-export interface StoryOptions {
+export interface AttemptListOptions {
   now: number;
-  /** Also says why the first attempt got its size and cluster, and leaves no attempt out. */
+  /** If this is true, no attempt is left out, and the first attempt's size and cluster are explained too. */
   whole?: boolean;
 }
 
-/** How many attempts a story in a job's report tells. */
+/** A job's report shows this many of a task's latest attempts. */
 const LATEST_ATTEMPTS = 6;
 
-/** A task's attempts, one to a line, each with what Drover decided about it and why. */
-export function taskStory(task: TaskReport, { now, whole = false }: StoryOptions): string {
+/** Lists a task's attempts, one to a line, each with what Drover decided about it and why. */
+export function renderAttempts(task: TaskReport, { now, whole = false }: AttemptListOptions): string {
   const from = whole ? 0 : Math.max(0, task.attempts.length - LATEST_ATTEMPTS);
   const label = labelOf(task);
   const title = `  ${paint("bold", taskName(task))} ${paintState(task.state)}${label && paint("dim", `  ${label}`)}`;
@@ -27,7 +27,7 @@ export function taskStory(task: TaskReport, { now, whole = false }: StoryOptions
     from > 0 && paint("dim", `    … ${plural(from, "earlier attempt")}`),
     ...task.attempts.slice(from).flatMap((attempt, at) => {
       const before = task.attempts[from + at - 1];
-      const notes = [...decisions(attempt, before, whole), ...findings(task, attempt)];
+      const notes = [...decisions(attempt, before, whole), ...attemptNotes(task, attempt)];
       return [
         wrap(attemptLine(attempt, now), `${String(attempt.number).padStart(6)}  `),
         ...notes.map((note) => paint("dim", wrap(note, NOTE))),
@@ -45,34 +45,34 @@ export function placeOf({ cluster, node }: AttemptReport): string {
 function attemptLine(attempt: AttemptReport, now: number): string {
   const { cause, exitCode, startedAt, endedAt, peakMiB, speculative } = attempt;
   const named = cause === "exit" && exitCode !== undefined ? `exit ${exitCode}` : cause;
-  const ending = named
+  const result = named
     ? paint(cause === "success" ? "green" : "yellow", named)
     : startedAt
       ? "running"
       : "starting";
   const time = startedAt ? ` ${cause ? "after" : "for"} ${span(startedAt, endedAt, now)}` : "";
   const peak = peakMiB && cause !== "out-of-memory" ? `, peak ${formatMiB(peakMiB)}` : "";
-  return `${speculative ? "a copy, " : ""}${describeSize(attempt)} on ${placeOf(attempt)}: ${ending}${time}${peak}`;
+  return `${speculative ? "a copy, " : ""}${describeSize(attempt)} on ${placeOf(attempt)}: ${result}${time}${peak}`;
 }
 
 function decisions(attempt: AttemptReport, before: AttemptReport | undefined, whole: boolean): string[] {
   const resized = before ? describeSize(before) !== describeSize(attempt) : whole || attempt.belowRequest;
   const moved = before ? before.cluster !== attempt.cluster : whole;
-  const passed = (moved ? (attempt.selectors ?? []) : []).filter(({ outcome }) => outcome !== "selected");
+  const declined = (moved ? (attempt.selectors ?? []) : []).filter(({ outcome }) => outcome !== "selected");
   return [
     ...(resized ? [`size: ${attempt.sizeReason}`] : []),
-    ...passed.map(
+    ...declined.map(
       ({ selector, outcome, detail }) => `selector ${selector}: ${outcome}${detail ? ` (${detail})` : ""}`,
     ),
     ...(moved ? [`${before ? "moved to" : "sent to"} ${attempt.cluster}: ${attempt.rationale}`] : []),
   ];
 }
 
-function findings(
+function attemptNotes(
   { interventions = [], reason = "" }: TaskReport,
   { number, cause, detail }: AttemptReport,
 ): string[] {
   const stragglers = interventions.filter(({ attempt }) => attempt === number).map(describeIntervention);
-  const told = !detail || reason.includes(detail) || (cause === "straggler" && stragglers.length > 0);
-  return told ? stragglers : [detail, ...stragglers];
+  const isRepeated = !detail || reason.includes(detail) || (cause === "straggler" && stragglers.length > 0);
+  return isRepeated ? stragglers : [detail, ...stragglers];
 }

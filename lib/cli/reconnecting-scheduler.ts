@@ -7,11 +7,14 @@ import { say } from "./output.js";
 import { noRuntime, openScheduler, type Scheduler } from "./scheduler.js";
 
 /** A `serve` that is being restarted has this long to take its state folder back. */
-const RESTART_PATIENCE_MS = 10_000;
+const RESTART_TIMEOUT_MS = 10_000;
 
-/** A scheduler for a command that outlives runtimes: it follows a runtime's successor, or in time becomes it. */
-export class LastingScheduler {
-  /** Rejects if this process's own runtime cannot go on. */
+/**
+ * Keeps a long-running command connected. If the runtime goes away, it connects to the next one, or starts its own
+ * after a wait.
+ */
+export class ReconnectingScheduler {
+  /** This promise rejects if this process's own runtime cannot go on. */
   readonly failed: Promise<never>;
   private fail: (error: unknown) => void = () => {};
   private current?: Scheduler;
@@ -59,12 +62,12 @@ export class LastingScheduler {
   }
 
   private async find(): Promise<Scheduler> {
-    const patient = this.lostAt !== undefined && Date.now() - this.lostAt < RESTART_PATIENCE_MS;
-    if (patient && !(await findRuntime(resolve(this.flags.state)))) {
-      const remedy = `The console starts one itself after ${RESTART_PATIENCE_MS / 1000} seconds.`;
+    const awaitsRestart = this.lostAt !== undefined && Date.now() - this.lostAt < RESTART_TIMEOUT_MS;
+    if (awaitsRestart && !(await findRuntime(resolve(this.flags.state)))) {
+      const remedy = `The console starts one itself after ${RESTART_TIMEOUT_MS / 1000} seconds.`;
       throw new UnreachableError(noRuntime(this.flags).message, remedy);
     }
-    this.current = await openScheduler(this.flags, patient ? "running" : "work");
+    this.current = await openScheduler(this.flags, awaitsRestart ? "running" : "work");
     this.current.failed?.catch(this.fail);
     if (this.isOwn) say(`No runtime was up in ${this.flags.state}, so the console runs one.`);
     return this.current;

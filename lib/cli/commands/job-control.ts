@@ -13,7 +13,7 @@ export function cancelCommand(): Command {
   return scoped(
     command("cancel", "Cancel a job, a group or a task", "drover cancel 3f2a", "drover cancel 3f2a align:17"),
   ).action((job: string, target: string | undefined, flags: CommonFlags) =>
-    steer("cancel", scopeOf(job, target), flags, (id, tasks) =>
+    controlJob("cancel", scopeOf(job, target), flags, (id, tasks) =>
       tasks > 0
         ? `Cancelling ${plural(tasks, "task")} of job ${id}.`
         : nothingDone(flags, id, target, "is left to cancel."),
@@ -25,7 +25,7 @@ export function skipCommand(): Command {
   return scoped(
     command("skip", "Write failed tasks off, and release their dependents", "drover skip 3f2a align:17"),
   ).action((job: string, target: string | undefined, flags: CommonFlags) =>
-    steer("skip", scopeOf(job, target), flags, (id, tasks) =>
+    controlJob("skip", scopeOf(job, target), flags, (id, tasks) =>
       tasks > 0
         ? `Skipped ${plural(tasks, "task")}. ${followIt(flags, id)}`
         : nothingDone(
@@ -56,7 +56,7 @@ export function retryCommand(): Command {
       const { memory, cpus, time, gpus, disk } = flags;
       const given = { memory, cpus, time, gpus, disk };
       const resources = Object.values(given).some((value) => value !== undefined) ? given : undefined;
-      return steer("retry", { ...scopeOf(job, target), resources }, flags, (id, tasks) =>
+      return controlJob("retry", { ...scopeOf(job, target), resources }, flags, (id, tasks) =>
         tasks > 0
           ? `Running ${plural(tasks, "task")} again. ${followIt(flags, id)}`
           : nothingDone(
@@ -69,8 +69,8 @@ export function retryCommand(): Command {
     });
 }
 
-function scoped(steering: Command): Command {
-  return steering.argument("<job>", JOB_HELP).argument("[target]", TARGET_HELP);
+function scoped(control: Command): Command {
+  return control.argument("<job>", JOB_HELP).argument("[target]", TARGET_HELP);
 }
 
 function nothingDone(flags: CommonFlags, id: string, target: string | undefined, why: string): string {
@@ -84,16 +84,16 @@ function followIt(flags: CommonFlags, id: string): string {
   return `Follow the job with \`${commandLine(flags, "wait", id)}\`.`;
 }
 
-function steer(
+function controlJob(
   route: "cancel" | "retry" | "skip",
   request: Scope & { resources?: Resources },
   flags: CommonFlags,
-  tell: (id: string, tasks: number) => string,
+  describe: (id: string, tasks: number) => string,
 ): Promise<void> {
-  // Without a state folder there is no job to steer, so none is created.
+  // Without a state folder there is no job to control, so no folder is created.
   return withScheduler(flags, "look", async (scheduler) => {
-    const steered = await scheduler.client.call(route, request);
-    answer(flags, steered, () => tell(steered.id, steered.tasks));
-    if (steered.tasks > 0) noteIfPaused(scheduler);
+    const result = await scheduler.client.call(route, request);
+    answer(flags, result, () => describe(result.id, result.tasks));
+    if (result.tasks > 0) noteIfPaused(scheduler);
   });
 }
