@@ -36,7 +36,7 @@ import { DEFAULT_STATE } from "./target.js";
 function commands(): Record<string, Command[]> {
   return {
     "Run jobs:": [initCommand(), planCommand(), runCommand(), submitCommand(), waitCommand()],
-    "Look and steer:": [
+    "Inspect and control jobs:": [
       consoleCommand(),
       jobsCommand(),
       statusCommand(),
@@ -88,7 +88,7 @@ export function createProgram(): Command {
     .version(manifest.version)
     .option("--json", "print one JSON document, and all else on stderr")
     .option("--state <dir>", "the embedded runtime's folder", DEFAULT_STATE)
-    .option("--config <file>", "the configuration (default: ./drover.yaml, else the one in force)")
+    .option("--config <file>", "the configuration (default: ./drover.yaml, else the active one)")
     .option("--stack <name>", "use the deployment in this CloudFormation stack")
     .addOption(new Option("--endpoint <url>", "use the deployment at this URL").conflicts("stack"))
     .helpCommand(false)

@@ -47,7 +47,7 @@ clusters:
 # presets:
 #   - { withName: "sort|merge", resources: { memory: 2 GB } }
 
-# Take room back from a user who is over their share.
+# Take capacity back from a user who is over their share.
 # preemption: { enabled: true, minRuntime: 1m }
 `;
 

@@ -39,7 +39,7 @@ export function agentCommand(): Command {
     .option("--memory <size>", "memory to offer (default: all)", parsedBy(mebibytes))
     .option("--gpus <count>", "GPUs to offer (default: those that nvidia-smi lists)", wholeNumber(0, 1024))
     .option("--disk <size>", "disk to offer (default: what is free in the work folder)", parsedBy(mebibytes))
-    .option("--tags <tags...>", "the node's tags, parted by commas or spaces")
+    .option("--tags <tags...>", "the node's tags, separated by commas or spaces")
     .option("--work-dir <dir>", "for its journal and its tasks' TMPDIRs (default: STATE/agents/NAME)")
     .option(
       "--idle-call <duration>",

@@ -15,7 +15,7 @@ export function configCommand(): Command {
     "drover config apply drover.yaml --stack Drover",
   )
     .addCommand(
-      command("show", "Print the configuration in force", "drover config show > drover.yaml").action(show),
+      command("show", "Print the active configuration", "drover config show > drover.yaml").action(show),
       { isDefault: true },
     )
     .addCommand(
@@ -24,7 +24,7 @@ export function configCommand(): Command {
         .action(check),
     )
     .addCommand(
-      command("apply", "Put a configuration in force, with its scripts", "drover config apply drover.yaml")
+      command("apply", "Make a configuration active, with its scripts", "drover config apply drover.yaml")
         .argument("[file]", FILE_HELP)
         .action(applyFile),
     );
@@ -54,7 +54,7 @@ async function check(named: string | undefined, flags: CommonFlags): Promise<voi
   answer(
     flags,
     result,
-    () => `${file} is valid${result.changed ? "" : ", and is the configuration in force"}.`,
+    () => `${file} is valid${result.changed ? "" : ", and is the active configuration"}.`,
   );
 }
 
@@ -71,7 +71,7 @@ async function applyFile(named: string | undefined, flags: CommonFlags): Promise
     answer(flags, result, () =>
       result.changed
         ? `Applied ${file} as version ${result.version}.`
-        : `${file} is already in force, as version ${result.version}.`,
+        : `${file} is already active, as version ${result.version}.`,
     );
     if (scheduler.kind !== "passive") return;
     const defaultFile = configFileOf({ ...flags, config: undefined });

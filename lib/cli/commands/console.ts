@@ -14,7 +14,7 @@ interface Flags extends CommonFlags {
 export function consoleCommand(): Command {
   return command(
     "console",
-    "Watch and steer jobs in a web page",
+    "Watch and control jobs in a web page",
     "drover console",
     "drover console --stack Drover --port 8700 --no-open",
   )

@@ -7,7 +7,7 @@ import { checkScheduler, checkStack } from "../doctor/scheduler-checks.js";
 export function doctorCommand(): Command {
   return command(
     "doctor",
-    "Check this machine or a deployment, and say what to mend",
+    "Check this machine or a deployment, and say what to fix",
     "drover doctor",
     "drover doctor --stack Drover",
   ).action(async (flags: CommonFlags) => reportFindings(flags, await examine(flags)));

@@ -23,7 +23,7 @@ export function cancelCommand(): Command {
 
 export function skipCommand(): Command {
   return scoped(
-    command("skip", "Write failed tasks off, and release their dependents", "drover skip 3f2a align:17"),
+    command("skip", "Skip failed tasks, and release their dependents", "drover skip 3f2a align:17"),
   ).action((job: string, target: string | undefined, flags: CommonFlags) =>
     controlJob("skip", scopeOf(job, target), flags, (id, tasks) =>
       tasks > 0
@@ -32,7 +32,7 @@ export function skipCommand(): Command {
             flags,
             id,
             target,
-            "is left to write off. A task that has not failed is skipped by its own name, GROUP:INDEX, unless it has succeeded.",
+            "is left to skip. A task that has not failed is skipped by its own name, GROUP:INDEX, unless it has succeeded.",
           ),
     ),
   );

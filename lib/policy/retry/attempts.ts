@@ -80,7 +80,7 @@ export function beginAttempt(task: Task, input: RunInput, runToken: Token): Task
     cluster,
     node,
     ledger,
-    rationale: cluster === clusters[0] ? rationale : `${rationale}; but ${cluster} had room first`,
+    rationale: cluster === clusters[0] ? rationale : `${rationale}; but ${cluster} had capacity first`,
     selectors: selectors.length > 0 ? selectors : undefined,
     speculative,
     runToken,

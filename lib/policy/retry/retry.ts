@@ -38,7 +38,7 @@ export function decideRetry(input: SizingInput, random: () => number): RetryDeci
     case "superseded":
       return giveUp(`its last attempt ended as ${last.cause}`);
     case "preempted":
-      return again("was preempted; waiting for room again");
+      return again("was preempted; waiting for capacity again");
     case "straggler":
       return times > Math.max(STRAGGLER_RETRIES, group.stragglers?.maxInterventions ?? 0)
         ? giveUp(`was stopped as a straggler ${plural(times, "time")}`)
@@ -48,7 +48,7 @@ export function decideRetry(input: SizingInput, random: () => number): RetryDeci
     case "launch-failed": {
       const { what, retries, withoutBackoff } = FAULTS[last.cause];
       const detail = last.detail ? `: ${last.detail}` : "";
-      if (last.permanent) return giveUp(`${what}, and no retry can mend it${detail}`);
+      if (last.permanent) return giveUp(`${what}, and no retry can fix it${detail}`);
       if (times > retries) return giveUp(`${what} ${plural(times, "time")}${detail}`);
       return again(`${what}${detail}; trying again, uncharged`, backoff(times - withoutBackoff, random));
     }

@@ -209,7 +209,7 @@ describe("the platform's faults", () => {
       permanent: true,
       detail: "no such image",
     }));
-    expect(reasons).toEqual(["could not start, and no retry can mend it: no such image"]);
+    expect(reasons).toEqual(["could not start, and no retry can fix it: no such image"]);
   });
 });
 
