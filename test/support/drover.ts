@@ -49,6 +49,8 @@ export class Sandbox {
   readonly stateDir = join(this.folder, ".drover");
   /** Added to the environment of every command. */
   readonly env: Record<string, string | undefined> = {};
+  /** Commands run this program. A test may change it between commands, to run another release. */
+  program = DROVER;
   private readonly started: Started[] = [];
 
   /** Writes text as it is and anything else as JSON, and returns the path. */
@@ -64,7 +66,7 @@ export class Sandbox {
   }
 
   start(...args: string[]): Started {
-    const child = spawn(process.execPath, [DROVER, ...args], {
+    const child = spawn(process.execPath, [this.program, ...args], {
       cwd: this.folder,
       env: { ...process.env, ...this.env },
       stdio: ["ignore", "pipe", "pipe"],
