@@ -1,6 +1,7 @@
 import http from "node:http";
 import { text } from "node:stream/consumers";
 import aws4 from "aws4";
+import { API_VERSION, API_VERSION_HEADER } from "../model/api-version.js";
 
 export interface Credentials {
   accessKeyId: string;
@@ -37,7 +38,10 @@ export async function send(
       method,
       host: endpoint.host,
       path: endpoint.pathname.replace(/\/+$/, "") + path,
-      headers: body === undefined ? {} : { "Content-Type": "application/json" },
+      headers: {
+        [API_VERSION_HEADER]: String(API_VERSION),
+        ...(body !== undefined && { "Content-Type": "application/json" }),
+      },
       body,
     },
     credentials,

@@ -1,7 +1,12 @@
 import { z } from "zod";
+import { API_VERSION, API_VERSION_HEADER } from "../model/api-version.js";
 import { ROUTES, type Route, refusalSchema } from "../model/routes.js";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+const DESCRIPTION =
+  `Send the header \`${API_VERSION_HEADER}: ${API_VERSION}\` if your client accepts causes and reason codes that ` +
+  "it does not know. Without the header, a value added since version 1 is replaced by the nearest older one.";
 
 const REFUSALS = {
   400: "The input is invalid",
@@ -29,7 +34,7 @@ export function openApiDocument(version: string): object {
   ]);
   return {
     openapi: "3.1.0",
-    info: { title: "Drover", version },
+    info: { title: "Drover", version, description: DESCRIPTION },
     paths,
     security: [{ sigv4: [] }],
     components: {

@@ -1,5 +1,27 @@
 import { z } from "zod";
+import { keysOf, openEnum } from "./api-version.js";
 import { sizeSchema } from "./resources.js";
+
+/** Clients of version 1 of the API throw on any other cause, so this list never grows. */
+export const VERSION_1_CAUSES = [
+  "success",
+  "exit",
+  "out-of-memory",
+  "interrupted",
+  "straggler",
+  "preempted",
+  "superseded",
+  "cancelled",
+  "timeout",
+  "node-lost",
+  "launch-failed",
+] as const;
+
+/** Add a new cause here, with the nearest cause of version 1, which older callers get in its place. */
+export const ADDED_CAUSES = {} as const satisfies Record<string, (typeof VERSION_1_CAUSES)[number]>;
+
+export const causeSchema = z.enum([...VERSION_1_CAUSES, ...keysOf<keyof typeof ADDED_CAUSES>(ADDED_CAUSES)]);
+export type Cause = z.infer<typeof causeSchema>;
 
 /** These are the causes for which Drover itself ends an attempt. */
 export const STOP_CAUSES = [
@@ -10,11 +32,8 @@ export const STOP_CAUSES = [
   "timeout",
   "node-lost",
   "launch-failed",
-] as const;
+] as const satisfies Cause[];
 export type StopCause = (typeof STOP_CAUSES)[number];
-
-export const causeSchema = z.enum(["success", "exit", "out-of-memory", "interrupted", ...STOP_CAUSES]);
-export type Cause = z.infer<typeof causeSchema>;
 
 export const MAX_OUTPUT_BYTES = 4096;
 
@@ -70,7 +89,7 @@ export const attemptSchema = sizeSchema.extend({
   speculative: z.boolean(),
   startedAt: z.number().optional(),
   endedAt: z.number().optional(),
-  cause: causeSchema.optional(),
+  cause: openEnum(causeSchema).optional(),
   /** The detail explains the cause, or gives a warning about a success. */
   detail: z.string().optional(),
   /** It is true if no retry can fix the cause. */

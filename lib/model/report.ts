@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { openEnum } from "./api-version.js";
 import { attemptSchema, causeSchema, interventionOutcomeSchema, interventionSchema } from "./attempt.js";
 import { sizeSchema } from "./resources.js";
 import { waitReasonSchema } from "./waiting.js";
@@ -51,7 +52,7 @@ const groupReportSchema = z.object({
   requested: sizeSchema,
   sizing: z.enum(["requested", "learned"]),
   /** The attempts of the group's finished tasks are counted by cause. */
-  causes: z.partialRecord(causeSchema, z.int()),
+  causes: z.partialRecord(openEnum(causeSchema), z.int()),
   /** These sum memory times run time over the finished tasks, for the requested, allocated and peak memory. */
   memory: z.object({
     requestedGiBHours: z.number(),

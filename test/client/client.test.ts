@@ -5,12 +5,13 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { DroverClient } from "../../lib/client/client.js";
 import { CredentialsError, UnreachableError } from "../../lib/client/errors.js";
 import { ForbiddenError, InputError, NotFoundError } from "../../lib/model/errors.js";
-import { aJobReport, aTaskReport } from "../support/reports.js";
+import { aGroupReport, aJobReport, anAttemptReport, aTaskReport } from "../support/reports.js";
 
 interface Seen {
   method?: string;
   url: URL;
   authorization?: string;
+  version?: unknown;
   body: Record<string, unknown>;
 }
 type Answer = [status: number, body: unknown] | "hang up";
@@ -24,7 +25,13 @@ async function api(answer: (request: Seen, before: number) => Answer) {
   const server = createServer(async (request, response) => {
     const { method, url = "", headers } = request;
     const body = JSON.parse((await text(request)) || "{}");
-    seen.push({ method, url: new URL(url, "http://api"), authorization: headers.authorization, body });
+    seen.push({
+      method,
+      url: new URL(url, "http://api"),
+      authorization: headers.authorization,
+      version: headers["drover-api-version"],
+      body,
+    });
     const reply = answer(seen.at(-1)!, seen.length - 1);
     if (reply === "hang up") request.socket.destroy();
     else response.writeHead(reply[0]).end(JSON.stringify(reply[1]));
@@ -45,6 +52,27 @@ describe("a call", () => {
       /^AWS4-HMAC-SHA256 Credential=key\/\d{8}\/eu-west-1\/execute-api\//,
     );
   });
+
+  it.each([
+    ["job", aJobReport({ groups: [aGroupReport({ causes: { exit: 1, "solar-flare": 2 }, sunspots: 3 })] })],
+    ["tasks", { tasks: [aTaskReport({ attempts: [anAttemptReport({ cause: "solar-flare" })] })], total: 1 }],
+    [
+      "why",
+      {
+        id: "j1",
+        state: "waiting",
+        waiting: [{ group: "g", index: 0, tasks: 1, code: "eclipse", numbers: {}, message: "", remedy: "" }],
+        notes: [],
+      },
+    ],
+  ])(
+    "of %s announces its version, and keeps the values and fields that it does not know",
+    async (route, reply) => {
+      const { client, seen } = await api(() => [200, reply]);
+      expect(await client.call(route, { job: "j1" })).toEqual(reply);
+      expect(seen[0]!.version).toBe("2");
+    },
+  );
 
   it("outlasts a throttle, a fault and a lost reply, and submits under one key throughout", async () => {
     const answers: Answer[] = [[429, {}], [502, {}], "hang up", [200, submitted]];

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { API_VERSION_HEADER, OPEN_LISTS_VERSION } from "../../model/api-version.js";
 import { InputError, NotFoundError } from "../../model/errors.js";
 import { parseInput } from "../../model/parse.js";
 import { ROUTES, type Route, type RouteName } from "../../model/routes.js";
@@ -15,6 +16,7 @@ import { logs } from "./logs.js";
 import { revisions } from "./revisions.js";
 import * as submit from "./submit.js";
 import { tasks } from "./task-reports.js";
+import { forVersion1 } from "./version-1.js";
 import { why } from "./why.js";
 
 const OPERATIONS: { [Name in RouteName]: Operation<Name> } = {
@@ -36,6 +38,7 @@ const OPERATIONS: { [Name in RouteName]: Operation<Name> } = {
 export const requestSchema = z.object({
   httpMethod: z.string(),
   path: z.string(),
+  headers: z.record(z.string(), z.unknown()).nullish(),
   queryStringParameters: z.record(z.string(), z.string()).nullish(),
   body: z.string().nullish(),
   isBase64Encoded: z.boolean().optional(),
@@ -68,7 +71,7 @@ export async function serve(services: Services, request: Request): Promise<Respo
   }
 }
 
-function perform(services: Services, request: Request): Promise<unknown> {
+async function perform(services: Services, request: Request): Promise<unknown> {
   const { httpMethod, path, queryStringParameters, requestContext } = request;
   const match = MATCHERS.find(({ route, pattern }) => route.method === httpMethod && pattern.test(path));
   if (!match) throw new NotFoundError(`there is no route ${httpMethod} ${path}`);
@@ -85,7 +88,17 @@ function perform(services: Services, request: Request): Promise<unknown> {
   };
   // The table above pairs each operation with its own route's request.
   const operation = OPERATIONS[match.name] as Operation<RouteName>;
-  return operation(services, parseInput(ROUTES[match.name].request, fields), caller);
+  const version = apiVersionOf(request);
+  const reply = await operation(services, parseInput(ROUTES[match.name].request, fields), caller);
+  return version >= OPEN_LISTS_VERSION ? reply : forVersion1(match.name, reply);
+}
+
+/** API Gateway passes a header's name in the case in which the caller wrote it. */
+function apiVersionOf({ headers }: Request): number {
+  const [, version = "1"] =
+    Object.entries(headers ?? {}).find(([name]) => name.toLowerCase() === API_VERSION_HEADER) ?? [];
+  if (/^[1-9]\d{0,8}$/.test(String(version))) return Number(version);
+  throw new InputError(`the header ${API_VERSION_HEADER} must be a whole number from 1 up`);
 }
 
 function bodyOf({ body, isBase64Encoded }: Request): object {
