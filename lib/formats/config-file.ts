@@ -6,17 +6,17 @@ import { isMapping, Problems } from "../model/parse.js";
 import { type LoadedFile, parseDocument } from "./document.js";
 import { readTextSync } from "./text.js";
 
-/** Each selector script's text is put beside its name, as `source`. An empty file is an empty configuration. */
+/** Reads a configuration, and adds each selector script's text to it as `source`. An empty file is allowed. */
 export function readConfigFile(file: string): LoadedFile {
   const loaded = parseDocument(file, readTextSync(file, MAX_DOCUMENT_BYTES));
-  const { document = {}, dependsOn } = loaded;
+  const { document = {}, filesRead } = loaded;
   const selectors = isMapping(document) && Array.isArray(document.selectors) ? document.selectors : [];
 
   const problems = new Problems();
   for (const [at, selector] of selectors.slice(0, MAX_SELECTORS).entries()) {
     if (!isMapping(selector) || typeof selector.script !== "string" || "source" in selector) continue;
     const script = isAbsolute(selector.script) ? selector.script : join(dirname(file), selector.script);
-    dependsOn.push(resolve(script));
+    filesRead.push(resolve(script));
     try {
       selector.source = readTextSync(script, MAX_SCRIPT_BYTES);
     } catch (error) {

@@ -4,29 +4,32 @@ import { checkDocumentLimits } from "../model/input-limits.js";
 import { parseYaml } from "./yaml.js";
 
 export interface LoadedFile {
-  /** What the API takes: the file's content, with the files that it names read in. */
+  /** This is what the API takes: the file's content, with the content of the files that it names. */
   document: unknown;
-  /** Absolute. */
+  /** This is the absolute path of the folder that holds the file. */
   folder: string;
-  /** Adds file, line and column to the problems found in the document, and puts them in the file's order. */
+  /** Adds the file, line and column to each problem found in the document, and sorts the problems by line. */
   locate(error: InputError): InputError;
-  /** The absolute path of every file that was read. */
-  dependsOn: string[];
+  /** These are the absolute paths of all the files that were read. */
+  filesRead: string[];
 }
 
-/** One of these with every line commented out is as good as absent. An empty `items` or `memory` is a mistake. */
+/**
+ * When every line under one of these keys is commented out, the key is treated as absent. Other empty keys, such as
+ * `items` or `memory`, are mistakes and are refused.
+ */
 const OPTIONAL_SECTIONS = new Set<unknown>(
   `defaults dependsOn env secrets resources retry placement stragglerHandling clusters localNodes limits presets
   selectors properties dispatch preemption tags volumes quota`.split(/\s+/),
 );
 
 export function parseDocument(file: string, text: string): LoadedFile {
-  const { value, placeOf } = parseYaml(file, withoutJsonComments(text), readScalar);
+  const { value, positionOf } = parseYaml(file, withoutJsonComments(text), readScalar);
 
   function locate(error: InputError): InputError {
     const problems = error.problems.map((problem): Problem => {
       if (problem.file !== undefined || !problem.path) return problem;
-      return { ...problem, file, ...placeOf(problem.path) };
+      return { ...problem, file, ...positionOf(problem.path) };
     });
     const lineOf = (problem: Problem): number =>
       (problem.file === file && problem.line) || Number.MAX_SAFE_INTEGER;
@@ -35,7 +38,7 @@ export function parseDocument(file: string, text: string): LoadedFile {
     );
   }
   checkFileLimits(file, value);
-  return { document: value, folder: dirname(resolve(file)), locate, dependsOn: [resolve(file)] };
+  return { document: value, folder: dirname(resolve(file)), locate, filesRead: [resolve(file)] };
 }
 
 export function checkFileLimits(file: string, document: unknown): void {
@@ -49,8 +52,9 @@ export function checkFileLimits(file: string, document: unknown): void {
 }
 
 /**
- * A scalar becomes a number or a boolean only if that prints as it was typed. So `007` and `1.10` stay text, and
- * a key that wants a number reads it from the text. A selector's `properties` have no schema to do that for them.
+ * Converts a scalar to a number or a boolean only if the result prints as it was typed. So `007` and `1.10` stay
+ * text, and the schema parses that text where it wants a number. A selector's `properties` have no schema, so their
+ * numbers are converted here.
  */
 function readScalar(typed: string, path: Path): unknown {
   if (typed === "true" || typed === "false") return typed === "true";
@@ -69,7 +73,7 @@ function readScalar(typed: string, path: Path): unknown {
   return isText && typed !== "" ? typed : null;
 }
 
-/** Editors allow `//` and block comments in JSON. They become spaces, so that every place stays where it was. */
+/** Replaces the `//` and block comments that editors allow in JSON with spaces, so that no position changes. */
 export function withoutJsonComments(text: string): string {
   if (!/^\s*(\{\s*["/]|\/[/*])/.test(text) || !/\/[/*]/.test(text)) return text;
   return text.replace(

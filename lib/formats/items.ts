@@ -9,17 +9,17 @@ import { readText } from "./text.js";
 
 interface ItemList {
   items: (string | Item)[];
-  /** The line of each item. */
+  /** Each item came from the line at the same index here. */
   lines: number[];
 }
 
 /**
- * Reads a `.csv` or `.tsv` as a table, and anything else as an item a line. `mentioned` are the variables that the
- * job uses: a column that differs from one only in letter case is given that spelling too.
+ * Reads a `.csv` or `.tsv` file as a table, and any other file as one item a line. `mentioned` lists the variables
+ * that the job uses. A column that differs from one of them only in letter case is also given that spelling.
  */
 export async function readItems(file: string, mentioned: readonly string[] = []): Promise<ItemList> {
   // Every row becomes an item that names every column, as in `"NAME":"",`, however short the row is.
-  const screen = (header: string[], rows: number): void => {
+  const checkSize = (header: string[], rows: number): void => {
     const names = header.filter(Boolean);
     if (rows * (names.join("").length + 6 * names.length) <= MAX_DOCUMENT_BYTES) return;
     const message = `with its columns named in every item, this is over the limit of ${describeLimit(MAX_DOCUMENT_BYTES)}`;
@@ -27,7 +27,7 @@ export async function readItems(file: string, mentioned: readonly string[] = [])
   };
   const list = /\.(csv|tsv)$/i.test(file)
     ? itemsOfTable(
-        await readTable(file, { columns: [], limit: MAX_DOCUMENT_BYTES, maxRows: MAX_ITEM_ROWS, screen }),
+        await readTable(file, { columns: [], limit: MAX_DOCUMENT_BYTES, maxRows: MAX_ITEM_ROWS, checkSize }),
         mentioned,
       )
     : itemsOfLines(await readText(file, MAX_DOCUMENT_BYTES));
@@ -62,13 +62,16 @@ function itemsOfTable(table: Table, mentioned: readonly string[]): ItemList {
       const message = `the header's cell ${at + 1}, ${quote(title)}, cannot name a variable: ${fault}; a table starts with a header, and a plain list goes in a .txt file`;
       problems.include({ file, line: headerLine, message });
     }
-    const respelt = mentioned.filter((name) => name.toLowerCase() === variable.toLowerCase());
-    return (respelt.includes(variable) ? [variable] : [variable, ...respelt]).map((name) => ({ name, at }));
+    const spellings = mentioned.filter((name) => name.toLowerCase() === variable.toLowerCase());
+    return (spellings.includes(variable) ? [variable] : [variable, ...spellings]).map((name) => ({
+      name,
+      at,
+    }));
   });
 
   const valueColumn = ["item", "value"].find((column) => table.has(column)) ?? columns[0]?.[1] ?? "";
-  // A column of small, medium and large is a variable like any other.
-  const weighted = rows.some((row) => parseNumber(table.text(row, "size"), ",") !== undefined);
+  // A `size` column of words, such as small and large, is only a variable and gives the items no size.
+  const hasSizes = rows.some((row) => parseNumber(table.text(row, "size"), ",") !== undefined);
   const last = rows.at(-1);
   if (last && /^(grand )?totals?:?$/i.test(last.cells[0] ?? "") && last.cells.includes("")) {
     problems.include({
@@ -78,7 +81,7 @@ function itemsOfTable(table: Table, mentioned: readonly string[]): ItemList {
     });
   }
   const items = rows.map((row): Item => {
-    const size = weighted ? problems.attempt(() => table.number(row, "size")) : undefined;
+    const size = hasSizes ? problems.attempt(() => table.number(row, "size")) : undefined;
     const env = Object.fromEntries(variables.map(({ name, at }) => [name, row.cells[at] ?? ""]));
     return { value: table.text(row, valueColumn), ...(size !== undefined && { size }), env };
   });

@@ -19,11 +19,17 @@ import { readText } from "./text.js";
 
 type Keys = Record<string, unknown>;
 
-/** A command that says `$PATH` means the node's, even beside a column called path. */
+/**
+ * A command that uses one of these means the shell's variable, even if a table has a column of that name in lower
+ * case.
+ */
 const SHELL_VARIABLES =
   /^(PATH|HOME|USER|SHELL|LANG|PWD|TMPDIR|TERM|HOSTNAME|RANDOM|SECONDS|UID|LINES|COLUMNS)$/;
 
-/** `env` is what `--env` gave: it wins over the variables of `defaults` and of every group. */
+/**
+ * Reads a job file and the item files that it names. `env` holds the `--env` flags, which override the variables of
+ * `defaults` and of every group.
+ */
 export async function readJobFile(
   file: string,
   { env = {} }: { env?: Record<string, string> } = {},
@@ -46,7 +52,7 @@ export async function readJobFile(
   problems.throwIfAny();
 
   const document: Keys = { name: parse(file).name, ...loaded.document };
-  const blocks = ownBlocks(document);
+  const blocks = copySettingsBlocks(document);
   const sources = new Map<string, { file: string; lines: number[] }>();
   const mentioned = mentionedVariables(blocks.map(({ keys }) => keys));
   let bytes = 0;
@@ -54,10 +60,10 @@ export async function readJobFile(
     if (path[0] === "groups" && Object.keys(env).length > 0 && isMapping(keys.env ?? {})) {
       keys.env = { ...Object(keys.env), ...env };
     }
-    // Admission says the same, but only once megabytes have been copied to it.
+    // Admission would refuse this too, but only after megabytes had been sent to it.
     if (path[0] === "groups" && typeof keys.command === "string" && keys.command.length > MIB)
       problems.add([...path, "command"], COMMAND_TOO_LONG);
-    // Beside another source of tasks it is left as it is, for admission to refuse.
+    // When the group has another source of tasks too, `itemsFrom` is left in place so that admission refuses it.
     if (typeof keys.itemsFrom !== "string" || "items" in keys || "count" in keys || "matrix" in keys)
       continue;
     const source = isAbsolute(keys.itemsFrom) ? keys.itemsFrom : join(dirname(file), keys.itemsFrom);
@@ -71,7 +77,8 @@ export async function readJobFile(
       bytes += JSON.stringify(items).length;
     } catch (error) {
       if (!(error instanceof InputError)) throw error;
-      for (const problem of error.problems) problems.include(asSeenFrom([...path, "itemsFrom"], problem));
+      for (const problem of error.problems)
+        problems.include(locateAtReference([...path, "itemsFrom"], problem));
     }
     if (bytes > MAX_DOCUMENT_BYTES) break;
   }
@@ -91,26 +98,29 @@ export async function readJobFile(
     throw locate(nameGroups(new InputError(problems.list), document));
   }
   const read = [...sources.values()].map((source) => resolve(source.file));
-  return { document, folder: loaded.folder, locate, dependsOn: [...new Set([...loaded.dependsOn, ...read])] };
+  return { document, folder: loaded.folder, locate, filesRead: [...new Set([...loaded.filesRead, ...read])] };
 }
 
-/** Puts copies of `defaults` and the groups in the document, since an alias may share them, and returns those. */
-function ownBlocks(document: Keys): { keys: Keys; path: Path }[] {
+/**
+ * Replaces `defaults` and each group with a copy, and returns the copies. They can then be edited safely even if a
+ * YAML alias shares the originals.
+ */
+function copySettingsBlocks(document: Keys): { keys: Keys; path: Path }[] {
   const blocks: { keys: Keys; path: Path }[] = [];
-  const own = (value: unknown, path: Path): unknown => {
+  const copy = (value: unknown, path: Path): unknown => {
     if (!isMapping(value)) return value;
     const keys = { ...value };
     blocks.push({ keys, path });
     return keys;
   };
-  if ("defaults" in document) document.defaults = own(document.defaults, ["defaults"]);
+  if ("defaults" in document) document.defaults = copy(document.defaults, ["defaults"]);
   if (Array.isArray(document.groups) && document.groups.length <= MAX_GROUPS) {
-    document.groups = document.groups.map((group, at) => own(group, ["groups", at]));
+    document.groups = document.groups.map((group, at) => copy(group, ["groups", at]));
   }
   return blocks;
 }
 
-/** The variables that commands expand and dependencies match on, other than those that the job sets itself. */
+/** Returns the variables that commands expand or dependencies match on, except those that the job sets itself. */
 function mentionedVariables(blocks: Keys[]): string[] {
   const names = blocks.flatMap(({ command, dependsOn }) => [
     ...(JSON.stringify(command ?? "").match(/(?<=\$\{?|\benv\.)[A-Za-z_]\w*/g) ?? []),
@@ -122,7 +132,7 @@ function mentionedVariables(blocks: Keys[]): string[] {
   return [...new Set(names)].filter((name) => !set.has(name) && !SHELL_VARIABLES.test(name));
 }
 
-/** A fault of a whole file, such as its absence, is shown where the job names it. */
-function asSeenFrom(path: Path, problem: Problem): Problem {
+/** Moves a problem with a whole file, such as its absence, to the place where the job names that file. */
+function locateAtReference(path: Path, problem: Problem): Problem {
   return problem.line === undefined ? { path, message: `${problem.file}: ${problem.message}` } : problem;
 }

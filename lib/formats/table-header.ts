@@ -6,63 +6,76 @@ const SAMPLE_LINES = 100;
 const SAMPLE_CHARACTERS = 65_536;
 const MAX_TITLE_LINES = 5;
 
-interface Line {
-  /** From 1. */
+interface SampledRow {
+  /** Lines count from 1. */
   line: number;
   typed: string;
   delimiter: string;
   cells: string[];
 }
 
-/** Columns are the same whatever their letter case, and whether words are joined by a space, `-` or `_`. */
+/** Returns the key by which columns are compared. It ignores letter case, and treats a space, `-` and `_` alike. */
 export function columnKey(column: string): string {
   return column.toLowerCase().replace(/[\s_-]+/g, "_");
 }
 
-/** The row that names most of the wanted columns, or else the first below any titles. */
-export function findHeader(text: string, wanted: readonly string[]): Line | undefined {
+/**
+ * Returns the row that names most of the wanted columns. If no row names any, returns the first row below the titles.
+ */
+export function findHeader(text: string, wanted: readonly string[]): SampledRow | undefined {
   const sample = sampleOf(text);
-  const readings = DELIMITERS.map((delimiter) =>
-    sample.map(({ line, typed }): Line => ({ line, typed, delimiter, cells: cellsOf(typed, delimiter) })),
+  const rowsByDelimiter = DELIMITERS.map((delimiter) =>
+    sample.map(
+      ({ line, typed }): SampledRow => ({ line, typed, delimiter, cells: cellsOf(typed, delimiter) }),
+    ),
   );
-  const named = ({ cells }: Line): number => {
+  const countWanted = ({ cells }: SampledRow): number => {
     const keys = cells.map(columnKey);
     return wanted.filter((column) => keys.includes(columnKey(column))).length;
   };
-  const naming = best(readings.flat(), named);
-  if (naming && named(naming) > 0) return naming;
+  const bestNamed = best(rowsByDelimiter.flat(), countWanted);
+  if (bestNamed && countWanted(bestNamed) > 0) return bestNamed;
 
-  const candidates = readings.flatMap((reading) => {
-    const rows = reading.filter((row) => !isRemark(row));
-    const header = belowTitles(rows);
+  const candidates = rowsByDelimiter.flatMap((sampled) => {
+    const rows = sampled.filter((row) => !isComment(row));
+    const header = firstRowBelowTitles(rows);
     return header ? [{ header, rows: rows.filter(({ line }) => line >= header.line) }] : [];
   });
-  return best(candidates, ({ header, rows }) => plausibility(header, rows))?.header;
+  return best(candidates, ({ header, rows }) => headerScore(header, rows))?.header;
 }
 
-/** A comment, or a line that goes on for as long as a cell's quotes are open. */
+/** This matches one record: a comment, or a line together with any further lines that a quoted cell spans. */
 const RECORD = /(#.*|(?:(?<![^\n,;\t|])"(?:[^"]|"")*"|.)*)\n/g;
 
-function sampleOf(text: string): Pick<Line, "line" | "typed">[] {
+function sampleOf(text: string): Pick<SampledRow, "line" | "typed">[] {
   const records = [...`${text.slice(0, SAMPLE_CHARACTERS)}\n`.matchAll(RECORD)].slice(0, SAMPLE_LINES);
   return records.map(({ 1: typed = "", index }) => ({ line: positionAt(text, index).line, typed }));
 }
 
-/** A comment, or the `sep=;` that Excel reads. `#a,b` on the first line is how some tools write a header. */
-function isRemark({ line, typed, cells }: Line): boolean {
+/**
+ * Returns whether a line is a comment or Excel's `sep=;` hint. A first line such as `#a,b` is a header, because some
+ * tools write one that way.
+ */
+function isComment({ line, typed, cells }: SampledRow): boolean {
   const isHeader = line === 1 && cells.length > 1 && /^#\w[^ ]*$/.test(typed);
   return /^\s*(#|"?sep=.?"?$)/.test(typed) && !isHeader;
 }
 
-/** Names count for most, since a row with decimal commas splits at commas too, and makes a poor header. */
-function plausibility(header: Line, rows: Line[]): number {
+/**
+ * Scores how likely a row is to be the header. Cells that look like names count most, because a data row with decimal
+ * commas also splits evenly at commas.
+ */
+function headerScore(header: SampledRow, rows: SampledRow[]): number {
   const names = header.cells.filter((cell) => /^\p{L}[\p{L}\d _-]*$/u.test(cell)).length;
   const alike = rows.filter(({ cells }) => cells.length > 1 && cells.length === header.cells.length).length;
   return (names > 1 ? names * SAMPLE_LINES : 0) + alike + (names === 1 ? 0.5 : 0);
 }
 
-/** Titles are a few narrower lines above an empty one, or a lone cell above a wider table. */
-function belowTitles(rows: Line[]): Line | undefined {
+/**
+ * Returns the first row that is not a title. Titles are a few narrow lines above an empty line, or a single cell
+ * above a wider table.
+ */
+function firstRowBelowTitles(rows: SampledRow[]): SampledRow | undefined {
   const filled = rows.map(({ cells }) => cells.filter(Boolean).length);
   const width = Math.max(...filled);
   const first = filled.findIndex((count) => count > 0);

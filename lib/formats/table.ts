@@ -11,27 +11,27 @@ import { columnKey, findHeader } from "./table-header.js";
 import { readText } from "./text.js";
 
 interface TableOptions {
-  /** The columns that must be there. They also tell the header from the titles above it. */
+  /** The table must have these columns. They also help to tell the header from the titles above it. */
   columns: readonly string[];
-  /** How to get a column that is missing. */
+  /** Returns advice on how to add a missing column. */
   advice?: (column: string) => string;
-  /** On the file, in bytes. */
+  /** The file may have at most this many bytes. */
   limit?: number;
   maxRows?: number;
-  /** May refuse a table by its header and the number of lines below it that hold a value, before any is parsed. */
-  screen?: (header: string[], lines: number) => void;
+  /** This is called before any row is parsed, with the header and the number of rows. It throws to refuse the table. */
+  checkSize?: (header: string[], lines: number) => void;
 }
 
 export interface Row {
-  /** Where it starts in the file, from 1. */
+  /** The row starts on this line of the file. Lines count from 1. */
   line: number;
   cells: string[];
 }
 
-/** Reads values separated by commas, semicolons or tabs, passing over titles, `#` comments and empty rows. */
+/** Reads values separated by commas, semicolons or tabs. It skips titles, `#` comments and empty rows. */
 export async function readTable(
   file: string,
-  { columns, advice, limit, maxRows, screen }: TableOptions,
+  { columns, advice, limit, maxRows, checkSize }: TableOptions,
 ): Promise<Table> {
   const text = await readText(file, limit);
   if (maxRows !== undefined && countLines(text) > maxRows + 1) {
@@ -51,7 +51,7 @@ export async function readTable(
   const repeated = keys.find((key, at) => key !== "" && keys.indexOf(key) < at);
   if (repeated) throw refuse(header.line, `has two columns called ${quote(repeated)}`);
 
-  screen?.(header.cells, countLines(text, /^[^#\n\w]*\w.*/gm) - header.line);
+  checkSize?.(header.cells, countLines(text, /^[^#\n\w]*\w.*/gm) - header.line);
 
   const rows: Row[] = [];
   const width = keys.findLastIndex(Boolean) + 1;
@@ -83,21 +83,21 @@ export async function readTable(
   return new Table(file, header.cells.slice(0, width), header.line, rows);
 }
 
-/** Empty ones aside. Counting is far quicker than parsing. */
+/** Counts the lines that are not empty, which is far quicker than parsing them. */
 function countLines(text: string, line = /.+/g): number {
   let lines = 0;
   while (line.test(text)) lines += 1;
   return lines;
 }
 
-/** Columns are named in any letter case. A cell of a column that is not there is empty. */
+/** A table finds its columns in any letter case. The cells of a missing column read as empty. */
 export class Table {
   private readonly positions: Map<string, number>;
   private readonly marks = new Map<string, DecimalMark | "mixed" | undefined>();
 
   constructor(
     readonly file: string,
-    /** As typed. */
+    /** The header keeps its cells as they were typed. */
     readonly header: string[],
     readonly headerLine: number,
     readonly rows: Row[],
@@ -113,7 +113,10 @@ export class Table {
     return row.cells[this.positions.get(column) ?? this.positions.get(columnKey(column)) ?? -1] ?? "";
   }
 
-  /** Nothing for an empty cell. `1,500` is read by the decimal mark of the column's other cells, or refused. */
+  /**
+   * Returns a cell's number, or `undefined` if the cell is empty. An ambiguous number such as `1,500` is read with
+   * the decimal mark of the column's other cells, and is refused if they show none.
+   */
   number(row: Row, column: string): number | undefined {
     const cell = this.text(row, column);
     if (cell === "") return undefined;
@@ -127,7 +130,7 @@ export class Table {
     );
   }
 
-  /** An error that names the cell. */
+  /** Returns an error that names the cell. */
   refuse({ line }: Row, column: string, message: string): InputError {
     return new InputError([{ file: this.file, line, path: [column], message }]);
   }

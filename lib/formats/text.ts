@@ -6,7 +6,7 @@ import { MIB } from "../model/units.js";
 
 const DEFAULT_LIMIT = 64 * MIB;
 
-const FAULTS: Record<string, string> = {
+const READ_ERRORS: Record<string, string> = {
   ENOENT: "there is no such file",
   ENOTDIR: "there is no such file",
   EISDIR: "is a folder, not a file",
@@ -19,7 +19,7 @@ export async function readText(file: string, limit = DEFAULT_LIMIT): Promise<str
   return decode(file, bytes, limit);
 }
 
-/** For a caller that cannot wait, such as a CDK construct. */
+/** Does the same as `readText` for a caller that cannot await, such as a CDK construct. */
 export function readTextSync(file: string, limit: number): string {
   let bytes: Buffer;
   try {
@@ -31,7 +31,7 @@ export function readTextSync(file: string, limit: number): string {
 }
 
 function unreadable(file: string, { code = "", message }: NodeJS.ErrnoException): InputError {
-  return new InputError([{ file, message: FAULTS[code] ?? `cannot be read: ${message}` }]);
+  return new InputError([{ file, message: READ_ERRORS[code] ?? `cannot be read: ${message}` }]);
 }
 
 function decode(file: string, bytes: Buffer | undefined, limit: number): string {
@@ -55,7 +55,7 @@ function decode(file: string, bytes: Buffer | undefined, limit: number): string 
   return text.replace(/\r\r?\n|\r/g, "\n");
 }
 
-/** The line and column, from 1, of an offset into a text. */
+/** Returns the line and column of an offset into a text. Both count from 1. */
 export function positionAt(text: string, offset: number): { line: number; column: number } {
   let line = 1;
   let start = 0;
@@ -66,7 +66,10 @@ export function positionAt(text: string, offset: number): { line: number; column
   return { line, column: offset - start + 1 };
 }
 
-/** Nothing if the file is longer. A stream, so that a pipe or a device that never ends is cut off too. */
+/**
+ * Returns the file's bytes, or `undefined` if it is over the limit. It streams, so that an endless pipe is cut off
+ * too.
+ */
 async function readUpTo(file: string, limit: number): Promise<Buffer | undefined> {
   if ((await stat(file)).size > limit) return undefined;
   const chunks = await createReadStream(file, { end: limit, highWaterMark: MIB }).toArray();

@@ -13,29 +13,37 @@ import { isMapping } from "../model/parse.js";
 import { plural } from "../model/units.js";
 import { positionAt } from "./text.js";
 
-/** Gives a scalar without quotes its type. `undefined` leaves its key out. */
+/** Converts an unquoted scalar to its value. If it returns `undefined`, the key is left out. */
 type ScalarReader = (typed: string, path: Path) => unknown;
 
-interface Parsed {
+interface ParsedYaml {
   value: unknown;
-  /** The line and column of what a path leads to, or else of the nearest thing above it. */
-  placeOf(path: Path): { line: number; column: number };
+  /** Returns the line and column of the value at a path, or of its nearest ancestor that is in the file. */
+  positionOf(path: Path): { line: number; column: number };
 }
 
-/** Reads YAML, and so JSON too. It is built from the parser's events, which keep each scalar as it was typed. */
-export function parseYaml(file: string, text: string, readScalar: ScalarReader): Parsed {
+/**
+ * Parses YAML, and therefore JSON too. The value is built from the parser's events, because they keep each scalar as
+ * it was typed.
+ */
+export function parseYaml(file: string, text: string, readScalar: ScalarReader): ParsedYaml {
   const events = eventsOf(file, text);
-  const builder = new Builder(file, text, events, readScalar);
+  const builder = new DocumentBuilder(file, text, events, readScalar);
   const value = builder.document();
-  return { value, placeOf: (path) => positionAt(text, builder.offsetOf(value, path)) };
+  return { value, positionOf: (path) => positionAt(text, builder.offsetOf(value, path)) };
 }
 
-/** Quoted text and comments; or a mark that starts a value, or the first key of a mapping in a list; or an alias. */
+/**
+ * This matches quoted text and comments, so that they are skipped. Its first group captures a character that starts a
+ * value or the first key of a mapping in a list, and its second group captures an alias.
+ */
 const VALUE_MARKS =
   /"[^"\n]*"|'[^'\n]*'|(?<!\S)#.*|([,[{]|[:?-](?=\s)|(?<=- )(?=[^\s:,{[]{1,99}:\s).|(?<="):)|(?<=[,[]|[,:-] )(\*)\w/g;
 
-/** The parser cannot be stopped part of the way, so its work is estimated first. */
-function limitPassedBy(text: string): string | undefined {
+/**
+ * Returns the limit that the text exceeds, if any. The parser cannot be interrupted, so its work is estimated first.
+ */
+function exceededLimit(text: string): string | undefined {
   let values = 0;
   let aliases = 0;
   for (const [, mark, alias] of text.matchAll(VALUE_MARKS)) {
@@ -46,7 +54,7 @@ function limitPassedBy(text: string): string | undefined {
 }
 
 function eventsOf(file: string, text: string): Event[] {
-  const limit = text.length > MAX_FILE_VALUES && limitPassedBy(text);
+  const limit = text.length > MAX_FILE_VALUES && exceededLimit(text);
   if (limit) throw new InputError([{ file, message: `is over the limit of ${limit}` }]);
   try {
     return parseEvents(text, { maxDepth: MAX_DEPTH });
@@ -64,14 +72,14 @@ function setOwn(mapping: Record<string, unknown>, key: string, value: unknown): 
   else Object.defineProperty(mapping, key, { value, enumerable: true, writable: true, configurable: true });
 }
 
-class Builder {
+class DocumentBuilder {
   private next = 0;
   private aliases = 0;
   private mergedKeys = 0;
   private readonly path: Path[number][] = [];
   private readonly problems: Problem[] = [];
   private readonly anchors = new Map<string, { event: Event; value: unknown }>();
-  /** Where each entry of a list starts, or each key of a mapping, in the order of the file. */
+  /** This records the offset of each entry of a list, and of each key of a mapping, in the order of the file. */
   private readonly offsets = new Map<unknown, (string | number)[]>();
 
   constructor(
@@ -148,7 +156,7 @@ class Builder {
   private list(): unknown[] {
     const list: unknown[] = [];
     const offsets: number[] = [];
-    while (!this.closes()) {
+    while (!this.takeEnd()) {
       offsets.push(this.offsetOfNext());
       list.push(this.child(list.length) ?? null);
     }
@@ -160,7 +168,7 @@ class Builder {
     const mapping: Record<string, unknown> = {};
     const offsets: (string | number)[] = [];
     const merges: [unknown, number][] = [];
-    while (!this.closes()) {
+    while (!this.takeEnd()) {
       const offset = this.offsetOfNext();
       if (offsets.length >= MAX_KEYS * 2)
         this.stop(offset, `is over the limit of ${plural(MAX_KEYS, "key")} in one mapping`);
@@ -190,7 +198,7 @@ class Builder {
     this.stop(offset, "a key must be text: if this is a value, put it in quotes");
   }
 
-  /** A mapping's own keys win, and then those of the first mapping merged. */
+  /** Applies a `<<` merge key. The mapping's own keys win, and after them the keys of the earliest merged mapping. */
   private merge(mapping: Record<string, unknown>, source: unknown, offset: number): void {
     if (!isMapping(source)) {
       this.refuse(offset, "<< merges only keys and values");
@@ -212,13 +220,13 @@ class Builder {
     return value;
   }
 
-  private closes(): boolean {
+  private takeEnd(): boolean {
     const closing = (this.events[this.next]?.type ?? EVENT_ID.POP) === EVENT_ID.POP;
     if (closing) this.next += 1;
     return closing;
   }
 
-  /** An empty scalar has no place of its own, and borrows that of what came before it. */
+  /** Returns the offset of the next node. An empty scalar has no offset, so it takes that of the node before it. */
   private offsetOfNext(): number {
     for (let at = this.next; at >= 0; at--) {
       const event = this.events[at];

@@ -4,7 +4,7 @@ import type { ClassEntry } from "../model/config-file.js";
 import { quote } from "../model/errors.js";
 import { mustBe, suggest } from "../model/parse.js";
 import { clusterName, poolAndDescendants } from "./ducc-pools.js";
-import { type Block, type Findings, lineageOf, type Pair } from "./ducc-syntax.js";
+import { type Diagnostics, type DuccBlock, type Pair, withAncestors } from "./ducc-syntax.js";
 
 type Policy = SchedulingClass["policy"];
 
@@ -48,25 +48,27 @@ const DROPPED_KEYS = new Map([
   ["enforce", "a reservation is always of a whole node"],
 ]);
 
-/** A class that has a policy and a pool, of its own or by inheritance. */
-interface DuccClass extends Block {
+/** This is a class whose policy and pool are known, whether it states them or inherits them. */
+interface DuccClass extends DuccBlock {
   policy: Policy;
-  pool: Block;
-  /** Its own pairs, and those that it inherits. */
+  pool: DuccBlock;
+  /** These are its own pairs together with those that it inherits. */
   effective: Map<string, Pair>;
 }
 
-/** Drover's entries for DUCC's classes, in the same order and with the same parents. */
+/** Converts DUCC's classes to Drover's, in the same order and with the same parents. */
 export function convertClasses(
-  blocks: Map<string, Block>,
-  pools: Map<string, Block>,
-  findings: Findings,
+  blocks: Map<string, DuccBlock>,
+  pools: Map<string, DuccBlock>,
+  diagnostics: Diagnostics,
 ): ClassEntry[] {
-  const classes = [...blocks.values()].flatMap((block) => complete(block, blocks, pools, findings) ?? []);
-  for (const one of classes) checkKeys(one, findings);
+  const classes = [...blocks.values()].flatMap(
+    (block) => resolveClass(block, blocks, pools, diagnostics) ?? [],
+  );
+  for (const one of classes) checkKeys(one, diagnostics);
   checkPolicies(
     classes.filter(({ pairs }) => !pairs.has("abstract")),
-    findings,
+    diagnostics,
   );
 
   const clustersOf = ({ policy, pool }: DuccClass): string[] =>
@@ -74,26 +76,26 @@ export function convertClasses(
   return classes.map((one) => {
     const parent = classes.find(({ name }) => name === one.pairs.get("parent")?.value);
     const inheritsClusters = parent?.pool === one.pool && parent.policy === one.policy;
-    return { ...entryOf(one, findings), clusters: inheritsClusters ? undefined : clustersOf(one) };
+    return { ...entryOf(one, diagnostics), clusters: inheritsClusters ? undefined : clustersOf(one) };
   });
 }
 
-function complete(
-  block: Block,
-  blocks: Map<string, Block>,
-  pools: Map<string, Block>,
-  findings: Findings,
+function resolveClass(
+  block: DuccBlock,
+  blocks: Map<string, DuccBlock>,
+  pools: Map<string, DuccBlock>,
+  diagnostics: Diagnostics,
 ): DuccClass | undefined {
-  const inherited = lineageOf(block, blocks)
+  const inherited = withAncestors(block, blocks)
     .toReversed()
     .flatMap(({ pairs }) => [...pairs].filter(([key]) => !NOT_INHERITED.includes(key)));
   const effective = new Map([...inherited, ...block.pairs]);
   const required = <Name extends string>(key: string, known: Name[]): Name | undefined => {
     const pair = effective.get(key);
     const found = known.find((name) => name === pair?.value);
-    if (!pair) findings.refuse(block.line, `class ${quote(block.name)} has no ${key}`);
+    if (!pair) diagnostics.refuse(block.line, `class ${quote(block.name)} has no ${key}`);
     else if (!found)
-      findings.refuse(pair.line, `there is no ${key} ${quote(pair.value)}; ${suggest(pair.value, known)}`);
+      diagnostics.refuse(pair.line, `there is no ${key} ${quote(pair.value)}; ${suggest(pair.value, known)}`);
     return found;
   };
   const policy = required("policy", POLICIES);
@@ -101,20 +103,20 @@ function complete(
   return policy && pool && { ...block, policy, pool, effective };
 }
 
-function checkKeys({ policy, effective }: DuccClass, findings: Findings): void {
+function checkKeys({ policy, effective }: DuccClass, diagnostics: Diagnostics): void {
   for (const [key, { value, line }] of effective) {
     if (!KEYS[policy].includes(key)) {
       const elsewhere = POLICIES.filter((other) => KEYS[other].includes(key));
       const advice =
         elsewhere.length > 0 ? `it is for ${elsewhere.join(" and ")}` : suggest(key, KEYS[policy]);
-      findings.refuse(line, `a ${policy} class has no key ${quote(key)}; ${advice}`);
+      diagnostics.refuse(line, `a ${policy} class has no key ${quote(key)}; ${advice}`);
     } else if (DROPPED_KEYS.has(key)) {
-      findings.warn(line, `${key} is left out: ${DROPPED_KEYS.get(key)}`);
+      diagnostics.warn(line, `${key} is left out: ${DROPPED_KEYS.get(key)}`);
     } else if (key === "abstract" || key === "default") {
       if (/^(true)?$/i.test(value)) continue;
-      if (/\s/.test(value)) findings.refuse(line, `${key} ${mustBe("true", value)}`);
+      if (/\s/.test(value)) diagnostics.refuse(line, `${key} ${mustBe("true", value)}`);
       else
-        findings.warn(
+        diagnostics.warn(
           line,
           `${key} = ${value} is imported as true: DUCC looks only at whether the key is there`,
         );
@@ -122,12 +124,12 @@ function checkKeys({ policy, effective }: DuccClass, findings: Findings): void {
   }
 }
 
-/** DUCC is stricter than Drover in two ways, and a file that it would refuse was never in force. */
-function checkPolicies(classes: DuccClass[], findings: Findings): void {
+/** Makes two checks that DUCC makes and Drover does not, because a file that fails them cannot have been in use. */
+function checkPolicies(classes: DuccClass[], diagnostics: Diagnostics): void {
   for (const policy of POLICIES) {
     const [first] = classes.filter((one) => one.policy === policy);
     if (first && !classes.some((one) => one.policy === policy && one.pairs.has("default"))) {
-      findings.refuse(first.line, `no ${policy} class is the default: give one of them default = true`);
+      diagnostics.refuse(first.line, `no ${policy} class is the default: give one of them default = true`);
     }
   }
   const firstAt = new Map<number, DuccClass>();
@@ -137,32 +139,32 @@ function checkPolicies(classes: DuccClass[], findings: Findings): void {
     firstAt.set(priority, first);
     if (first.policy === one.policy || Number.isNaN(priority)) continue;
     const both = [first, one].map(({ name, policy }) => `${quote(name)} (${policy})`).join(" and ");
-    findings.refuse(one.line, `${both} share priority ${priority}, but a priority has only one policy`);
+    diagnostics.refuse(one.line, `${both} share priority ${priority}, but a priority has only one policy`);
   }
 }
 
 /** Reads the value of a block's key. A value that does not match is refused, and read as absent. */
 export function valueIn(
-  { pairs }: Block,
+  { pairs }: DuccBlock,
   key: string,
   kind: "number" | "flag",
-  findings: Findings,
+  diagnostics: Diagnostics,
 ): string | undefined {
   const pair = pairs.get(key);
   const [form, accepted] =
     kind === "number" ? [/^\d+$/, "a whole number"] : [/^(true|false)$/i, "true or false"];
   if (!pair || form.test(pair.value)) return pair?.value.toLowerCase();
-  findings.refuse(pair.line, `${key} ${mustBe(accepted, pair.value)}`);
+  diagnostics.refuse(pair.line, `${key} ${mustBe(accepted, pair.value)}`);
   return undefined;
 }
 
-function entryOf(one: DuccClass, findings: Findings): ClassEntry {
+function entryOf(one: DuccClass, diagnostics: Diagnostics): ClassEntry {
   const { name, policy, pairs } = one;
   const number = (key: string): number | undefined => {
-    const digits = valueIn(one, key, "number", findings);
+    const digits = valueIn(one, key, "number", diagnostics);
     return digits === undefined ? undefined : Number(digits);
   };
-  const doubling = valueIn(one, "expand-by-doubling", "flag", findings);
+  const doubling = valueIn(one, "expand-by-doubling", "flag", diagnostics);
   return {
     name,
     parent: pairs.get("parent")?.value,

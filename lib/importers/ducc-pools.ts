@@ -3,7 +3,7 @@ import { readText } from "../formats/text.js";
 import { InputError, quote } from "../model/errors.js";
 import { suggest } from "../model/parse.js";
 import { plural } from "../model/units.js";
-import { type Block, type Findings, lineageOf } from "./ducc-syntax.js";
+import { type Diagnostics, type DuccBlock, withAncestors } from "./ducc-syntax.js";
 
 const KEYS = ["nodefile", "parent"];
 const DROPPED_KEYS = new Map([
@@ -13,55 +13,57 @@ const DROPPED_KEYS = new Map([
 ]);
 const HOSTS_SHOWN = 5;
 
-/** A name that starts with dashes would read as an option on a command line. */
+/** Returns a pool's cluster name. DUCC's default pool is renamed, because its dashes would read as a flag. */
 export function clusterName(pool: string): string {
   return pool === "--default--" ? "default" : pool;
 }
 
-/** The pool and those below it, into which its fair-share work may spill. */
-export function poolAndDescendants(pool: Block, pools: Map<string, Block>): Block[] {
-  return [...pools.values()].filter((other) => lineageOf(other, pools).includes(pool));
+/** Returns the pool and the pools below it, all of which its fair-share work may use. */
+export function poolAndDescendants(pool: DuccBlock, pools: Map<string, DuccBlock>): DuccBlock[] {
+  return [...pools.values()].filter((other) => withAncestors(other, pools).includes(pool));
 }
 
-/** Checks the pools' keys and node files. Nodes join a cluster by themselves, so their names become advice. */
-export async function checkPools(pools: Block[], file: string, findings: Findings): Promise<void> {
+/**
+ * Checks the pools' keys and node files. Nodes join a cluster by themselves, so a warning says where to start agents.
+ */
+export async function checkPools(pools: DuccBlock[], file: string, diagnostics: Diagnostics): Promise<void> {
   const poolOfNodeFile = new Map<string | undefined, string>();
   const poolOfHost = new Map<string, string>();
   for (const pool of pools) {
-    checkKeys(pool, findings);
+    checkKeys(pool, diagnostics);
     const { value: nodeFile, line = pool.line } = pool.pairs.get("nodefile") ?? {};
-    const rival = poolOfNodeFile.get(nodeFile);
+    const otherPool = poolOfNodeFile.get(nodeFile);
     poolOfNodeFile.set(nodeFile, pool.name);
-    if (rival !== undefined) {
+    if (otherPool !== undefined) {
       const fault = nodeFile === undefined ? "both lack a nodefile" : "have the same nodefile";
-      findings.refuse(line, `pools ${quote(rival)} and ${quote(pool.name)} ${fault}`);
+      diagnostics.refuse(line, `pools ${quote(otherPool)} and ${quote(pool.name)} ${fault}`);
     } else if (nodeFile !== undefined) {
-      const hosts = await readHosts(nodeFile, dirname(file), (message) => findings.warn(line, message));
+      const hosts = await readHosts(nodeFile, dirname(file), (message) => diagnostics.warn(line, message));
       for (const host of hosts) {
         const other = poolOfHost.get(host);
         if (other)
-          findings.refuse(line, `node ${quote(host)} is in both ${quote(other)} and ${quote(pool.name)}`);
+          diagnostics.refuse(line, `node ${quote(host)} is in both ${quote(other)} and ${quote(pool.name)}`);
         poolOfHost.set(host, pool.name);
       }
       const command = `drover agent --cluster ${clusterName(pool.name)}`;
       if (hosts.length > 0)
-        findings.warn(line, `nodes are not imported: run \`${command}\` on ${listed(hosts)}`);
+        diagnostics.warn(line, `nodes are not imported: run \`${command}\` on ${describeHosts(hosts)}`);
     }
   }
 }
 
-function checkKeys({ pairs }: Block, findings: Findings): void {
+function checkKeys({ pairs }: DuccBlock, diagnostics: Diagnostics): void {
   for (const [key, { line }] of pairs) {
     const reason = DROPPED_KEYS.get(key);
-    if (reason) findings.warn(line, `${key} is left out: ${reason}`);
+    if (reason) diagnostics.warn(line, `${key} is left out: ${reason}`);
     else if (!KEYS.includes(key)) {
       const advice = suggest(key, [...KEYS, ...DROPPED_KEYS.keys()]);
-      findings.refuse(line, `a Nodepool has no key ${quote(key)}; ${advice}`);
+      diagnostics.refuse(line, `a Nodepool has no key ${quote(key)}; ${advice}`);
     }
   }
 }
 
-/** A host a line, following `import FILE`. Each file is read once, so imports may loop. */
+/** Reads one host a line, and follows `import FILE`. Each file is read only once, so a loop of imports is harmless. */
 async function readHosts(first: string, folder: string, warn: (message: string) => void): Promise<string[]> {
   const files = new Set([first]);
   const hosts = new Set<string>();
@@ -82,7 +84,7 @@ async function readHosts(first: string, folder: string, warn: (message: string) 
   return [...hosts];
 }
 
-function listed(hosts: string[]): string {
+function describeHosts(hosts: string[]): string {
   const more = hosts.length - HOSTS_SHOWN;
   return hosts.slice(0, HOSTS_SHOWN).join(", ") + (more > 0 ? ` and ${plural(more, "other")}` : "");
 }

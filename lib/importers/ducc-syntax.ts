@@ -3,22 +3,22 @@ import { suggest } from "../model/parse.js";
 
 const BLOCK_TYPES = ["Class", "Nodepool", "User"] as const;
 
-/** `TYPE NAME [PARENT] { pairs }`. A parent in the header is kept as the pair `parent`. */
-export interface Block {
+/** A block is written `TYPE NAME [PARENT] { pairs }`. A parent in the header is kept as the pair `parent`. */
+export interface DuccBlock {
   type: (typeof BLOCK_TYPES)[number];
   name: string;
   line: number;
   pairs: Map<string, Pair>;
 }
 
-/** Several words make one value, joined by spaces. */
+/** A pair is a key's value and its line. A value of several words has them joined by spaces. */
 export interface Pair {
   value: string;
   line: number;
 }
 
-/** Where an import puts what it finds wrong, and what it cannot carry over. */
-export interface Findings {
+/** An import reports here what is wrong with the file, and what it cannot carry over. */
+export interface Diagnostics {
   refuse(line: number | undefined, message: string): void;
   warn(line: number, message: string): void;
 }
@@ -47,14 +47,14 @@ class Parser {
     private readonly file: string,
   ) {}
 
-  blocks(): Block[] {
-    const blocks: Block[] = [];
+  blocks(): DuccBlock[] {
+    const blocks: DuccBlock[] = [];
     for (let token = this.nextStatement(); token; token = this.nextStatement())
       blocks.push(this.block(token));
     return blocks;
   }
 
-  private block({ text, line }: Token): Block {
+  private block({ text, line }: Token): DuccBlock {
     const type = BLOCK_TYPES.find((one) => one === text);
     if (!type)
       throw this.fault(line, `a block cannot start with ${quote(text)}; ${suggest(text, BLOCK_TYPES)}`);
@@ -120,48 +120,52 @@ class Parser {
 }
 
 /** Reads the blocks of a `ducc.classes` file, and stops at the first fault in its syntax. */
-export function parseBlocks(text: string, file: string): Block[] {
+export function parseBlocks(text: string, file: string): DuccBlock[] {
   return new Parser(tokenize(text), file).blocks();
 }
 
-/** The block, its parent, and so on, until a parent is absent, unknown or already listed. */
-export function lineageOf(block: Block, byName: Map<string, Block>): Block[] {
-  const lineage = new Set([block]);
-  for (const { pairs } of lineage) {
+/** Returns the block and its ancestors. It stops at a parent that is absent, unknown or already listed. */
+export function withAncestors(block: DuccBlock, byName: Map<string, DuccBlock>): DuccBlock[] {
+  const ancestry = new Set([block]);
+  for (const { pairs } of ancestry) {
     const parent = byName.get(pairs.get("parent")?.value ?? "");
-    if (parent) lineage.add(parent);
+    if (parent) ancestry.add(parent);
   }
-  return [...lineage];
+  return [...ancestry];
 }
 
-/** The blocks of one type by name, refusing a name declared twice, an unknown parent, and parents that loop. */
-export function family(blocks: Block[], type: Block["type"], findings: Findings): Map<string, Block> {
-  const byName = new Map<string, Block>();
+/** Returns the blocks of one type by name. It refuses a repeated name, an unknown parent and a loop of parents. */
+export function blocksByName(
+  blocks: DuccBlock[],
+  type: DuccBlock["type"],
+  diagnostics: Diagnostics,
+): Map<string, DuccBlock> {
+  const byName = new Map<string, DuccBlock>();
   for (const block of blocks.filter((one) => one.type === type)) {
     const first = byName.get(block.name);
     if (first)
-      findings.refuse(
+      diagnostics.refuse(
         block.line,
         `${type} ${quote(block.name)} is declared twice, first on line ${first.line}`,
       );
     else byName.set(block.name, block);
   }
 
-  const looping = new Set<Block>();
+  const looping = new Set<DuccBlock>();
   for (const block of byName.values()) {
     const parent = block.pairs.get("parent");
     if (!parent || looping.has(block)) continue;
-    const lineage = lineageOf(block, byName);
+    const ancestry = withAncestors(block, byName);
     if (!byName.has(parent.value)) {
       const advice = suggest(parent.value, [...byName.keys()]);
-      findings.refuse(
+      diagnostics.refuse(
         parent.line,
         `${quote(block.name)} names the unknown parent ${quote(parent.value)}; ${advice}`,
       );
-    } else if (lineage.at(-1)?.pairs.get("parent")?.value === block.name) {
-      for (const member of lineage) looping.add(member);
-      const loop = [...lineage, block].map(({ name }) => name).join(" -> ");
-      findings.refuse(parent.line, `${type} parents loop: ${loop}`);
+    } else if (ancestry.at(-1)?.pairs.get("parent")?.value === block.name) {
+      for (const member of ancestry) looping.add(member);
+      const loop = [...ancestry, block].map(({ name }) => name).join(" -> ");
+      diagnostics.refuse(parent.line, `${type} parents loop: ${loop}`);
     }
   }
   return byName;

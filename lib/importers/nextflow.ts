@@ -2,19 +2,19 @@ import type { z } from "zod";
 import { resolveConfig } from "../config/resolve.js";
 import { InputError, type Problem } from "../model/errors.js";
 import { formatMiB, plural } from "../model/units.js";
-import type { Machine, Settings, Warn } from "./nextflow/blocks.js";
-import { readConfigFile } from "./nextflow/config-file.js";
+import { readNextflowConfig } from "./nextflow/config-file.js";
+import { AMOUNTS, DirectiveReader, writeSize } from "./nextflow/directive-reader.js";
+import type { Directives, Machine, Warn } from "./nextflow/directives.js";
 import { toPresets } from "./nextflow/presets.js";
 import { readResourcesFile } from "./nextflow/resources-file.js";
-import { AMOUNTS, SettingReader, writeSize } from "./nextflow/setting-reader.js";
 
 interface Options extends Partial<Machine> {
   profile?: string;
-  /** Stands in where a `resources.json` needs a machine and none is named. */
+  /** This is used when a `resources.json` needs a machine and the flags name none. */
   thisMachine: Machine;
 }
 
-/** The configuration that a Nextflow `.config` or `resources.json` amounts to, and what it leaves out. */
+/** Converts a Nextflow `.config` or `resources.json` to a configuration, with a warning for each thing left out. */
 export function importNextflow(
   text: string,
   file: string,
@@ -23,10 +23,10 @@ export function importNextflow(
   const warnings: Problem[] = [];
   const warn: Warn = (line, message) => warnings.push({ file, line, message });
   const isJson = /\.json$/i.test(file) || text.trimStart().startsWith("{");
-  const machine = isJson ? wholeMachine(options, warn) : undefined;
+  const machine = isJson ? machineFor(options, warn) : undefined;
   const { blocks, limits } = machine
     ? { blocks: readResourcesFile(text, file, machine, options.profile), limits: new Map() }
-    : readConfigFile(text, file, options.profile, warn);
+    : readNextflowConfig(text, file, options.profile, warn);
 
   const configuration = {
     limits: toLimits(limits, machine ?? options, file, warn),
@@ -42,7 +42,7 @@ export function importNextflow(
   };
 }
 
-/** Drops the keys with nothing to say, and refuses what `--config` would, such as a minimum above its maximum. */
+/** Drops undefined keys, and refuses whatever `--config` would refuse, such as a minimum above its maximum. */
 function checked(configuration: object, file: string): object {
   const document = JSON.parse(JSON.stringify(configuration));
   try {
@@ -55,7 +55,7 @@ function checked(configuration: object, file: string): object {
   return document;
 }
 
-function wholeMachine({ cpus, memoryMiB, thisMachine }: Options, warn: Warn): Machine {
+function machineFor({ cpus, memoryMiB, thisMachine }: Options, warn: Warn): Machine {
   const machine = { cpus: cpus ?? thisMachine.cpus, memoryMiB: memoryMiB ?? thisMachine.memoryMiB };
   if (cpus === undefined || memoryMiB === undefined) {
     const size = `${plural(machine.cpus, "cpu")} and ${formatMiB(machine.memoryMiB)}`;
@@ -64,18 +64,18 @@ function wholeMachine({ cpus, memoryMiB, thisMachine }: Options, warn: Warn): Ma
   return machine;
 }
 
-/** A machine named on the command line wins over the file's own limits. */
+/** Returns the `limits` section. A machine named on the command line overrides the file's own limits. */
 function toLimits(
-  given: Settings,
+  given: Directives,
   { cpus, memoryMiB }: Partial<Machine>,
   file: string,
   warn: Warn,
 ): object | undefined {
-  const settings = new Map(given);
-  if (cpus !== undefined) settings.set("max.cpus", { value: String(cpus), line: undefined });
-  if (memoryMiB !== undefined) settings.set("max.memory", { value: writeSize(memoryMiB), line: undefined });
+  const directives = new Map(given);
+  if (cpus !== undefined) directives.set("max.cpus", { value: String(cpus), line: undefined });
+  if (memoryMiB !== undefined) directives.set("max.memory", { value: writeSize(memoryMiB), line: undefined });
 
-  const reader = new SettingReader(settings, file, warn);
+  const reader = new DirectiveReader(directives, file, warn);
   const boundsAt = (end: string): object | undefined => {
     const bounds = Object.entries<z.ZodType>(AMOUNTS)
       .map(([name, amount]) => [name, reader.take(`${end}.${name}`, amount)])
@@ -83,6 +83,6 @@ function toLimits(
     return bounds.length > 0 ? Object.fromEntries(bounds) : undefined;
   };
   const limits = { min: boundsAt("min"), max: boundsAt("max") };
-  reader.warnOfTheRest();
+  reader.warnAboutUnread();
   return limits.min || limits.max ? limits : undefined;
 }

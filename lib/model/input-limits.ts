@@ -11,19 +11,21 @@ export const MAX_CLASSES = 1000;
 export const MAX_GROUPS = 5000;
 export const MAX_TASKS = 100_000;
 export const TOO_MANY_TASKS = `is over the limit of ${plural(MAX_TASKS, "task")}: set chunk, so that a task runs several items`;
-/** How many times a job's commands may run, which is above its tasks only with `chunk`. */
+/** A job's commands may run this many times in all. Only `chunk` makes that more than the number of tasks. */
 export const MAX_ITEMS = 1_000_000;
 /** A row becomes an item of 30 bytes or more, so a longer table could not fit in a job. */
 export const MAX_ITEM_ROWS = 175_000;
 export const MAX_NAME_LENGTH = 255;
-/** Linux passes no string above 128 KB to a program, and the node's own variables need room too. */
+/** Linux passes no string above 128 KB to a program, and the node adds variables of its own. */
 export const MAX_COMMAND_BYTES = 64 * 1024;
 export const COMMAND_TOO_LONG = `is over the limit of ${describeLimit(MAX_COMMAND_BYTES)}: put it in a script`;
 export const MAX_ENVIRONMENT_BYTES = 64 * 1024;
 export const MAX_VARIABLES = 1000;
-/** All that a task's items add to its assignment, which has to fit a table item of 400 KB. */
+/** This bounds what one task's items add to its assignment, so that many assignments fit in one reply to an agent. */
 export const MAX_CHUNK_BYTES = 128 * 1024;
-/** A job once its defaults and presets are merged in and its matrices expanded. Handlers hold it in memory. */
+/**
+ * This bounds a job with its defaults and presets merged in and its matrices expanded, which handlers hold in memory.
+ */
 export const MAX_SPEC_BYTES = 32 * MIB;
 export const MAX_SELECTORS = 20;
 export const MAX_SCRIPT_BYTES = 64 * 1024;

@@ -1,7 +1,7 @@
 import { readText } from "../formats/text.js";
 import { InputError, quote } from "../model/errors.js";
 
-/** A job as a log recorded it. Times are seconds. */
+/** This is a job as a log recorded it. Its times are in seconds. */
 export interface LoggedJob {
   user: string;
   submittedAt: number;
@@ -10,18 +10,18 @@ export interface LoggedJob {
   timeLimit: number;
 }
 
-export interface Workload {
+export interface WorkloadLog {
   jobs: LoggedJob[];
-  /** Records with no run time or no processors, such as jobs cancelled in the queue. */
-  skipped: number;
-  /** The size of the machine, if the header gives it. */
+  /** This counts the records with no run time or no processors, such as jobs that were cancelled in the queue. */
+  leftOut: number;
+  /** This is the size of the machine, if the header gives it. */
   cpus?: number;
 }
 
 const FIELDS = 18;
 
 /** Reads a log in the Standard Workload Format, where -1 marks what was not recorded. */
-export async function readWorkload(file: string): Promise<Workload> {
+export async function readWorkloadLog(file: string): Promise<WorkloadLog> {
   const text = await readText(file);
   const records = text.split("\n").flatMap((content, at) => {
     const words = content.trim().split(/\s+/);
@@ -52,7 +52,7 @@ export async function readWorkload(file: string): Promise<Workload> {
   const size = /^;\s*MaxProcs:\s*([1-9]\d*)/m.exec(text) ?? /^;\s*MaxNodes:\s*([1-9]\d*)/m.exec(text);
   return {
     jobs: jobs.sort((a, b) => a.submittedAt - b.submittedAt),
-    skipped: records.length - jobs.length,
+    leftOut: records.length - jobs.length,
     cpus: size ? Number(size[1]) : undefined,
   };
 }

@@ -8,39 +8,42 @@ import type { LoggedJob } from "./sharing-file.js";
 export interface SharingResult {
   jobs: number;
   finished: number;
-  /** Of the jobs that finished. A preempted job's waits are added up. */
+  /** Both waits count only the jobs that finished. A preempted job's waits are added up. */
   meanWaitSeconds: number;
   maxWaitSeconds: number;
   preemptions: number;
 }
 
-/** A job between its submission and its end. The policy is shown `demand` and the attempt, never `runtimeMs`. */
-interface Active {
+/**
+ * This is a job that has been submitted and has not ended. The policy sees `demand` and the attempt, never
+ * `runtimeMs`.
+ */
+interface ActiveJob {
   demand: JobDemand;
   runtimeMs: number;
   waitedMs: number;
   attempt: WaitingAttempt;
-  run?: RunningAttempt & { startedAt: number };
+  booked?: RunningAttempt & { startedAt: number };
 }
 
-const MACHINE = "simulated";
+const NODE_NAME = "simulated";
 
-/** Replays jobs, in order of submission, as one task each on a single node, through the dispatcher's own plan. */
+/** Replays jobs in order of submission through the dispatcher's own planner. Each job is one task on a single node. */
 export function simulateSharing(log: readonly LoggedJob[], cpus: number, config: Config): SharingResult {
   const arrivals = log.filter((job) => job.cpus <= cpus).reverse();
-  const machine = new Machine(cpus, config);
+  const simulation = new Simulation(cpus, config);
   for (let wakeAt = Infinity; ; ) {
-    const now = Math.min((arrivals.at(-1)?.submittedAt ?? Infinity) * 1000, machine.nextEnd(), wakeAt);
+    const now = Math.min((arrivals.at(-1)?.submittedAt ?? Infinity) * 1000, simulation.nextEnd(), wakeAt);
     if (now === Infinity) break;
-    machine.finish(now);
+    simulation.finish(now);
     for (let job = arrivals.at(-1); job && job.submittedAt * 1000 <= now; job = arrivals.at(-1)) {
-      machine.submit(job, now);
+      simulation.submit(job, now);
       arrivals.pop();
     }
-    wakeAt = machine.dispatch(now);
+    wakeAt = simulation.dispatch(now);
   }
 
-  const { waitsMs, preemptions } = machine;
+  const { waitsMs, preemptions } = simulation;
   return {
     jobs: log.length,
     finished: waitsMs.length,
@@ -50,10 +53,10 @@ export function simulateSharing(log: readonly LoggedJob[], cpus: number, config:
   };
 }
 
-class Machine {
+class Simulation {
   readonly waitsMs: number[] = [];
   preemptions = 0;
-  private readonly active = new Map<string, Active>();
+  private readonly active = new Map<string, ActiveJob>();
   private readonly node: NodeLoad;
   private submitted = 0;
 
@@ -62,7 +65,7 @@ class Machine {
     private readonly config: Config,
   ) {
     const capacity = { ...NOTHING, cpus };
-    const place = { name: MACHINE, cluster: MACHINE, isPlatform: false, tags: [] };
+    const place = { name: NODE_NAME, cluster: NODE_NAME, isPlatform: false, tags: [] };
     this.node = { ...place, state: "up", capacity, largest: capacity, running: [] };
   }
 
@@ -81,7 +84,7 @@ class Machine {
       },
       runtimeMs: runtime * 1000,
       waitedMs: 0,
-      attempt: { ...task, size, clusters: [MACHINE], nodeTags: [], avoid: [], since: now },
+      attempt: { ...task, size, clusters: [NODE_NAME], nodeTags: [], avoid: [], since: now },
     });
   }
 
@@ -97,12 +100,12 @@ class Machine {
     }
   }
 
-  /** Carries out a plan, and returns when to make the next if nothing else happens. Victims exit at once. */
+  /** Makes a plan and carries it out. Returns when to plan again if nothing else happens. Victims exit at once. */
   dispatch(now: number): number {
     const { config, node } = this;
     const active = [...this.active.values()];
-    const running = active.flatMap(({ run }) => run ?? []);
-    const waiting = active.filter(({ run }) => !run).map(({ attempt }) => attempt);
+    const running = active.flatMap(({ booked }) => booked ?? []);
+    const waiting = active.filter(({ booked }) => !booked).map(({ attempt }) => attempt);
     const free = running.reduce((left, { size }) => left - size.cpus, node.capacity.cpus);
     if (!config.preemption.enabled && waiting.every(({ size }) => size.cpus > free)) return Infinity;
 
@@ -112,7 +115,7 @@ class Machine {
       const { id, group, index, speculative, since } = attempt;
       this.change(id, (job) => {
         job.waitedMs += now - since;
-        job.run = {
+        job.booked = {
           id,
           job: id,
           group,
@@ -128,22 +131,22 @@ class Machine {
     for (const { victim, preemptedFor } of plan.preemptions) {
       this.preemptions++;
       this.change(victim.id, (job) => {
-        job.run = undefined;
+        job.booked = undefined;
         job.attempt = { ...job.attempt, since: now, nominatedNode: undefined };
       });
       this.change(preemptedFor.id, (job) => {
-        job.attempt = { ...job.attempt, nominatedNode: MACHINE };
+        job.attempt = { ...job.attempt, nominatedNode: NODE_NAME };
       });
     }
     return plan.preemptions.length > 0 ? now : (plan.reconsiderAt ?? Infinity);
   }
 
-  private change(id: string, edit: (job: Active) => void): void {
+  private change(id: string, edit: (job: ActiveJob) => void): void {
     const job = this.active.get(id);
     if (job) edit(job);
   }
 }
 
-function endOf({ run, runtimeMs }: Active): number {
-  return run ? run.startedAt + runtimeMs : Infinity;
+function endOf({ booked, runtimeMs }: ActiveJob): number {
+  return booked ? booked.startedAt + runtimeMs : Infinity;
 }

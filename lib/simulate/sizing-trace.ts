@@ -2,7 +2,7 @@ import { type Row, readTable, type Table } from "../formats/table.js";
 import { InputError, quote } from "../model/errors.js";
 import { MIB, parseBytes, parseNumber, parseSeconds } from "../model/units.js";
 
-/** A task that completed. Times are milliseconds. */
+/** This is a task that a trace records as completed. Its times are in milliseconds. */
 export interface TracedTask {
   process: string;
   requestMiB: number;
@@ -14,22 +14,26 @@ export interface TracedTask {
 
 const MEASURES = ["memory", "realtime", "peak_rss"];
 
-/** What a column can be worked out from, among those that Nextflow writes by default. */
-const STAND_INS = { process: ["name"], start: ["submit", "duration"], complete: ["submit", "duration"] };
+/** When one of these columns is missing, it is derived from the listed ones, which Nextflow writes by default. */
+const DERIVED_COLUMNS = {
+  process: ["name"],
+  start: ["submit", "duration"],
+  complete: ["submit", "duration"],
+};
 
 const ADVICE =
   "add it to trace.fields in nextflow.config, as in " +
   "trace.fields = 'process,status,memory,start,complete,realtime,peak_rss'";
 
-/** Raw values are whole, so a mark before three digits can only be a spreadsheet's grouping. */
+/** Raw values are whole numbers, so a mark before three digits can only be a spreadsheet's thousands separator. */
 const GROUPED = /^[1-9]\d{0,2}(?:[.,'’\s]\d{3})+$/;
 const DATE = /^(\d{4}[-/]\d\d[-/]\d\d)[ T](\d\d:\d\d:\d\d(?:\.\d+)?) ?(Z|[+-]\d\d:?\d\d)?$/;
 
 /** Reads a Nextflow trace, raw or in human units. `leftOut` counts rows that failed or were not measured. */
 export async function readTrace(file: string): Promise<{ tasks: TracedTask[]; leftOut: number }> {
   const table = await readTable(file, { columns: MEASURES, advice: () => ADVICE, limit: 256 * MIB });
-  const missing = Object.entries(STAND_INS)
-    .filter(([column, standIns]) => !table.has(column) && !standIns.every((other) => table.has(other)))
+  const missing = Object.entries(DERIVED_COLUMNS)
+    .filter(([column, sources]) => !table.has(column) && !sources.every((other) => table.has(other)))
     .map(([column]) => ({
       file,
       line: table.headerLine,
@@ -48,7 +52,7 @@ function taskOf(table: Table, row: Row): TracedTask | undefined {
   if (table.has("status") && !/^(completed|cached)$/i.test(table.text(row, "status"))) return undefined;
   if (MEASURES.some((column) => /^(-|NA|N\/A|null)?$/i.test(table.text(row, column)))) return undefined;
 
-  /** A bare number is raw: bytes or milliseconds. */
+  /** Reads a cell. A number without a unit is raw, which means bytes or milliseconds. */
   const read = (column: string, kind: string, parse: (text: string) => number | undefined): number => {
     const text = table.text(row, column);
     if (/^[\d.,]+e\+?\d+$/i.test(text)) {
@@ -63,15 +67,15 @@ function taskOf(table: Table, row: Row): TracedTask | undefined {
     throw table.refuse(row, column, `${quote(text)} is not ${kind}`);
   };
   const size = (column: string): number => read(column, "a size such as 1.5 GB", parseBytes) / MIB;
-  const span = (column: string): number => read(column, "a duration such as 5m 18s", parseMilliseconds);
-  const moment = (column: string): number => read(column, "a time such as 2024-05-14 19:45:25", parseDate);
+  const duration = (column: string): number => read(column, "a duration such as 5m 18s", parseMilliseconds);
+  const timestamp = (column: string): number => read(column, "a time such as 2024-05-14 19:45:25", parseDate);
 
   const requestMiB = Math.ceil(size("memory"));
   if (requestMiB === 0) return undefined;
-  const realtime = span("realtime");
-  const complete = table.has("complete") ? moment("complete") : moment("submit") + span("duration");
-  const start = table.has("start") ? moment("start") : complete - realtime;
-  // A task's name is its process's, then a tag in brackets.
+  const realtime = duration("realtime");
+  const complete = table.has("complete") ? timestamp("complete") : timestamp("submit") + duration("duration");
+  const start = table.has("start") ? timestamp("start") : complete - realtime;
+  // A task's name is the name of its process, followed by a tag in brackets.
   const process = table.text(row, "process") || table.text(row, "name").replace(/ \(.*/s, "");
   if (process === "") throw table.refuse(row, "process", "is empty");
   return { process, requestMiB, peakMiB: size("peak_rss"), start, complete, realtime };
@@ -82,9 +86,9 @@ function parseMilliseconds(text: string): number | undefined {
   return seconds === undefined ? undefined : Math.round(seconds * 1000);
 }
 
-/** A trace names no zone. Only the order of its times matters, so UTC does as well as any. */
+/** A trace names no time zone. Only the order of its times matters, so they are read as UTC. */
 function parseDate(text: string): number | undefined {
   const [, day, time, zone = "Z"] = DATE.exec(text) ?? [];
-  const moment = Date.parse(`${day?.replaceAll("/", "-")}T${time}${zone}`);
-  return Number.isNaN(moment) ? undefined : moment;
+  const timestamp = Date.parse(`${day?.replaceAll("/", "-")}T${time}${zone}`);
+  return Number.isNaN(timestamp) ? undefined : timestamp;
 }

@@ -7,7 +7,7 @@ import { learn, memoryTime } from "../policy/sizing/learning.js";
 import { type SizingInput, sizeAttempt } from "../policy/sizing/sizing.js";
 import type { TracedTask } from "./sizing-trace.js";
 
-interface Outcome {
+interface MemoryTotals {
   allocatedGiBHours: number;
   outOfMemory: number;
 }
@@ -15,12 +15,12 @@ interface Outcome {
 export interface SizingResult {
   tasks: number;
   usedGiBHours: number;
-  requested: Outcome;
-  learned: Outcome;
+  requested: MemoryTotals;
+  learned: MemoryTotals;
 }
 
 export interface SizingSimulation extends SizingResult {
-  /** The largest request for memory-time first. */
+  /** The process that requested the most GiB-hours comes first. */
   processes: (SizingResult & { process: string })[];
 }
 
@@ -42,7 +42,7 @@ export function simulateSizing(tasks: readonly TracedTask[]): SizingSimulation {
       learned: replay(siblings, "learned"),
     }))
     .sort((a, b) => b.requested.allocatedGiBHours - a.requested.allocatedGiBHours);
-  const totalOf = (sizing: GroupSpec["sizing"]): Outcome => ({
+  const totalOf = (sizing: GroupSpec["sizing"]): MemoryTotals => ({
     allocatedGiBHours: sum(processes, (result) => result[sizing].allocatedGiBHours),
     outOfMemory: sum(processes, (result) => result[sizing].outOfMemory),
   });
@@ -55,33 +55,36 @@ export function simulateSizing(tasks: readonly TracedTask[]): SizingSimulation {
   };
 }
 
-/** A task is sized at its start. Nothing about it, not even a kill, is learned until it is complete. */
-function replay(tasks: TracedTask[], sizing: GroupSpec["sizing"]): Outcome {
-  const runs = tasks.map((task) => ({ task, attempts: [] as EndedAttempt[] }));
+/** Replays one process. Each task is sized at its start, and its peak and kills are learned only when it completes. */
+function replay(tasks: TracedTask[], sizing: GroupSpec["sizing"]): MemoryTotals {
+  const replayed = tasks.map((task) => ({ task, attempts: [] as EndedAttempt[] }));
   // The sort is stable, so a start comes before a completion at the same moment.
   const events = [
-    ...runs.map((run) => ({ run, at: run.task.start, starts: true })),
-    ...runs.map((run) => ({ run, at: Math.max(run.task.start, run.task.complete), starts: false })),
+    ...replayed.map((one) => ({ one, at: one.task.start, starts: true })),
+    ...replayed.map((one) => ({ one, at: Math.max(one.task.start, one.task.complete), starts: false })),
   ].sort((a, b) => a.at - b.at);
 
   let history: SizeHistory | undefined;
-  for (const { run, starts } of events) {
-    if (starts) run.attempts = attemptsOf(run.task, groupOf(run.task, sizing), history);
-    else history = run.attempts.reduce(learn, history);
+  for (const { one, starts } of events) {
+    if (starts) one.attempts = attemptsOf(one.task, groupOf(one.task, sizing), history);
+    else history = one.attempts.reduce(learn, history);
   }
   return {
     allocatedGiBHours: sum(
-      runs,
-      (run) => memoryTime(groupOf(run.task, sizing), run.attempts).allocatedGiBHours,
+      replayed,
+      (one) => memoryTime(groupOf(one.task, sizing), one.attempts).allocatedGiBHours,
     ),
     outOfMemory: sum(
-      runs,
+      replayed,
       ({ attempts }) => attempts.filter(({ cause }) => cause === "out-of-memory").length,
     ),
   };
 }
 
-/** An attempt below the peak is killed, after holding its size for the task's whole run time. */
+/**
+ * Returns a task's attempts. An attempt sized below the peak is killed, after holding its memory for the whole run
+ * time.
+ */
 function attemptsOf(task: TracedTask, group: GroupSpec, history: SizeHistory | undefined): EndedAttempt[] {
   const attempts: EndedAttempt[] = [];
   const input: SizingInput = {
@@ -106,7 +109,7 @@ function attemptsOf(task: TracedTask, group: GroupSpec, history: SizeHistory | u
   return attempts;
 }
 
-/** It has the default retry rule, but attempts without end, since every task in the trace did complete. */
+/** Returns a group with the default retry rule but unlimited attempts, since every task in the trace did complete. */
 function groupOf({ process, requestMiB }: TracedTask, sizing: GroupSpec["sizing"]): GroupSpec {
   return {
     name: process,

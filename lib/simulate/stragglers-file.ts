@@ -2,11 +2,11 @@ import { type Row, readTable, type Table } from "../formats/table.js";
 import { InputError, quote } from "../model/errors.js";
 import type { RecordedTask } from "./stragglers-replay.js";
 
-/** Longer than any task runs, and short enough that milliseconds add up exactly. */
+/** This is longer than any task runs, and short enough that sums of milliseconds stay exact. */
 const MAX_SECONDS = 1e9;
 const TOTALS = /^(?:(?:grand )?totals?|sum):?$/i;
 
-/** Reads recorded durations, a row for each task, into their groups. */
+/** Reads a table that has a row of durations for each task, and returns the tasks of each group. */
 export async function readDurations(file: string): Promise<RecordedTask[][]> {
   const table = await readTable(file, {
     columns: ["group", "runtime_s", "copy_runtime_s"],

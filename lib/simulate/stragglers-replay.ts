@@ -6,56 +6,57 @@ import { findStragglers, type GroupView, type RunningView } from "../policy/stra
 
 export interface RecordedTask {
   runtimeMs: number;
-  /** How long a second attempt takes. */
+  /** A second attempt of the task would take this long. */
   copyRuntimeMs: number;
   work?: number;
 }
 
 export interface Replay {
-  /** When the last task finished. */
+  /** The last task finished at this time. */
   timeMs: number;
-  /** The run times of all attempts, added up. */
+  /** This is the sum of the run times of all attempts. */
   workMs: number;
   interventions: number;
 }
 
-interface Run extends RunningView {
+interface ReplayedAttempt extends RunningView {
   isSecond: boolean;
   task: RecordedTask;
   startedAt: number;
   endsAt: number;
   ended?: boolean;
-  /** The other attempt of a task that straggled, and what was done. */
-  rival?: Run;
+  /** When a task straggles, its two attempts point at each other, and both record the intervention. */
+  otherAttempt?: ReplayedAttempt;
   intervention?: Intervention;
 }
 
-/** The successes that the scheduler lists exactly, for a job with few groups. */
+/** The scheduler keeps this many exact run times for each group, in a job with few groups. */
 const SUMMARY_CAPACITY = 256;
 const NEVER = Number.POSITIVE_INFINITY;
 
-/** Runs one group on a virtual clock: its tasks start together, slots are free, and the scan is continuous. */
+/** Replays one group on a virtual clock. Its tasks start together, slots are unlimited, and the scan is continuous. */
 export function replayGroup(tasks: RecordedTask[], rule: StragglerRule): Replay {
   const view: GroupView = { rule, tasks: tasks.length, unsuccessful: 0, runtimes: undefined };
-  const firsts = tasks.map(firstAttempt);
-  // Both are taken from the end. No task reaches its threshold before a smaller one, so the scan looks at one
-  // at a time, which keeps a large group quick. Ties go by the file's order, which gives it no foresight.
-  const untouched = firsts.toSorted((a, b) => (a.work ?? 0) - (b.work ?? 0)).reverse();
-  const endings = firsts.toSorted((a, b) => b.endsAt - a.endsAt);
-  const copies = new Set<Run>();
+  const firstAttempts = tasks.map(firstAttempt);
+  // Both lists are consumed from the end. No task reaches its threshold before a smaller one does, so the scan looks at
+  // one task at a time, which keeps a large group quick. Ties follow the file's order, so that the scan cannot foresee
+  // which task is the longer.
+  const unscanned = firstAttempts.toSorted((a, b) => (a.work ?? 0) - (b.work ?? 0)).reverse();
+  const byEndTime = firstAttempts.toSorted((a, b) => b.endsAt - a.endsAt);
+  const copies = new Set<ReplayedAttempt>();
   const replay: Replay = { timeMs: 0, workMs: 0, interventions: 0 };
 
-  function end(run: Run | undefined): void {
-    if (!run || run.ended) return;
-    run.ended = true;
-    copies.delete(run);
-    replay.workMs += replay.timeMs - run.startedAt;
+  function end(attempt: ReplayedAttempt | undefined): void {
+    if (!attempt || attempt.ended) return;
+    attempt.ended = true;
+    copies.delete(attempt);
+    replay.workMs += replay.timeMs - attempt.startedAt;
   }
 
-  function succeed(winner: Run): void {
+  function succeed(winner: ReplayedAttempt): void {
     const { intervention, work, startedAt, endsAt } = winner;
     end(winner);
-    end(winner.rival);
+    end(winner.otherAttempt);
     view.runtimes = addSuccess(view.runtimes, { runtimeMs: endsAt - startedAt, work }, SUMMARY_CAPACITY);
     if (!intervention) return;
     view.runtimes = addInterventionOutcome(
@@ -64,8 +65,8 @@ export function replayGroup(tasks: RecordedTask[], rule: StragglerRule): Replay 
     );
   }
 
-  /** Acts if the attempt is a straggler now. Otherwise says when it will be, should nothing end first. */
-  function scan(slow: Run): number {
+  /** Intervenes if the attempt is a straggler now. Returns the time at which to look at it again. */
+  function scan(slow: ReplayedAttempt): number {
     const now = replay.timeMs;
     if (rule.maxInterventions === 0) return NEVER;
     const [eventually] = findStragglers(view, [{ ...slow, runtimeMs: NEVER }]);
@@ -77,25 +78,25 @@ export function replayGroup(tasks: RecordedTask[], rule: StragglerRule): Replay 
 
     slow.intervention = { ...straggler, attempt: 1, runtimeMs: now };
     const second = secondAttempt(slow, now, rule);
-    slow.rival = second;
-    endings.splice(endings.findLastIndex(({ endsAt }) => endsAt > second.endsAt) + 1, 0, second);
+    slow.otherAttempt = second;
+    byEndTime.splice(byEndTime.findLastIndex(({ endsAt }) => endsAt > second.endsAt) + 1, 0, second);
     if (second.speculative) copies.add(second);
     else end(slow);
     replay.interventions++;
     return now;
   }
 
-  for (let next = endings.at(-1); next; next = endings.at(-1)) {
-    const suspect = untouched.at(-1);
-    if (next.ended) endings.pop();
+  for (let next = byEndTime.at(-1); next; next = byEndTime.at(-1)) {
+    const candidate = unscanned.at(-1);
+    if (next.ended) byEndTime.pop();
     else if (next.endsAt === replay.timeMs) succeed(next);
-    else if (suspect?.ended || suspect?.rival) untouched.pop();
-    else replay.timeMs = Math.min(next.endsAt, suspect ? scan(suspect) : NEVER);
+    else if (candidate?.ended || candidate?.otherAttempt) unscanned.pop();
+    else replay.timeMs = Math.min(next.endsAt, candidate ? scan(candidate) : NEVER);
   }
   return replay;
 }
 
-function firstAttempt(task: RecordedTask, index: number): Run {
+function firstAttempt(task: RecordedTask, index: number): ReplayedAttempt {
   const { work, runtimeMs: endsAt } = task;
   return {
     id: String(index),
@@ -110,11 +111,11 @@ function firstAttempt(task: RecordedTask, index: number): Run {
   };
 }
 
-function secondAttempt(slow: Run, now: number, { action }: StragglerRule): Run {
+function secondAttempt(slow: ReplayedAttempt, now: number, { action }: StragglerRule): ReplayedAttempt {
   const endsAt = now + slow.task.copyRuntimeMs;
   return {
     ...slow,
-    rival: slow,
+    otherAttempt: slow,
     startedAt: now,
     endsAt,
     speculative: action === "speculate",
@@ -122,13 +123,13 @@ function secondAttempt(slow: Run, now: number, { action }: StragglerRule): Run {
   };
 }
 
-/** The task's two attempts, as the scheduler would have recorded them. */
-function attemptsOf({ action, runtimeMs }: Intervention, winner: Run): AttemptHistory[] {
+/** Returns the task's two attempts as the scheduler would have recorded them. */
+function attemptsOf({ action, runtimeMs }: Intervention, winner: ReplayedAttempt): AttemptHistory[] {
   const speculative = action === "speculate";
   const secondWon = winner.isSecond;
-  const beaten = speculative ? "superseded" : "straggler";
+  const loserCause = speculative ? "superseded" : "straggler";
   return [
-    { number: 1, speculative: false, cause: secondWon ? beaten : "success" },
+    { number: 1, speculative: false, cause: secondWon ? loserCause : "success" },
     {
       number: 2,
       speculative,

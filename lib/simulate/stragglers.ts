@@ -1,16 +1,22 @@
 import type { StragglerRule } from "../model/job.js";
 import { type RecordedTask, replayGroup } from "./stragglers-replay.js";
 
-export type Setting = Pick<StragglerRule, "quantile" | "multiplier" | "action" | "minRuntimeSeconds">;
+export type StragglerSetting = Pick<
+  StragglerRule,
+  "quantile" | "multiplier" | "action" | "minRuntimeSeconds"
+>;
 
-/** Time is the sum of the groups' finish times, and work of all attempts' run times: each over doing nothing. */
-export interface Trial extends Setting {
+/**
+ * A trial is the result of one setting. Time is the sum of the groups' finish times, and work is the sum of all
+ * attempts' run times. Each is given as a ratio to a replay with no interventions.
+ */
+export interface Trial extends StragglerSetting {
   timeRatio: number;
   workRatio: number;
   interventions: number;
 }
 
-/** From eager to cautious. Spark 3 uses 0.75 and 1.5, and Spark 4 uses 0.9 and 3. */
+/** These go from eager to cautious. Spark 3 uses 0.75 and 1.5, and Spark 4 uses 0.9 and 3. */
 const THRESHOLDS = [
   { quantile: 0.5, multiplier: 1.1 },
   { quantile: 0.75, multiplier: 1.1 },
@@ -23,7 +29,7 @@ const THRESHOLDS = [
 /** A smaller gain is not worth making a command safe to run twice. */
 export const MIN_GAIN = 0.02;
 
-export function trySetting(groups: RecordedTask[][], setting: Setting): Trial {
+export function trySetting(groups: RecordedTask[][], setting: StragglerSetting): Trial {
   const rule: StragglerRule = { type: "quantile-deviation", maxInterventions: 1, ...setting };
   const replays = groups.map((tasks) => replayGroup(tasks, rule));
   const runtimes = groups.map((tasks) => tasks.map(({ runtimeMs }) => runtimeMs));
@@ -44,7 +50,7 @@ export function trySetting(groups: RecordedTask[][], setting: Setting): Trial {
 
 export function compareSettings(
   groups: RecordedTask[][],
-  actions: readonly Setting["action"][],
+  actions: readonly StragglerSetting["action"][],
   minRuntimeSeconds: number,
 ): Trial[] {
   return actions.flatMap((action) =>
@@ -52,7 +58,7 @@ export function compareSettings(
   );
 }
 
-/** The trial whose time saved most exceeds its work added, if that is by enough. */
+/** Returns the trial whose time saved exceeds its work added by the most, if the difference reaches `MIN_GAIN`. */
 export function recommend(trials: Trial[]): Trial | undefined {
   const gain = ({ timeRatio, workRatio }: Trial): number => 1 - timeRatio - (workRatio - 1);
   return trials
@@ -60,8 +66,8 @@ export function recommend(trials: Trial[]): Trial | undefined {
     .sort((a, b) => gain(b) - gain(a) || a.interventions - b.interventions)[0];
 }
 
-function ratio(measured: number[], untouched: number[]): number {
-  return sum(untouched) === 0 ? 1 : sum(measured) / sum(untouched);
+function ratio(measured: number[], baseline: number[]): number {
+  return sum(baseline) === 0 ? 1 : sum(measured) / sum(baseline);
 }
 
 function sum(values: number[]): number {

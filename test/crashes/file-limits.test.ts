@@ -9,7 +9,7 @@ const many = (count: number, make: (at: number) => string, between = "") =>
 const group = (keys: string) => `groups:\n- name: a\n  command: run\n  ${keys}\n`;
 const laughs = many(24, (at) => `l${at + 1}: &l${at + 1} [${many(9, () => `*l${at}`, ",")}]\n`);
 
-/** The costliest file that we know of past each limit, and an item file where one is needed. */
+/** Each case is the costliest known file past one limit, with an item file where it needs one. */
 const JOBS: [what: string, limit: string, job: () => string, items?: () => string][] = [
   ["a million short items", "100,000 tasks", () => group(`items: [${"a,".repeat(999_000)}a]`)],
   ["a million items, one a line", "100,000 tasks", () => group(`items:\n${"  - a\n".repeat(870_000)}`)],

@@ -95,7 +95,7 @@ describe("a job file", () => {
   it("reads itemsFrom beside the job file, in defaults too, and lists the files read", async () => {
     const files = { "j.yaml": `defaults: { itemsFrom: i.txt }\n${GROUP}`, "i.txt": "a\nb\n" };
     expect((await load(files)).groups[0]?.items).toEqual([{ value: "a" }, { value: "b" }]);
-    expect((await readJobFile(saved(files))).dependsOn.map((file) => basename(file))).toEqual([
+    expect((await readJobFile(saved(files))).filesRead.map((file) => basename(file))).toEqual([
       "j.yaml",
       "i.txt",
     ]);
@@ -197,11 +197,11 @@ describe("a configuration file", () => {
       "drover.yaml": "selectors: [{ script: a.js, properties: { price: 0.10, id: 007 } }]",
       "a.js": "code",
     };
-    const { document, dependsOn } = readConfigFile(saved(files));
+    const { document, filesRead } = readConfigFile(saved(files));
     expect(document).toEqual({
       selectors: [{ script: "a.js", source: "code", properties: { price: 0.1, id: "007" } }],
     });
-    expect(dependsOn.map((file) => basename(file))).toEqual(["drover.yaml", "a.js"]);
+    expect(filesRead.map((file) => basename(file))).toEqual(["drover.yaml", "a.js"]);
   });
 
   it("reports a missing script together with its other faults", async () => {

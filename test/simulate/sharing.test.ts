@@ -1,7 +1,7 @@
 import { existsSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { simulateSharing } from "../../lib/simulate/sharing.js";
-import { readWorkload } from "../../lib/simulate/sharing-file.js";
+import { readWorkloadLog } from "../../lib/simulate/sharing-file.js";
 import { aConfig } from "../support/builders.js";
 
 const KTH = "../shared/data/swf/KTH-SP2-1996.swf";
@@ -42,7 +42,7 @@ describe.skipIf(!existsSync(KTH))("the KTH log on 100 cpus", () => {
   it("finishes, with a mean wait within 6,500 s and the longest within 300,000 s", {
     tags: "long",
   }, async () => {
-    const result = simulateSharing((await readWorkload(KTH)).jobs, 100, aConfig());
+    const result = simulateSharing((await readWorkloadLog(KTH)).jobs, 100, aConfig());
     expect(result).toMatchObject({ jobs: 28_481, finished: 28_481, preemptions: 0 });
     expect(result.meanWaitSeconds).toBeLessThanOrEqual(6500);
     expect(result.maxWaitSeconds).toBeLessThanOrEqual(300_000);

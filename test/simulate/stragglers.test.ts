@@ -1,10 +1,20 @@
 import { existsSync } from "node:fs";
 import { describe, expect, it } from "vitest";
-import { compareSettings, recommend, type Setting, trySetting } from "../../lib/simulate/stragglers.js";
+import {
+  compareSettings,
+  recommend,
+  type StragglerSetting,
+  trySetting,
+} from "../../lib/simulate/stragglers.js";
 import { readDurations } from "../../lib/simulate/stragglers-file.js";
 
-const SPECULATE: Setting = { quantile: 0.5, multiplier: 2, action: "speculate", minRuntimeSeconds: 0 };
-const RESTART: Setting = { ...SPECULATE, action: "restart" };
+const SPECULATE: StragglerSetting = {
+  quantile: 0.5,
+  multiplier: 2,
+  action: "speculate",
+  minRuntimeSeconds: 0,
+};
+const RESTART: StragglerSetting = { ...SPECULATE, action: "restart" };
 
 const task = (seconds: number, copySeconds = seconds, work?: number) => ({
   runtimeMs: seconds * 1000,
@@ -14,7 +24,7 @@ const task = (seconds: number, copySeconds = seconds, work?: number) => ({
 const usual = (count: number) => Array.from({ length: count }, () => task(10, 10, 1));
 
 describe("a replay", () => {
-  // Three tasks of 10 s and one of 100 s, which is found at 20.001 s.
+  // The group has three tasks of 10 s and one of 100 s, which is found to be a straggler at 20.001 s.
   it.each([
     ["a copy that wins", SPECULATE, task(100, 10), 30.001, 70.001],
     ["a copy that loses", SPECULATE, task(100), 100, 209.999],

@@ -23,16 +23,16 @@ export function simulateSharingCommand(): Command {
 }
 
 async function simulate(file: string, flags: Flags): Promise<void> {
-  const { readWorkload } = await import("../../simulate/sharing-file.js");
+  const { readWorkloadLog } = await import("../../simulate/sharing-file.js");
   const { simulateSharing } = await import("../../simulate/sharing.js");
   const config = await configOf(flags);
-  const workload = await readWorkload(file);
+  const workload = await readWorkloadLog(file);
   const cpus = flags.cpus ?? workload.cpus;
   if (cpus === undefined) {
     throw new InputError([{ file, message: "has no MaxProcs line: give the machine's size with --cpus" }]);
   }
-  if (workload.skipped > 0)
-    warn(`Left out ${plural(workload.skipped, "record")} with no run time or processors.`);
+  if (workload.leftOut > 0)
+    warn(`Left out ${plural(workload.leftOut, "record")} with no run time or processors.`);
 
   const result = simulateSharing(workload.jobs, cpus, config);
   const { jobs, finished, meanWaitSeconds, maxWaitSeconds, preemptions } = result;

@@ -62,7 +62,7 @@ function saving(before: number, after: number): string {
   return before > 0 ? `${Math.round(100 * (1 - after / before))}%` : "";
 }
 
-/** The last part of a workflow path, and as many before it as tell it from the others. */
+/** Returns the shortest ending of a workflow path that tells it from the other processes. */
 function shortName(path: string, all: readonly { process: string }[]): string {
   const parts = path.split(":");
   const endings = parts.map((_, at) => parts.slice(-1 - at).join(":"));

@@ -6,7 +6,7 @@ import {
   compareSettings,
   MIN_GAIN,
   recommend,
-  type Setting,
+  type StragglerSetting,
   type Trial,
   trySetting,
 } from "../../simulate/stragglers.js";
@@ -18,7 +18,7 @@ import { lines, paragraphs, wrap } from "../text.js";
 interface Flags extends CommonFlags {
   quantile?: number;
   multiplier?: number;
-  action?: Setting["action"];
+  action?: StragglerSetting["action"];
   minRuntime: number;
 }
 
@@ -65,8 +65,13 @@ async function simulate(file: string, flags: Flags): Promise<void> {
   );
 }
 
-/** Nothing, where the flags leave the threshold open. */
-function settingOf({ quantile, multiplier, action = "restart", minRuntime }: Flags): Setting | undefined {
+/** Returns the setting that the flags name, or `undefined` if they give no threshold. */
+function settingOf({
+  quantile,
+  multiplier,
+  action = "restart",
+  minRuntime,
+}: Flags): StragglerSetting | undefined {
   if (quantile === undefined && multiplier === undefined) return undefined;
   if (quantile === undefined)
     throw new InputError("--multiplier needs --quantile too: a number between 0 and 1, exclusive");

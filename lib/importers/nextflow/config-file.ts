@@ -1,27 +1,27 @@
 import { InputError } from "../../model/errors.js";
-import type { Block, Setting, Settings, Warn } from "./blocks.js";
+import type { Directive, Directives, ProcessBlock, Warn } from "./directives.js";
 import { parseStatements, type Statement } from "./statements.js";
 import { elements, type Token, tokenize } from "./tokens.js";
 
 const LIMIT_PARAMETER = /^params\.(min|max)_(cpus|memory|time)$/;
 
 /**
- * The blocks of a `.config` file, lowest precedence first, and its limits by names such as `max.cpus`.
- * `profile` may name several, with commas between, as Nextflow's `-profile` does.
+ * Returns the blocks of a `.config` file, lowest precedence first, and its limits under names such as `max.cpus`.
+ * `profile` may list several profiles with commas between them, as Nextflow's `-profile` does.
  */
-export function readConfigFile(
+export function readNextflowConfig(
   text: string,
   file: string,
   profile: string | undefined,
   warn: Warn,
-): { blocks: Block[]; limits: Settings } {
-  const everyProcess: Block = { pattern: ".*", line: undefined, settings: new Map() };
-  const named = new Map<string, Block>();
-  const limits: Settings = new Map();
+): { blocks: ProcessBlock[]; limits: Directives } {
+  const everyProcess: ProcessBlock = { pattern: ".*", line: undefined, directives: new Map() };
+  const named = new Map<string, ProcessBlock>();
+  const limits: Directives = new Map();
   const chosen = profile?.split(",") ?? [];
   const profiles = new Set<string>();
 
-  function assign(path: string, value: Token[], line: number, block: Block): void {
+  function assign(path: string, value: Token[], line: number, block: ProcessBlock): void {
     const [, end, resource] = LIMIT_PARAMETER.exec(path) ?? [];
     if (end) limits.set(`${end}.${resource}`, { value: constant(value), line });
     else if (path === "process.resourceLimits" && block === everyProcess && value[0]?.kind === "[") {
@@ -29,11 +29,11 @@ export function readConfigFile(
         limits.set(`max.${key?.text}`, { value: constant(limit), line: key?.line });
       }
     } else if (path.startsWith("process.")) {
-      block.settings.set(path.slice("process.".length), { value: constant(value), line });
+      block.directives.set(path.slice("process.".length), { value: constant(value), line });
     } else warn(line, `${path} is not carried over`);
   }
 
-  function visit(statement: Statement, scope: string, block: Block): void {
+  function visit(statement: Statement, scope: string, block: ProcessBlock): void {
     const { line } = statement;
     const descend = (body: Statement[], into: string, target = block): void => {
       for (const inner of body) visit(inner, into, target);
@@ -55,7 +55,7 @@ export function readConfigFile(
       warn(line, `withLabel: ${statement.pattern} is not carried over, since groups have no labels`);
     } else {
       const { pattern, body } = statement;
-      const target = named.get(pattern) ?? { pattern, line, settings: new Map() };
+      const target = named.get(pattern) ?? { pattern, line, directives: new Map() };
       named.set(pattern, target);
       descend(body, "process.", target);
     }
@@ -68,7 +68,7 @@ export function readConfigFile(
     const message = `there is no profile "${missing}"; the file has ${[...profiles].join(", ") || "none"}`;
     throw new InputError([{ message, file }]);
   }
-  return { blocks: [...(everyProcess.settings.size > 0 ? [everyProcess] : []), ...named.values()], limits };
+  return { blocks: [...(everyProcess.directives.size > 0 ? [everyProcess] : []), ...named.values()], limits };
 }
 
 function describeCode(name: string): string {
@@ -77,7 +77,7 @@ function describeCode(name: string): string {
   return `the statement that starts with "${name}" is Groovy, which is not run`;
 }
 
-function constant(tokens: Token[]): Setting["value"] {
+function constant(tokens: Token[]): Directive["value"] {
   const [only, more] = tokens;
   if (!only || more) return undefined;
   if (only.kind === "word") return /^[\d.]/.test(only.text) ? only.text : undefined;

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { InputError, quote } from "../../model/errors.js";
 import { listOf, positiveNumber, wholeNumber } from "../../model/fields.js";
-import type { Block, Warn } from "./blocks.js";
-import { AMOUNTS, isZero, SettingReader } from "./setting-reader.js";
+import { AMOUNTS, DirectiveReader, isZero } from "./directive-reader.js";
+import type { ProcessBlock, Warn } from "./directives.js";
 
 interface Strategy {
   strategy: string;
@@ -15,14 +15,14 @@ const exitCodes = listOf(wholeNumber(1, 255), { max: 255 });
 /** Nextflow retries at the same size, where Drover would double the memory. */
 const KEEP_MEMORY: Strategy = { strategy: "add", operand: "0 MB" };
 
-/** A preset for each block, in the same order. Keys with nothing to say are undefined. */
-export function toPresets(blocks: Block[], file: string, warn: Warn): object[] {
+/** Returns a preset for each block, in the same order. A key that the block does not set is undefined. */
+export function toPresets(blocks: ProcessBlock[], file: string, warn: Warn): object[] {
   const withMemoryStrategy: RegExp[] = [];
   let commonCodes: number[] = [];
 
   return blocks.map((block) => {
     const withName = toExpression(block, file, warn);
-    const reader = new SettingReader(block.settings, file, warn);
+    const reader = new DirectiveReader(block.directives, file, warn);
     const resources = {
       cpus: reader.take("cpus", AMOUNTS.cpus),
       memory: reader.take("memory", AMOUNTS.memory),
@@ -52,19 +52,22 @@ export function toPresets(blocks: Block[], file: string, warn: Warn): object[] {
         time: strategyOf(reader, "time"),
       },
     };
-    reader.warnOfTheRest();
+    reader.warnAboutUnread();
     return preset;
   });
 }
 
-function retriesOf(reader: SettingReader, codes: number[] | undefined): object {
+function retriesOf(reader: DirectiveReader, codes: number[] | undefined): object {
   const onError = reader.take("errorStrategy", z.string());
   const retries = reader.take("maxRetries", wholeNumber(-1, 999));
   if (onError !== undefined && onError !== "retry") {
-    reader.remark("errorStrategy", `of errorStrategy ${quote(onError)}, only "no retries" is carried over`);
+    reader.warnAbout(
+      "errorStrategy",
+      `of errorStrategy ${quote(onError)}, only "no retries" is carried over`,
+    );
     return { attempts: 1 };
   }
-  if (retries === -1) reader.remark("maxRetries", "retries without end are not carried over");
+  if (retries === -1) reader.warnAbout("maxRetries", "retries without end are not carried over");
   return {
     // Nextflow reads maxRetries = 0 as 1.
     attempts: retries === undefined || retries === -1 ? undefined : Math.max(retries, 1) + 1,
@@ -72,7 +75,7 @@ function retriesOf(reader: SettingReader, codes: number[] | undefined): object {
   };
 }
 
-function strategyOf(reader: SettingReader, resource: "cpus" | "memory" | "time"): Strategy | undefined {
+function strategyOf(reader: DirectiveReader, resource: "cpus" | "memory" | "time"): Strategy | undefined {
   const path = `retry_strategy.${resource}`;
   const [nameKey, operandKey] = [`${path}.strategy`, `${path}.operand`];
   const strategy = reader.take(nameKey, strategyName);
@@ -81,11 +84,12 @@ function strategyOf(reader: SettingReader, resource: "cpus" | "memory" | "time")
   const amount: z.ZodType<string | number> = strategy === "exponential" ? positiveNumber : AMOUNTS[resource];
   const operand = reader.take(operandKey, amount);
   const lacking = [operandKey, resource].find((name) => !reader.has(name));
-  if (lacking) reader.remark(nameKey, `${path} does nothing in Nextflow, since its block sets no ${lacking}`);
+  if (lacking)
+    reader.warnAbout(nameKey, `${path} does nothing in Nextflow, since its block sets no ${lacking}`);
   return operand === undefined || lacking ? undefined : { strategy, operand };
 }
 
-function toExpression({ pattern, line }: Block, file: string, warn: Warn): string {
+function toExpression({ pattern, line }: ProcessBlock, file: string, warn: Warn): string {
   const negated = pattern.startsWith("!");
   const given = negated ? pattern.slice(1) : pattern;
   const names = given.replace(/(?<=^|\|)[\w.*:]*:(?=\w+(?:\.\*)?(?:\||$))/g, "");

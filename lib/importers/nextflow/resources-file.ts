@@ -1,6 +1,6 @@
 import { InputError, quote } from "../../model/errors.js";
 import { MIB, parseBytes, parseSeconds } from "../../model/units.js";
-import type { Block, Machine, Setting, Settings } from "./blocks.js";
+import type { Directive, Directives, Machine, ProcessBlock } from "./directives.js";
 import { elements, type Token, tokenize } from "./tokens.js";
 
 interface Entry {
@@ -9,7 +9,7 @@ interface Entry {
   value: Token[];
 }
 
-/** How each resource is read and written, and the range that its pipeline allows on a machine. */
+/** This says how each resource is parsed and written, and what range the pipelines allow it on a machine. */
 const RESOURCES = {
   cpus: { parse: Number, unit: "", range: ({ cpus }: Machine) => [1, cpus] as const },
   memory: {
@@ -20,13 +20,13 @@ const RESOURCES = {
   time: { parse: parseSeconds, unit: "s", range: () => [1, 1000 * 86_400] as const },
 };
 
-/** The blocks of one profile of a `resources.json`, with each share of the machine worked out. */
+/** Returns the blocks of one profile of a `resources.json`, with each fraction of the machine turned into an amount. */
 export function readResourcesFile(
   text: string,
   file: string,
   machine: Machine,
   profile: string | undefined,
-): Block[] {
+): ProcessBlock[] {
   const fail = (line: number | undefined, message: string): never => {
     throw new InputError([{ file, line, message }]);
   };
@@ -43,29 +43,29 @@ export function readResourcesFile(
     });
   }
 
-  function flatten(entry: Entry, prefix = ""): [string, Setting][] {
+  function flatten(entry: Entry, prefix = ""): [string, Directive][] {
     const { key, line, value } = entry;
     if (value[0]?.kind === "{")
       return entriesOf(entry).flatMap((inner) => flatten(inner, `${prefix}${key}.`));
     return [[prefix + key, { line, value: value.map(({ text }) => text).join("") }]];
   }
 
-  function resolveShare(settings: Settings, name: string, resource: (typeof RESOURCES)["memory"]): void {
-    const [first] = [...settings].filter(([key]) => key.startsWith(`${name}.`));
+  function resolveShare(directives: Directives, name: string, resource: (typeof RESOURCES)["memory"]): void {
+    const [first] = [...directives].filter(([key]) => key.startsWith(`${name}.`));
     if (!first) return;
     const take = (part: string, parse = resource.parse): number => {
       const { value, line } =
-        settings.get(`${name}.${part}`) ?? fail(first[1].line, `${name} has no ${part}`);
-      settings.delete(`${name}.${part}`);
+        directives.get(`${name}.${part}`) ?? fail(first[1].line, `${name} has no ${part}`);
+      directives.delete(`${name}.${part}`);
       const amount = parse(String(value)) ?? Number.NaN;
       return amount >= 0 ? amount : fail(line, `${name}.${part} cannot be ${quote(String(value))}`);
     };
     const [least, most] = resource.range(machine);
-    const share = within(Math.floor(take("fraction", Number) * most + 1e-9), take("min"), take("max"));
-    settings.set(name, { line: first[1].line, value: within(share, least, most) + resource.unit });
+    const share = clamp(Math.floor(take("fraction", Number) * most + 1e-9), take("min"), take("max"));
+    directives.set(name, { line: first[1].line, value: clamp(share, least, most) + resource.unit });
   }
 
-  // JSON's tokens are Groovy's too, and these know their lines.
+  // JSON is also valid Groovy, and the Groovy tokenizer keeps the line numbers that `JSON.parse` would lose.
   const tokens = tokenize(text, file).filter(({ kind }) => kind !== "break");
   const profiles = entriesOf({ key: "the document", line: 1, value: tokens });
   const names = profiles.map(({ key }) => key);
@@ -75,17 +75,20 @@ export function readResourcesFile(
     fail(undefined, `there is no profile ${quote(name)}; give --profile with one of: ${names.join(", ")}`);
 
   return entriesOf(chosen).map((process) => {
-    const settings = new Map(entriesOf(process).flatMap((entry) => flatten(entry)));
-    for (const [key, resource] of Object.entries(RESOURCES)) resolveShare(settings, key, resource);
-    return { pattern: process.key, line: process.line, settings };
+    const directives = new Map(entriesOf(process).flatMap((entry) => flatten(entry)));
+    for (const [key, resource] of Object.entries(RESOURCES)) resolveShare(directives, key, resource);
+    return { pattern: process.key, line: process.line, directives };
   });
 }
 
-function within(value: number, least: number, most: number): number {
+function clamp(value: number, least: number, most: number): number {
   return Math.min(Math.max(value, least), most);
 }
 
-/** These pipelines name profiles after Azure's F and M machines, which have a little under 2 and 16 GB a cpu. */
+/**
+ * Returns the profile for a machine. These pipelines name their profiles after Azure's F and M series, which have a
+ * little under 2 GB and 16 GB for each cpu.
+ */
 function profileFor({ cpus, memoryMiB }: Machine, names: string[]): string {
   const gigabytes = Math.floor(memoryMiB / 1024);
   const has = (perCpu: number): boolean => gigabytes >= cpus * perCpu * 0.9 - 1 && gigabytes <= cpus * perCpu;

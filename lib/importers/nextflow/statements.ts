@@ -9,12 +9,15 @@ export type Statement = { line: number } & (
   | { kind: "code"; name: string }
 );
 
-/** Reads the few forms of statement that configure a process. Any other is `code`, for the caller to warn of. */
+/**
+ * Parses the few kinds of statement that configure a process. Any other has the kind `code`, and the caller warns
+ * about it.
+ */
 export function parseStatements(tokens: Token[], file: string): Statement[] {
   return split(tokens).map((statement) => parseStatement(statement, file));
 }
 
-/** A statement ends with its line, unless an operator carries it on, or with its block. */
+/** Splits tokens into statements. A statement ends after its block, or at a line end that no operator continues. */
 function split(tokens: Token[]): [Token, ...Token[]][] {
   const statements: [Token, ...Token[]][] = [];
   let broken = false;

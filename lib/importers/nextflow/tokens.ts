@@ -1,6 +1,6 @@
 import { InputError } from "../../model/errors.js";
 
-/** A piece of Groovy. What lies between a pair of brackets is inside the token of the opening one. */
+/** A token is a piece of Groovy. The tokens between a pair of brackets are `inside` the opening bracket's token. */
 export interface Token {
   kind: "word" | "string" | "symbol" | "break" | "(" | "[" | "{";
   text: string;
@@ -8,9 +8,9 @@ export interface Token {
   inside: Token[];
 }
 
-const DEEPEST = 100;
+const MAX_NESTING = 100;
 const BLANK = /[^\S\n]+|\\\n|\/\/.*|#!.*|\/\*[\s\S]*?\*\//y;
-/** Dots and all, so that `ext.args`, `1.5.GB` and `.25.GB` are each one word. */
+/** A word includes its dots, so that `ext.args`, `1.5.GB` and `.25.GB` are each one word. */
 const WORD = /(?:\.(?=\d))?[\p{L}\p{N}_$]+(?:\.[\p{L}\p{N}_$]+)*/uy;
 const SLASHY_STRING = /\/(?:\\.|[^/\\\n])+\//y;
 const QUOTE = /'''|"""|'|"/y;
@@ -77,7 +77,7 @@ export function tokenize(source: string, file: string): Token[] {
   }
 
   function takeUntil(opener: keyof typeof PAIRS | undefined, depth: number): Token[] {
-    if (depth > DEEPEST) fail(`brackets are nested more than ${DEEPEST} deep`);
+    if (depth > MAX_NESTING) fail(`brackets are nested more than ${MAX_NESTING} deep`);
     const opened = line;
     const tokens: Token[] = [];
     while (at < text.length) {
@@ -95,7 +95,7 @@ export function tokenize(source: string, file: string): Token[] {
   return takeUntil(undefined, 0);
 }
 
-/** What lies between the commas of a list or a map. */
+/** Splits a list or a map at its commas. */
 export function elements(list: Token): Token[][] {
   const parts: Token[][] = [[]];
   for (const token of list.inside) {
