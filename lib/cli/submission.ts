@@ -1,23 +1,37 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { measureMachine } from "../agent/machine.js";
+import { resolveConfig } from "../config/resolve.js";
+import { userName } from "../embedded/callers.js";
+import { findRuntime } from "../embedded/connection.js";
+import type { LoadedFile } from "../formats/document.js";
 import { readJobFile } from "../formats/job-file.js";
+import { InputError } from "../model/errors.js";
+import type { Plan } from "../model/report.js";
 import type { ResponseOf } from "../model/routes.js";
+import { admitJob } from "../policy/admission/admission.js";
 import type { CommonFlags } from "./command.js";
-import { located } from "./configuration.js";
+import { apply, configFileOf, embeddedConfiguration, located } from "./configuration.js";
 import { activateConfiguration, configurationToUse } from "./configure.js";
 import { warn } from "./output.js";
-import type { Scheduler } from "./scheduler.js";
+import { isDeployed, type Scheduler, withScheduler } from "./scheduler.js";
 
 export interface SubmitFlags extends CommonFlags {
   env?: Record<string, string>;
   key?: string;
 }
 
-/** Reads the file now. What it returns can be called again, with another runtime, and still makes one job. */
+/**
+ * Reads and checks a job file, and returns a function that submits it. That function can be called again, with
+ * another runtime, and still makes only one job.
+ */
 export async function prepareSubmission(
   file: string,
   flags: SubmitFlags,
 ): Promise<(scheduler: Scheduler) => Promise<ResponseOf<"submit">>> {
   const job = await readJobFile(file, { env: flags.env });
+  await admitBeforeStarting(job, flags);
   const key = flags.key ?? randomUUID();
   return async (scheduler) => {
     if (scheduler.kind !== "deployed") {
@@ -34,4 +48,30 @@ export async function prepareSubmission(
     submitted.warnings.forEach(warn);
     return submitted;
   };
+}
+
+/** Asks the scheduler what a job would get. It writes nothing and starts no work. */
+export function planJob(job: LoadedFile, flags: CommonFlags): Promise<Plan> {
+  return withScheduler(flags, "look", async (scheduler) => {
+    const configuration = await configurationToUse(scheduler, flags);
+    // The configuration is checked by itself first, so that a fault in it is not blamed on the job file.
+    if (configuration && scheduler.kind !== "deployed") await apply(scheduler.client, configuration, true);
+    const request = { document: job.document, folder: job.folder, config: configuration?.document };
+    return located(job, () => scheduler.client.call("plan", request));
+  });
+}
+
+/** Runs admission in this process when no scheduler is up, so that a bad job is refused without starting one. */
+async function admitBeforeStarting(job: LoadedFile, flags: SubmitFlags): Promise<void> {
+  if (isDeployed(flags) || (await findRuntime(resolve(flags.state)))) return;
+  const { document } = await embeddedConfiguration(configFileOf(flags), await measureMachine(flags.state));
+  const config = resolveConfig(document, "agents");
+  try {
+    admitJob(job.document, { config, nodes: [], caller: { user: userName(), admin: true } });
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    if (!existsSync(flags.state)) throw job.locate(error);
+    // The state folder may know better: it can hold another configuration, a larger node, or a job with this key.
+    if (flags.key === undefined) await planJob(job, flags);
+  }
 }

@@ -21,7 +21,7 @@ export function functionCaller({ name, logicalId, role }: StackFunction): Caller
   };
 }
 
-function userName(): string {
+export function userName(): string {
   try {
     return userInfo().username;
   } catch {

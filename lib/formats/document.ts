@@ -74,7 +74,7 @@ function readScalar(typed: string, path: Path): unknown {
 }
 
 /** Replaces the `//` and block comments that editors allow in JSON with spaces, so that no position changes. */
-export function withoutJsonComments(text: string): string {
+function withoutJsonComments(text: string): string {
   if (!/^\s*(\{\s*["/]|\/[/*])/.test(text) || !/\/[/*]/.test(text)) return text;
   return text.replace(
     /"(?:[^"\\\n]+|\\.)*"?|(?<=^|[\s,{[\]}"])(?:\/\/.*|\/\*[\s\S]*?(?:\*\/|$))/g,

@@ -2,19 +2,11 @@ import { dirname, isAbsolute, join, parse, resolve } from "node:path";
 import { InputError, type Path, type Problem } from "../model/errors.js";
 import { variableFault } from "../model/fields.js";
 import { nameGroups } from "../model/group-names.js";
-import {
-  COMMAND_TOO_LONG,
-  MAX_DOCUMENT_BYTES,
-  MAX_GROUPS,
-  MAX_TASKS,
-  TOO_MANY_TASKS,
-} from "../model/input-limits.js";
+import { MAX_DOCUMENT_BYTES, MAX_GROUPS } from "../model/input-limits.js";
 import { jobFileSchema } from "../model/job-file.js";
 import { isMapping, Problems } from "../model/parse.js";
-import { MIB } from "../model/units.js";
-import { checkFileLimits, type LoadedFile, parseDocument, withoutJsonComments } from "./document.js";
+import { checkFileLimits, type LoadedFile, parseDocument } from "./document.js";
 import { readItems } from "./items.js";
-import { checkLongLists } from "./long-lists.js";
 import { readText } from "./text.js";
 
 type Keys = Record<string, unknown>;
@@ -34,9 +26,7 @@ export async function readJobFile(
   file: string,
   { env = {} }: { env?: Record<string, string> } = {},
 ): Promise<LoadedFile> {
-  const text = await readText(file, MAX_DOCUMENT_BYTES);
-  checkLongLists(file, withoutJsonComments(text));
-  const loaded = parseDocument(file, text);
+  const loaded = parseDocument(file, await readText(file, MAX_DOCUMENT_BYTES));
   if (!isMapping(loaded.document)) {
     const fault = loaded.document === undefined ? "is empty" : "is not a job";
     throw new InputError([
@@ -60,17 +50,12 @@ export async function readJobFile(
     if (path[0] === "groups" && Object.keys(env).length > 0 && isMapping(keys.env ?? {})) {
       keys.env = { ...Object(keys.env), ...env };
     }
-    // Admission would refuse this too, but only after megabytes had been sent to it.
-    if (path[0] === "groups" && typeof keys.command === "string" && keys.command.length > MIB)
-      problems.add([...path, "command"], COMMAND_TOO_LONG);
     // When the group has another source of tasks too, `itemsFrom` is left in place so that admission refuses it.
     if (typeof keys.itemsFrom !== "string" || "items" in keys || "count" in keys || "matrix" in keys)
       continue;
     const source = isAbsolute(keys.itemsFrom) ? keys.itemsFrom : join(dirname(file), keys.itemsFrom);
     try {
       const { items, lines } = await readItems(source, mentioned);
-      if (items.length > MAX_TASKS && !blocks.some((block) => "chunk" in block.keys))
-        throw new InputError([{ file: source, message: TOO_MANY_TASKS }]);
       sources.set(path.join(), { file: source, lines });
       keys.items = items;
       delete keys.itemsFrom;

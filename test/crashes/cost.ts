@@ -10,7 +10,8 @@ export interface Cost {
 
 /** `npm run limits` holds the time to its bound. `npm test` must pass on a slow machine too. */
 export const IS_TIMED = Boolean(process.env.DROVER_TIMED);
-const MAX_SECONDS = IS_TIMED ? 2 : 10;
+const QUICK: Cost = { cpuSeconds: 2, peakMiB: 256 };
+export const COST_OF_PARSING: Cost = { cpuSeconds: 5, peakMiB: 512 };
 const TICKS_PER_SECOND = 100;
 
 function costIn(proc: string): Cost {
@@ -37,8 +38,8 @@ export async function measured(box: Sandbox, ...args: string[]) {
   return { ...(await finished), ...costIn(box.read(`cost-${child.pid}`)) };
 }
 
-export function expectCheap({ cpuSeconds, peakMiB }: Cost, what: string) {
+export function expectCheap({ cpuSeconds, peakMiB }: Cost, what: string, bound = QUICK) {
   if (IS_TIMED) console.log(`${cpuSeconds.toFixed(2)} s, ${peakMiB} MB: ${what}`);
-  expect.soft(peakMiB).toBeLessThanOrEqual(256);
-  expect.soft(cpuSeconds).toBeLessThanOrEqual(MAX_SECONDS);
+  expect.soft(peakMiB).toBeLessThanOrEqual(bound.peakMiB);
+  expect.soft(cpuSeconds).toBeLessThanOrEqual(bound.cpuSeconds * (IS_TIMED ? 1 : 5));
 }

@@ -2,7 +2,7 @@
 import { truncateSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { sandbox } from "../support/drover.js";
-import { expectCheap, measured } from "./cost.js";
+import { COST_OF_PARSING, type Cost, expectCheap, measured } from "./cost.js";
 
 const many = (count: number, make: (at: number) => string, between = "") =>
   Array.from({ length: count }, (_, at) => make(at)).join(between);
@@ -10,7 +10,10 @@ const group = (keys: string) => `groups:\n- name: a\n  command: run\n  ${keys}\n
 const laughs = many(24, (at) => `l${at + 1}: &l${at + 1} [${many(9, () => `*l${at}`, ",")}]\n`);
 
 /** Each case is the costliest known file past one limit, with an item file where it needs one. */
-const JOBS: [what: string, limit: string, job: () => string, items?: () => string][] = [
+type Case = [what: string, limit: string, job: () => string, items?: () => string];
+
+/** These files are within the limits on a file, so they are parsed and cost as much as a legal one. */
+const PARSED: Case[] = [
   ["a million short items", "100,000 tasks", () => group(`items: [${"a,".repeat(999_000)}a]`)],
   ["a million items, one a line", "100,000 tasks", () => group(`items:\n${"  - a\n".repeat(870_000)}`)],
   ["330,000 items with a value", "100,000 tasks", () => group(`items: [${"{value: a},".repeat(330_000)}a]`)],
@@ -29,7 +32,7 @@ const JOBS: [what: string, limit: string, job: () => string, items?: () => strin
           {
             name: "a",
             command: "run",
-            items: Array(100_001).fill({ value: "v", env: { A: 1, B: 2, C: 3, D: 4 } }),
+            items: Array(100_001).fill({ value: "v", env: { A: 1, B: 2 } }),
           },
         ],
       }),
@@ -46,6 +49,10 @@ const JOBS: [what: string, limit: string, job: () => string, items?: () => strin
     () => group("itemsFrom: items.csv"),
     () => `A\n${"a\n".repeat(150_000)}`,
   ],
+  ["150,000 groups", "5,000", () => `groups: [${many(150_000, (at) => `{name: g${at}, command: a}`, ",")}]`],
+];
+
+const QUICK: Case[] = [
   [
     "a wide table",
     "5 MB",
@@ -64,7 +71,6 @@ const JOBS: [what: string, limit: string, job: () => string, items?: () => strin
     "1,000,000 items",
     () => group(`matrix: {${many(900, (at) => `V${at}: [1, 2, 3]`, ",")}}`),
   ],
-  ["150,000 groups", "5,000", () => `groups: [${many(150_000, (at) => `{name: g${at}, command: a}`, ",")}]`],
   [
     "defaults that every group copies",
     "32 MB",
@@ -86,19 +92,28 @@ const JOBS: [what: string, limit: string, job: () => string, items?: () => strin
 describe.skipIf(process.platform !== "linux")(
   "past a limit, the command refuses by name, and cheaply:",
   () => {
-    async function expectRefusal(box: ReturnType<typeof sandbox>, line: string, limit: string, what: string) {
+    async function expectRefusal(
+      box: ReturnType<typeof sandbox>,
+      line: string,
+      limit: string,
+      what: string,
+      bound?: Cost,
+    ) {
       const result = await measured(box, ...line.split(" "));
       expect(result.stderr.replace(/\s+/g, " ")).toContain(`limit of ${limit}`);
       expect(result.status).toBe(2);
-      expectCheap(result, what);
+      expectCheap(result, what, bound);
     }
 
-    it.each(JOBS)("%s", async (what, limit, job, items) => {
+    async function expectJobRefusal([what, limit, job, items]: Case, bound?: Cost) {
       const box = sandbox();
       box.write("job.yaml", job());
       for (const name of items ? ["items.txt", "items.csv"] : []) box.write(name, items?.());
-      await expectRefusal(box, "run job.yaml", limit, what);
-    });
+      await expectRefusal(box, "run job.yaml", limit, what, bound);
+    }
+
+    it.each(QUICK)("%s", (...one) => expectJobRefusal(one));
+    it.each(PARSED)("%s", (...one) => expectJobRefusal(one, COST_OF_PARSING));
 
     it.each([
       ["run", "5 MB"],

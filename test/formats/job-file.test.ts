@@ -11,10 +11,10 @@ import { admitJob } from "../../lib/policy/admission/admission.js";
 import { aConfig } from "../support/builders.js";
 import { refusalOf, SAVED_FORMS, saved } from "../support/files.js";
 
-async function load(files: Parameters<typeof saved>[0], env?: Record<string, string>) {
+async function load(files: Parameters<typeof saved>[0], env?: Record<string, string>, config = aConfig()) {
   const { document, locate } = await readJobFile(saved(files), { env });
   try {
-    return admitJob(document, { config: aConfig(), nodes: [], caller: { user: "ada", admin: false } }).spec;
+    return admitJob(document, { config, nodes: [], caller: { user: "ada", admin: false } }).spec;
   } catch (error) {
     throw error instanceof InputError ? locate(error) : error;
   }
@@ -99,6 +99,12 @@ describe("a job file", () => {
       "j.yaml",
       "i.txt",
     ]);
+  });
+
+  it("may take the chunk for a long list from a preset", async () => {
+    const config = resolveConfig({ presets: [{ withName: "a", chunk: 100 }] }, "agents");
+    const files = { "j.yaml": `${GROUP}    itemsFrom: i.txt\n`, "i.txt": "a\n".repeat(100_001) };
+    expect((await load(files, {}, config)).groups[0]?.tasks).toBe(1001);
   });
 
   it("spells a column as the command does too, but leaves the shell's own variables alone", async () => {

@@ -5,7 +5,6 @@ import { plural } from "../../model/units.js";
 import { command } from "../command.js";
 import { answer } from "../output.js";
 import { heading } from "../report/words.js";
-import { withScheduler } from "../scheduler.js";
 import type { SubmitFlags } from "../submission.js";
 import { lines, oneLine, paint, paragraphs, wrap } from "../text.js";
 import { envOption } from "./submit.js";
@@ -20,17 +19,8 @@ export function planCommand(): Command {
     .addOption(envOption())
     .action(async (file: string, flags: SubmitFlags) => {
       const { readJobFile } = await import("../../formats/job-file.js");
-      const { apply, located } = await import("../configuration.js");
-      const { configurationToUse } = await import("../configure.js");
-      const job = await readJobFile(file, { env: flags.env });
-      const plan = await withScheduler(flags, "look", async (scheduler) => {
-        const configuration = await configurationToUse(scheduler, flags);
-        // Checked by itself first, so that a fault in it is not laid at the job file's door.
-        if (configuration && scheduler.kind !== "deployed")
-          await apply(scheduler.client, configuration, true);
-        const request = { document: job.document, folder: job.folder, config: configuration?.document };
-        return located(job, () => scheduler.client.call("plan", request));
-      });
+      const { planJob } = await import("../submission.js");
+      const plan = await planJob(await readJobFile(file, { env: flags.env }), flags);
       answer(flags, plan, () => render(plan));
     });
 }
