@@ -4,7 +4,9 @@ import "../support/setup.js";
 import { bill, idle } from "./bill.js";
 import { consolePage } from "./console.js";
 import { type Findings, markdownTable, progress, resultsTable, rounded, verdictOf } from "./figures.js";
-import { large, scale } from "./scale.js";
+import { drain, fan, fleet, queue } from "./growth.js";
+import { partitions } from "./partitions.js";
+import { large, scale, waiting } from "./scale.js";
 import { type Sizes, sizesWith } from "./sizes.js";
 import { latency, throughput } from "./speed.js";
 import { closeSandboxes } from "./workplace.js";
@@ -18,6 +20,12 @@ const BENCHMARKS = new Map<string, (sizes: Sizes) => Promise<Findings>>([
   ["idle", idle],
   ["console", consolePage],
   ["large", large],
+  ["queue", queue],
+  ["drain", drain],
+  ["fleet", fleet],
+  ["fan", fan],
+  ["waiting", waiting],
+  ["partitions", partitions],
 ]);
 
 function readArguments(): { names: string[]; sizes: Sizes; json: boolean } {

@@ -1,3 +1,4 @@
+import type { ChildProcess } from "node:child_process";
 import { readFileSync } from "node:fs";
 import type { JobReport } from "../../lib/model/report.js";
 import { Deployment } from "./deployment.js";
@@ -7,6 +8,7 @@ import { type Tally, times, totalOf, under } from "./tally.js";
 import { checkSucceeded, inSandbox, jobOf, secondsFor, serveSlots } from "./workplace.js";
 
 const PROGRESS_MS = 15_000;
+const BYSTANDER_TASKS = 30;
 
 export async function scale({ scale: few }: Sizes): Promise<Findings> {
   const many = few * 10;
@@ -37,11 +39,9 @@ export async function scale({ scale: few }: Sizes): Promise<Findings> {
 }
 
 export function large({ large: count }: Sizes): Promise<Findings> {
-  if (process.platform !== "linux") throw new Error("Peak memory is read from /proc, so this needs Linux.");
   return inSandbox(async (box) => {
     const { client, child } = await serveSlots(box, 64);
-    const peakMiB = (): number =>
-      Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${child.pid}/status`, "utf8"))?.[1]) / 1024;
+    const peakMiB = peakMemoryOf(child);
     let toldAt = 0;
     const onProgress = ({ counts }: JobReport): void => {
       if (performance.now() - toldAt < PROGRESS_MS) return;
@@ -71,4 +71,47 @@ export function large({ large: count }: Sizes): Promise<Findings> {
       ],
     };
   });
+}
+
+/** Measures the runtime's memory while large jobs wait for a cluster with no node, and a small job runs. */
+export function waiting({ waiting: jobs, large: count }: Sizes): Promise<Findings> {
+  return inSandbox(async (box) => {
+    box.write("drover.yaml", {
+      clusters: ["lab", "empty"].map((name) => ({ name, backend: { type: "agents" } })),
+      localNodes: [{ name: "n1", cluster: "lab", cpus: 8, memory: "8 GB" }],
+    });
+    const { client, child } = await box.serve();
+    const peakMiB = peakMemoryOf(child);
+    const submit = (name: string, group: object) =>
+      client.submit(jobOf({ command: "true", placement: { criteria: [{ name }] }, ...group }), {
+        folder: box.folder,
+      });
+
+    for (let job = 1; job <= jobs; job++) {
+      const items = Array.from({ length: count }, (_, index) => `run-${job}/sample-${index}.fastq.gz`);
+      await submit("empty", { items });
+      progress(`  ${job} of ${jobs} jobs wait; peak ${rounded(peakMiB())} MiB`);
+    }
+    const seconds = await secondsFor(async () => {
+      const { id } = await submit("lab", { count: BYSTANDER_TASKS });
+      checkSucceeded(await client.wait(id), BYSTANDER_TASKS);
+    });
+    return {
+      figures: [
+        {
+          name: `${jobs} waiting jobs of ${rounded(count)} items: the runtime's peak memory`,
+          value: peakMiB(),
+          unit: "MiB",
+          target: { atMost: 600 },
+          note: `another job's ${BYSTANDER_TASKS} tasks took ${rounded(seconds)} s`,
+        },
+      ],
+    };
+  });
+}
+
+/** Returns a function that reads the most memory that the process has held so far, in MiB. */
+function peakMemoryOf({ pid }: ChildProcess): () => number {
+  if (process.platform !== "linux") throw new Error("Peak memory is read from /proc, so this needs Linux.");
+  return () => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, "utf8"))?.[1]) / 1024;
 }

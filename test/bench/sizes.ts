@@ -1,15 +1,27 @@
 const DEFAULTS = {
-  /** Tasks in a timed `drover run`, and in Slurm's array. */
+  /** A timed `drover run` has so many tasks, and so has Slurm's array. */
   tasks: 300,
-  /** Timed runs after the first. */
+  /** So many timed runs follow the first. */
   repeats: 5,
-  /** The smaller of the two jobs that are compared. The larger is ten times that. */
+  /** A job of so many tasks is compared with one of ten times as many. */
   scale: 1000,
   large: 100_000,
-  /** Tasks that are priced, when they end in a rush, one at a time, and after 100 items each. */
+  /** So many tasks are priced when they end in a rush, one at a time, and after 100 items each. */
   busy: 1000,
   apart: 64,
   chunks: 64,
+  /** So many one-task jobs wait beside the chain. */
+  queued: 10_000,
+  /** So many one-task jobs are drained, and compared with 100. */
+  drained: 10_000,
+  /** A fleet of so many nodes is compared with one of 10. */
+  fleet: 1000,
+  /** A fan of so many groups is compared with one of a tenth as many. */
+  fan: 5000,
+  /** So many jobs of `large` items wait while the runtime's memory is measured. */
+  waiting: 14,
+  /** So many nodes of 64 slots are busy while the partitions' load is measured. */
+  busyNodes: 1000,
 };
 
 export type Sizes = typeof DEFAULTS;

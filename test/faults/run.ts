@@ -1,5 +1,6 @@
 // The long run: `npm run faults -- --seeds 2000`. `--seed N` replays one seed with a trace.
 import { parseArgs } from "node:util";
+import "../support/setup.js";
 import { simulate } from "./simulation.js";
 
 const { values } = parseArgs({

@@ -1,4 +1,3 @@
-import { setImmediate } from "node:timers/promises";
 import { describe, expect, it } from "vitest";
 import { OPERATOR_FAULTS } from "./operator-faults.js";
 import { simulate } from "./simulation.js";
@@ -28,8 +27,6 @@ async function runSeeds(count: number, calm = false): Promise<string[]> {
       throw new Error(`Replay it with: npm run faults -- --seed ${seed}${calm ? " --calm" : ""}`, { cause });
     });
     for (const what of tally.keys()) met.add(what);
-    // A run never leaves the event loop a turn, and the test runner needs one.
-    await setImmediate();
   }
   return [...met];
 }

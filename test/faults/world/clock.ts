@@ -1,3 +1,5 @@
+import { setImmediate } from "node:timers/promises";
+
 interface Timer {
   at: number;
   order: number;
@@ -29,8 +31,11 @@ export class Clock {
     return new Promise((resolve) => this.after(ms, resolve));
   }
 
+  /** Fires timers in order. `isDone` is asked each time that all which the last timer set off has come to rest. */
   async runUntil(isDone: () => boolean): Promise<void> {
-    for (;;) {
+    for (let fired = 0; ; fired++) {
+      // Signals and the test runner need a turn of the event loop now and then.
+      if (fired % 10_000 === 0) await setImmediate();
       // A tick that is asked for from a promise comes once every other promise has got as far as it can.
       await Promise.resolve();
       await new Promise((resolve) => process.nextTick(resolve));

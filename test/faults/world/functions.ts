@@ -2,7 +2,8 @@ import type { Outcome } from "../../../lib/embedded/states/execution.js";
 import type { HandlerName } from "../../../lib/model/environment.js";
 import type { Services } from "../../../lib/scheduler/core/services.js";
 import { INVOCATION_FAULTS } from "./fault-injector.js";
-import { Instance, RemoteTable } from "./instance.js";
+import { Instance } from "./instance.js";
+import { RemoteTable } from "./remote-table.js";
 import { functionOf, handlers } from "./stack.js";
 import type { World } from "./world.js";
 
@@ -58,6 +59,7 @@ export class Functions {
     });
     const outcome = await new Promise<Outcome>((resolve) => {
       instance.onDeath = (cause) => resolve({ error: "Lambda.Unknown", cause });
+      this.world.meter?.resume(handler);
       handlers[handler].runWith(services, JSON.parse(payload)).then(
         (result) => resolve({ output: JSON.stringify(result ?? null) }),
         (error) => {
@@ -66,6 +68,7 @@ export class Functions {
         },
       );
     });
+    this.world.meter?.pause();
     isOver = true;
     idle.push(warm);
     return outcome;
@@ -73,7 +76,7 @@ export class Functions {
 
   private coldStart(handler: HandlerName): Warm {
     const { world } = this;
-    const instance = new Instance(world, `${handler}/${++this.instances}`);
+    const instance = new Instance(world, handler, ++this.instances);
     const services = world.servicesOver(
       new RemoteTable(world, instance),
       world.stepFunctions.clientFor(instance),

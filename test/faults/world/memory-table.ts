@@ -8,13 +8,20 @@ import {
   type Table,
   type Update,
 } from "../../../lib/store/table.js";
+import { itemBytes } from "./item-size.js";
 
 type Attributes = Record<string, unknown>;
 
-/** A table in memory. Each operation is whole before it returns, and no stored item is ever changed in place. */
+interface Partition {
+  /** The sort keys are kept in order, so that a query costs only what it returns. */
+  keys: string[];
+  items: Map<string, Item>;
+}
+
+/** This table is kept in memory. Each operation is whole before it returns, and no stored item is ever changed in place. */
 export class MemoryTable implements Table {
   onWrite: (key: Key) => void = () => {};
-  private readonly partitions = new Map<string, Map<string, Item>>();
+  private readonly partitions = new Map<string, Partition>();
 
   async get(key: Key) {
     return this.find(key);
@@ -24,12 +31,25 @@ export class MemoryTable implements Table {
     return keys.flatMap((key) => this.find(key) ?? []);
   }
 
-  async query({ pk, prefix = "", between, after, descending, limit }: Query) {
-    const items = [...(this.partitions.get(pk)?.values() ?? [])]
-      .filter(({ sk }) => (between ? sk >= between[0] && sk <= between[1] : sk.startsWith(prefix)))
-      .filter(({ sk }) => after === undefined || (descending ? sk < after : sk > after))
-      .sort((a, b) => (a.sk < b.sk ? -1 : 1));
-    return (descending ? items.reverse() : items).slice(0, limit);
+  async query(query: Query) {
+    return this.page(query, Infinity).items;
+  }
+
+  /** Reads until the items pass `mostBytes`, as one call to DynamoDB does. */
+  page({ pk, prefix = "", between, after, descending, limit = Infinity }: Query, mostBytes: number) {
+    const { keys = [], items: stored } = this.partitions.get(pk) ?? {};
+    const [least, most] = between ?? [prefix, `${prefix}\uffff`];
+    let [from, to] = [sortedIndex(keys, least), sortedIndex(keys, `${most}\0`)];
+    if (after !== undefined && descending) to = Math.min(to, sortedIndex(keys, after));
+    if (after !== undefined && !descending) from = Math.max(from, sortedIndex(keys, `${after}\0`));
+
+    const items: Item[] = [];
+    let bytes = 0;
+    while (from < to && items.length < limit && bytes < mostBytes) {
+      items.push(stored!.get(keys[descending ? --to : from++]!)!);
+      bytes += itemBytes(items.at(-1));
+    }
+    return { items, bytes };
   }
 
   async put(item: Item, when: Condition[] = []) {
@@ -59,7 +79,10 @@ export class MemoryTable implements Table {
 
   async delete(key: Key, when: Condition[] = []) {
     if (!holds(this.find(key), when)) return false;
-    if (this.partitions.get(key.pk)?.delete(key.sk)) this.onWrite(key);
+    const partition = this.partitions.get(key.pk);
+    if (!partition?.items.delete(key.sk)) return true;
+    partition.keys.splice(sortedIndex(partition.keys, key.sk), 1);
+    this.onWrite(key);
     return true;
   }
 
@@ -67,15 +90,28 @@ export class MemoryTable implements Table {
     await Promise.all(keys.map((key) => this.delete(key)));
   }
 
-  private find({ pk, sk }: Key): Item | undefined {
-    return this.partitions.get(pk)?.get(sk);
+  find({ pk, sk }: Key): Item | undefined {
+    return this.partitions.get(pk)?.items.get(sk);
   }
 
   private write(key: Key, item: Attributes): void {
-    const partition = this.partitions.get(key.pk) ?? new Map();
-    this.partitions.set(key.pk, partition.set(key.sk, item));
+    const partition = this.partitions.get(key.pk) ?? { keys: [] as string[], items: new Map() };
+    if (!partition.items.has(key.sk)) partition.keys.splice(sortedIndex(partition.keys, key.sk), 0, key.sk);
+    partition.items.set(key.sk, item);
+    this.partitions.set(key.pk, partition);
     this.onWrite(key);
   }
+}
+
+/** Returns how many of the sorted keys come before this one. */
+function sortedIndex(keys: string[], key: string): number {
+  let [low, high] = [0, keys.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (keys[middle]! < key) low = middle + 1;
+    else high = middle;
+  }
+  return low;
 }
 
 function namesOf(path: AttributePath): readonly string[] {

@@ -122,6 +122,7 @@ export class Node {
       this.wake();
     });
     this.running.set(process.id, process);
+    world.starts++;
     world.note(`${name}: ${process.id} starts`);
     world.watcher?.started(process);
   }

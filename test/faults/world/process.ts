@@ -53,7 +53,7 @@ export class Process {
     this.exit(KILLED);
   }
 
-  private exit(code: number): void {
+  exit(code: number): void {
     if (this.ended) return;
     const { id, startedAt, interruption, behaviour, assignment } = this;
     const exitCode = interruption ? KILLED : code;

@@ -23,6 +23,12 @@ export class Random {
     return Math.round(least * (most / least) ** this.next());
   }
 
+  /** Returns so many of the values, in a random order. */
+  sample<Value>(values: readonly Value[], count = values.length): Value[] {
+    const drawn = values.map((value) => ({ value, order: this.next() })).sort((a, b) => a.order - b.order);
+    return drawn.slice(0, count).map(({ value }) => value);
+  }
+
   pick<Value>(values: readonly Value[]): Value {
     return values[this.between(0, values.length - 1)]!;
   }

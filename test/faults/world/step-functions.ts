@@ -13,6 +13,8 @@ type Input = Record<
 > & {
   error?: string;
   cause?: string;
+  nextToken?: string;
+  maxResults?: number;
 };
 
 const nameIn = (arn: string): string => arn.slice(arn.lastIndexOf(":") + 1);
@@ -80,11 +82,20 @@ export class StepFunctions {
       case "SendTaskFailure":
         return this.engine.answer(taskToken, { error, cause });
       case "ListExecutions": {
+        const { nextToken = "", maxResults = 100 } = request;
         const at = this.viewTime(`list ${nameIn(stateMachineArn)}`);
         const running = [...this.executions.values()].filter(
           (execution) => execution.machineArn === stateMachineArn && statusAt(execution, at) === "RUNNING",
         );
-        return { executions: running.map(({ name, arn }) => ({ name, executionArn: arn })) };
+        // A page goes on after the last name of the one before, so it skips none that ran all the while.
+        const page = running
+          .filter(({ name }) => name > nextToken)
+          .sort((a, b) => (a.name < b.name ? -1 : 1))
+          .slice(0, maxResults);
+        return {
+          executions: page.map(({ name, arn }) => ({ name, executionArn: arn })),
+          nextToken: page.length === maxResults ? page.at(-1)?.name : undefined,
+        };
       }
       case "DescribeExecution": {
         const status = statusAt(

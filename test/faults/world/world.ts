@@ -9,6 +9,7 @@ import { Clock, EPOCH } from "./clock.js";
 import { FaultInjector, isInjected } from "./fault-injector.js";
 import { Functions } from "./functions.js";
 import { MemoryTable } from "./memory-table.js";
+import type { Meter } from "./meter.js";
 import { Node } from "./node.js";
 import type { Process, ProcessBehaviour } from "./process.js";
 import { Random } from "./random.js";
@@ -46,9 +47,12 @@ export class World {
   readonly published = new Map<string, string>();
   /** A batch counts once for each of its keys. */
   storeOperations = 0;
+  /** So many processes have been started. */
+  starts = 0;
   /** Invocations, and other work that is under way. */
   pending = 0;
   watcher?: Watcher;
+  meter?: Meter;
   behaviourOf: (assignment: Assignment) => ProcessBehaviour = () => ({ ms: 1000 });
   private failure?: { error: unknown };
   private readonly observer: Services;
@@ -144,7 +148,10 @@ export class World {
       },
       (error) => this.fail(error),
     );
-    await this.clock.runUntil(() => ending !== undefined || this.failure !== undefined);
+    await this.clock.runUntil(() => {
+      this.meter?.pause();
+      return ending !== undefined || this.failure !== undefined;
+    });
     if (this.failure) throw this.failure.error;
     return ending!.result;
   }
