@@ -7,6 +7,7 @@ import { readJobFile } from "../lib/formats/job-file.js";
 import { configFileSchema } from "../lib/model/config-file.js";
 import { admitJob } from "../lib/policy/admission/admission.js";
 import { saved } from "./support/files.js";
+import { manualPages } from "./support/manual.js";
 
 async function configAt(file: string) {
   return resolveConfig(existsSync(file) ? readConfigFile(file).document : {}, "agents");
@@ -33,22 +34,19 @@ function namedFiles(block: string): Record<string, string> {
 
 const isConfig = (block: string) =>
   block.startsWith("# drover.yaml") || Object.hasOwn(configFileSchema.shape, block.split(":")[0]!);
-const pages = ["README.md", ...readdirSync("docs").map((name) => join("docs", name))];
 
 // A job is admitted under the nearest configuration above it on its page, or else the first below.
-const blocks = pages
-  .filter((page) => page.endsWith(".md") && existsSync(page))
-  .flatMap((page) => {
-    const all = readFileSync(page, "utf8").match(/(?<=```yaml\n)[\s\S]*?(?=```)/g) ?? [];
-    return all
-      .map((block, at) => ({
-        page,
-        number: at + 1,
-        block,
-        config: all.slice(0, at).findLast(isConfig) ?? all.find(isConfig) ?? "",
-      }))
-      .filter(({ block }) => isConfig(block) || /^groups:/m.test(block));
-  });
+const blocks = manualPages.flatMap((page) => {
+  const all = readFileSync(page, "utf8").match(/(?<=```yaml\n)[\s\S]*?(?=```)/g) ?? [];
+  return all
+    .map((block, at) => ({
+      page,
+      number: at + 1,
+      block,
+      config: all.slice(0, at).findLast(isConfig) ?? all.find(isConfig) ?? "",
+    }))
+    .filter(({ block }) => isConfig(block) || /^groups:/m.test(block));
+});
 
 it.each(blocks)("accepts YAML block $number of $page", async ({ block, config }) => {
   const accepted = isConfig(block)

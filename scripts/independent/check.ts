@@ -24,8 +24,8 @@ passed("cfn-lint finds nothing but W3005, for the redundant DependsOn that CDK a
 
 checkWithNag(join(folder, "nag.out"));
 
-const docs = readFileSync(join(ROOT, "docs/deploying.md"), "utf8");
+const docs = readFileSync(join(ROOT, "docs/contributing/testing.md"), "utf8");
 console.log(`\nmoto did not make these resource types:\n${skipped.map((type) => `  ${type}\n`).join("")}`);
 for (const type of skipped)
-  ok(docs.includes(`\`${type}\``), `docs/deploying.md must say that moto skips ${type}`);
+  ok(docs.includes(`\`${type}\``), `docs/contributing/testing.md must say that moto skips ${type}`);
 console.log(/^### What moto cannot do\n[\s\S]*?(?=^#|(?![\s\S]))/m.exec(docs)?.[0]);

@@ -1,4 +1,4 @@
-// Records the fixture of this version's format: `npm run fixtures`. See docs/stored-data.md.
+// Records the fixture of this version's format: `npm run fixtures`. See docs/contributing/stored-data.md.
 import assert from "node:assert/strict";
 import { cpSync, existsSync, rmSync, writeFileSync } from "node:fs";
 import { homedir, hostname, userInfo } from "node:os";
