@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import { SFNClient } from "@aws-sdk/client-sfn";
@@ -31,5 +32,6 @@ export const services: Services = {
   trustedRoles: environment.TRUSTED_ROLES,
   telemetry,
   now: Date.now,
+  sleep,
   random: Math.random,
 };

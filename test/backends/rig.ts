@@ -1,4 +1,4 @@
-import { setImmediate as tick } from "node:timers/promises";
+import { setTimeout as sleep, setImmediate as tick } from "node:timers/promises";
 import { expect, onTestFinished, vi } from "vitest";
 import { lazyPlatforms } from "../../lib/backends/platforms.js";
 import { attemptRefSchema, type Execution } from "../../lib/model/execution.js";
@@ -88,6 +88,7 @@ export class Rig {
       trustedRoles: [],
       telemetry: { warn() {}, measure() {} },
       now,
+      sleep,
       random: Math.random,
     };
   }

@@ -43,5 +43,6 @@ export interface Services {
   trustedRoles: readonly string[];
   telemetry: Telemetry;
   now(): number;
+  sleep(ms: number): Promise<void>;
   random(): number;
 }

@@ -85,6 +85,7 @@ export class World {
       trustedRoles: [],
       telemetry: { warn: (_, { error }) => error && this.expectInjected(error), measure() {} },
       now: this.clock.now,
+      sleep: (ms) => this.clock.sleep(ms),
       random: this.random.next,
     };
   }

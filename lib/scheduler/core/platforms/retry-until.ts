@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import type { Services } from "../services.js";
 
 /** How long one invocation waits out throttling. What is left then is the next sweep's. */
@@ -7,7 +6,7 @@ const PAUSE_MS = { first: 200, longest: 4000 };
 
 /** Tries until the result will do, or time is up. Pauses are random, so that a burst does not return as one. */
 export async function retryUntil<Result>(
-  { now, random }: Services,
+  { now, sleep, random }: Services,
   until: number,
   attempt: () => Promise<Result>,
   willDo: (result: Result) => boolean,
