@@ -5,6 +5,7 @@ import { HANDLER_FAILED_MESSAGE } from "../../lib/model/environment.js";
 import type { SizeAttemptInput } from "../../lib/model/steps.js";
 import { stepInput, stepSpelling } from "../../lib/model/steps.js";
 import type { Services } from "../../lib/scheduler/core/services.js";
+import { messageOf } from "./errors.js";
 import { services } from "./services.js";
 import { logger } from "./telemetry.js";
 
@@ -17,6 +18,7 @@ export interface Handler {
 /** The event is left out, since it may hold a token or a whole job. */
 const logFailure: MiddlewareObj = {
   onError({ error, context }): void {
+    if (error && !error.message) error.message = messageOf(error);
     logger.error(HANDLER_FAILED_MESSAGE, {
       error,
       function: context.functionName,

@@ -3,9 +3,10 @@ import { Metrics } from "@aws-lambda-powertools/metrics";
 import { METRICS_NAMESPACE } from "../../lib/model/environment.js";
 import type { Telemetry } from "../../lib/scheduler/core/services.js";
 import { environment } from "./environment.js";
+import { withInnerErrors } from "./errors.js";
 
 const serviceName = environment.DEPLOYMENT;
-export const logger = new Logger({ serviceName });
+export const logger = new Logger({ serviceName, jsonReplacerFn: (_key, value) => withInnerErrors(value) });
 const metrics = new Metrics({ namespace: METRICS_NAMESPACE, serviceName, singleMetric: true });
 
 export const telemetry: Telemetry = {
