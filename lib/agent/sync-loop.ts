@@ -26,6 +26,7 @@ export class SyncLoop {
   private readonly boot = randomUUID();
   private readonly interval: PollInterval;
   private isJoined = false;
+  private moreIsWaiting = false;
   private forGood = false;
   private state: "running" | "stopping" | "leaving" | "stopped" = "running";
   private wake: () => void = () => {};
@@ -89,7 +90,7 @@ export class SyncLoop {
         await (this.isJoined ? this.sync() : this.join());
         if (failures > 0) log("Reached the scheduler again.");
         failures = 0;
-        if (this.workload.outbox.isEmpty && this.state !== "leaving")
+        if (this.workload.outbox.isEmpty && !this.moreIsWaiting && this.state !== "leaving")
           await this.pause(this.interval.pauseMs(this.load));
       } catch (error) {
         if (wasLeaving || this.shutdownTimeout.signal.aborted) return;
@@ -127,6 +128,7 @@ export class SyncLoop {
       tries: 1,
     });
     workload.acknowledge(report);
+    this.moreIsWaiting = orders.more === true && this.state === "running";
     if (leaving) this.state = "stopped";
     if (this.state === "running")
       this.interval.record({ ended: report.ended.length, started: workload.applyOrders(orders) });

@@ -107,5 +107,7 @@ export const ordersSchema = z.object({
   stop: z.array(z.string()),
   /** These attempts hold capacity on the node. The list includes those that are yet to be handed out. */
   booked: z.array(z.string()),
+  /** More assignments are waiting than fit in this reply, so the agent should call again at once. */
+  more: z.boolean().optional(),
 });
 export type Orders = z.infer<typeof ordersSchema>;

@@ -59,7 +59,7 @@ export interface PlatformLaunch {
 /** What an agent said of itself when it joined. */
 export interface AgentRecord {
   boot: string;
-  /** The IAM identity that joined. No other may report for the node. */
+  /** The IAM identity that joined. No other user or role may report for the node. */
   principal: string;
   joinedAt: number;
   capacity: Resources;

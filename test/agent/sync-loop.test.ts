@@ -32,6 +32,16 @@ describe("an agent", () => {
     expect(logged.filter((line) => line.includes("no route"))).toHaveLength(1);
   });
 
+  it("calls again at once while the scheduler says that more is waiting", async () => {
+    const scheduler = new FakeScheduler();
+    const answer = scheduler.answer.bind(scheduler);
+    // Pauses triple while calls bring nothing, so an agent that paused would need hours for this many.
+    scheduler.answer = (route, body) =>
+      ({ ...answer(route, body), more: scheduler.calls.length < 50 }) as never;
+    await startNode({ idleCallSeconds: 300 }, scheduler);
+    await eventually(() => expect(scheduler.calls.length).toBeGreaterThanOrEqual(50));
+  });
+
   it("runs an attempt once, even if it is handed out again while running or after its report", async () => {
     const { scheduler } = await startNode();
     const folder = temporaryFolder();

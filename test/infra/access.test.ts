@@ -110,7 +110,7 @@ it("hears an agent only about its own node's attempts", async () => {
 
   const forged = { ...exit(id, 9), logs: [{ id, offset: 0, data: btoa("forged"), tail: false }] };
   expect(await other.sync(forged)).toMatchObject({ status: 200 });
-  expect(await other.sync({ ...forged, boot: "n1" }, "n1")).toMatchObject({ status: 409 });
+  expect(await other.sync(forged, "n1")).toMatchObject({ status: 409 });
   expect(await other.call("PUT", "/agent/nodes/n1", { ...other.joining, ...forged })).toMatchObject({
     status: 403,
   });

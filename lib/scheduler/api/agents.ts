@@ -2,8 +2,9 @@ import type { Assignment, Join, Sync } from "../../model/agent-protocol.js";
 import type { Stop } from "../../model/attempt.js";
 import { ConflictError, ForbiddenError, InputError, NotFoundError } from "../../model/errors.js";
 import { parseAttemptId } from "../../model/execution.js";
-import type { Booking, Ledger } from "../../model/ledger.js";
+import type { AgentRecord, Booking, Ledger } from "../../model/ledger.js";
 import { hasAttempt } from "../../model/ledger.js";
+import { bodyBytes, MAX_BODY_BYTES } from "../../model/payload-limits.js";
 import { HEARTBEAT_MS } from "../../policy/placement/heartbeat.js";
 import { assignmentFor, missingSecret } from "../core/assignment.js";
 import { markAttemptsLost, reportEnd, stopAttempt } from "../core/attempts.js";
@@ -11,7 +12,8 @@ import { configOf, recentFleet } from "../core/fleet.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
 import { wakeDispatcher } from "../core/wake.js";
-import type { Operation } from "./caller.js";
+import { identityOf, isSameSession, type Operation } from "./caller.js";
+import { handOut } from "./hand-out.js";
 
 /** An attempt that ends sooner than this reports its start with its end, which saves a write. */
 const RECORD_START_AFTER_MS = 200;
@@ -32,7 +34,7 @@ export const join: Operation<"join"> = async (services, request, { principal }) 
   if (clusters.some((one) => one.name === node && one.backend.type !== "agents")) {
     throw new InputError(`${node} is the name of a cluster: give the node another`);
   }
-  if (before?.agent && !before.down && before.agent.principal !== principal) {
+  if (before?.agent && !before.down && !mayReplace(before.agent, boot, principal)) {
     throw new ForbiddenError(
       `node ${node} is up, and was joined by ${before.agent.principal}: choose another name`,
     );
@@ -58,7 +60,7 @@ export const sync: Operation<"sync"> = async (services, request, { principal }) 
   const { ledgers } = services.store;
   const ledger = await ledgers.get(request.node);
   if (!ledger?.agent) throw new NotFoundError(`node ${request.node} has not joined`);
-  if (ledger.agent.boot !== request.boot || ledger.agent.principal !== principal) {
+  if (!isSameAgent(ledger.agent, request.boot, principal)) {
     throw new ConflictError(`another agent has joined as ${request.node}`);
   }
   if (request.leaving) return leave(services, ledger, request);
@@ -71,15 +73,29 @@ export const sync: Operation<"sync"> = async (services, request, { principal }) 
   const over = new Set([...request.reported, ...request.ended.map(({ id }) => id)]);
   const taken = new Set(request.running.map(({ id }) => id));
   const live = ledger.bookings.filter(hasAttempt).filter(({ id }) => !over.has(id));
-  const start = await Promise.all(
-    live.filter(({ id, stop }) => !stop && !taken.has(id)).map((one) => assign(services, ledger, one)),
-  );
-  return {
-    start: start.flat(),
+  // These two lists are always whole. They are far shorter than the ledger's item, which holds 400 KB.
+  const lists = {
     stop: live.filter(({ stop }) => stop).map(({ id }) => id),
     booked: ledger.bookings.map(({ id }) => id),
   };
+  const assignments = await handOut(services, {
+    bookings: live.filter(({ stop }) => !stop),
+    taken,
+    maxBytes: MAX_BODY_BYTES - bodyBytes(lists),
+    assign: (booking) => assign(services, ledger, booking),
+  });
+  return { ...assignments, ...lists };
 };
+
+/** A role's session name may change whenever its credentials are renewed. The boot id, which no API shows, does not. */
+function isSameAgent(agent: AgentRecord, boot: string, principal: string): boolean {
+  return agent.boot === boot && identityOf(agent.principal) === identityOf(principal);
+}
+
+/** Machines that share a role differ in their session names, which keeps one from taking another's node. */
+function mayReplace(agent: AgentRecord, boot: string, principal: string): boolean {
+  return isSameAgent(agent, boot, principal) || isSameSession(agent.principal, principal);
+}
 
 /** The node goes down first, so that what it gives up is not booked on it again. */
 async function leave(services: Services, ledger: Ledger, request: Sync): ReturnType<Operation<"sync">> {
@@ -138,11 +154,11 @@ async function assign(
   services: Services,
   { name, cluster }: Ledger,
   booking: Booking,
-): Promise<Assignment[]> {
+): Promise<Assignment | undefined> {
   const admitted = await services.store.jobs.admitted(parseAttemptId(booking.id).job);
   const { config } = await recentFleet(services, admitted.configVersion);
   const secret = missingSecret(admitted, booking, config);
-  if (secret === undefined) return [assignmentFor(admitted, booking, { node: name, cluster }, config)];
+  if (secret === undefined) return assignmentFor(admitted, booking, { node: name, cluster }, config);
   const detail = `the configuration does not give the secret ${secret} to class ${admitted.spec.class.name} any more`;
   await reportEnd(services, booking.id, {
     endedAt: services.now(),
@@ -150,5 +166,5 @@ async function assign(
     permanent: true,
     detail,
   });
-  return [];
+  return undefined;
 }

@@ -24,6 +24,18 @@ export function userOf(principal: string, trustedRoles: readonly string[]): stri
   return trustedRoles.includes(role) ? chosenName : role;
 }
 
+/** Returns the ARN without a role's session name. */
+export function identityOf(principal: string): string {
+  return principal.replace(/(:assumed-role\/[^/]+)\/.*$/, "$1");
+}
+
+/** The AWS SDKs name a session after the current time unless they are given a name. Such names count as one. */
+export function isSameSession(principal: string, other: string): boolean {
+  const timeless = (arn: string): string =>
+    arn.replace(/(:assumed-role\/[^/]+\/(?:aws-sdk-js|aws-sdk-js-session|botocore-session))-\d+$/, "$1");
+  return timeless(principal) === timeless(other);
+}
+
 export function requireOwner({ user, admin }: Caller, owner: string, what: string): void {
   if (!admin && user !== owner) throw new ForbiddenError(`${what} belongs to ${owner}, and you are ${user}`);
 }
