@@ -8,6 +8,7 @@ import { UnreachableError } from "../client/errors.js";
 import { findRuntime } from "../embedded/connection.js";
 import { StateFolderBusy } from "../embedded/errors.js";
 import { InputError } from "../model/errors.js";
+import { shellVariables } from "../model/shell-variables.js";
 import type { CommonFlags } from "./command.js";
 import { clientFor } from "./host/client-for.js";
 import { say } from "./output.js";
@@ -43,6 +44,11 @@ export const PAUSED = "The work goes on at the next `serve`, `run` or `wait`.";
 
 export function isDeployed(flags: CommonFlags): boolean {
   return flags.stack !== undefined || flags.endpoint !== undefined;
+}
+
+/** Returns the variables that tasks on local nodes inherit from this shell. A deployment is sent none. */
+export function callerEnvOf(flags: CommonFlags): Record<string, string> | undefined {
+  return isDeployed(flags) ? undefined : shellVariables(process.env);
 }
 
 /** If another process's runtime goes away meanwhile, `use` is called again with the next one. */

@@ -15,7 +15,7 @@ import type { CommonFlags } from "./command.js";
 import { apply, configFileOf, embeddedConfiguration, located } from "./configuration.js";
 import { activateConfiguration, configurationToUse } from "./configure.js";
 import { warn } from "./output.js";
-import { isDeployed, type Scheduler, withScheduler } from "./scheduler.js";
+import { callerEnvOf, isDeployed, type Scheduler, withScheduler } from "./scheduler.js";
 
 export interface SubmitFlags extends CommonFlags {
   env?: Record<string, string>;
@@ -43,7 +43,7 @@ export async function prepareSubmission(
       );
     }
     const submitted = await located(job, () =>
-      scheduler.client.submit(job.document, { folder: job.folder, key }),
+      scheduler.client.submit(job.document, { folder: job.folder, key, callerEnv: callerEnvOf(flags) }),
     );
     submitted.warnings.forEach(warn);
     return submitted;

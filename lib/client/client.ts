@@ -83,7 +83,10 @@ export class DroverClient {
   }
 
   /** Submits a job document. Repeating the call with the same `key` gives the same job. */
-  submit(document: unknown, options: { key?: string; folder?: string } = {}): Promise<ResponseOf<"submit">> {
+  submit(
+    document: unknown,
+    options: Omit<RequestOf<"submit">, "document"> = {},
+  ): Promise<ResponseOf<"submit">> {
     return this.call("submit", { document, ...options });
   }
 

@@ -31,6 +31,10 @@ const assignmentSchema = z.object({
   image: z.string().optional(),
   volumes: z.array(z.object({ hostPath: z.string(), mountPath: z.string(), readOnly: z.boolean() })),
   size: sizeSchema,
+  limitThreads: z.boolean().optional(),
+  graceSeconds: z.number().optional(),
+  /** On a local node, a process inherits these variables of the caller's shell in place of the agent's own. */
+  callerEnv: variables.optional(),
 });
 export type Assignment = z.infer<typeof assignmentSchema>;
 

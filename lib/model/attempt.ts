@@ -47,6 +47,8 @@ export const evidenceSchema = z.object({
   observed: z.enum(["out-of-memory", "timeout", "interrupted", "node-lost", "launch-failed"]).optional(),
   /** The node or platform describes the end in its own words. */
   detail: z.string().max(1000).optional(),
+  /** The warning names processes that had to be killed. It is added to the attempt's detail, whatever the cause. */
+  warning: z.string().max(1000).optional(),
   /** It is true if no retry can fix a failed launch, as when the image does not exist. */
   permanent: z.boolean().optional(),
   /** It is true if memory was watched in a way that tells an out-of-memory kill from other kills. */

@@ -172,6 +172,9 @@ export const settingsSchema = z
     image: word.describe("A container image. Its ENTRYPOINT is not used."),
     maxRunning: wholeNumber(1).describe("The most tasks of this group to run at once."),
     resources: sizeKeys.describe("What a task asks for. Default: 1 cpu and 512 MB."),
+    gracePeriod: seconds
+      .refine((time) => time <= 3600, "must be 1h at most")
+      .describe("The time from SIGTERM to SIGKILL. Default: 2s on agents."),
     sizing: choice("requested", "learned").describe(
       "learned sizes memory from finished tasks. Default: requested.",
     ),

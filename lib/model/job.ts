@@ -34,6 +34,10 @@ export interface GroupSpec {
   maxRunning?: number;
   /** As requested, before `limits` clamp it. */
   resources: Size;
+  /** It is true if the job or a preset states `cpus`. Runtimes are then told to use that many threads. */
+  limitThreads?: boolean;
+  /** A task that is stopped has this long between SIGTERM and SIGKILL. Each backend has a default. */
+  graceSeconds?: number;
   sizing: "requested" | "learned";
   retry: RetryRule;
   placement: PlacementRule;

@@ -22,13 +22,15 @@ export interface Progress {
   groups: GroupProgress[];
   /** The resources that each manual retry was given. Round 1 is at index 0. */
   resourceOverrides: Partial<Size>[];
+  /** This many tasks succeeded with a warning. Only the first warning is kept here; each attempt has its own. */
+  warned?: { tasks: number; group: number; index: number; warning: string };
   stoppedBy?: "cancel" | "max-failures";
 }
 
 export interface GroupProgress {
   stages: RunLengths<Stage>;
   rounds: RunLengths<number>;
-  /** A task is notable if it took more than one attempt, or an intervention. */
+  /** A task is notable if it took more than one attempt or an intervention, or gave a warning. */
   notable: RunLengths<boolean>;
   causes?: Partial<Record<Cause, number>>;
   memory?: MemoryTotals;
@@ -52,5 +54,7 @@ export interface TaskOutcome extends TaskRef {
   memory: MemoryTotals;
   /** The run time of the attempt that succeeded. */
   runtimeMs?: number;
+  /** The attempt that succeeded gave this warning. */
+  warning?: string;
   interventions: InterventionOutcome[];
 }

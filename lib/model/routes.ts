@@ -18,6 +18,7 @@ import {
   taskReportSchema,
   whySchema,
 } from "./report.js";
+import { callerEnvSchema } from "./shell-variables.js";
 import { mebibytes, seconds } from "./units.js";
 
 /**
@@ -54,7 +55,11 @@ export const ROUTES = {
     method: "POST",
     path: "/jobs",
     summary: "Submit a job. With a key, repeating the call gives the same job.",
-    request: submission.extend({ key: z.string().min(1).max(1000).optional() }),
+    request: submission.extend({
+      key: z.string().min(1).max(1000).optional(),
+      /** Processes on local nodes inherit these variables, which are the caller's PATH and toolchain settings. */
+      callerEnv: callerEnvSchema.optional(),
+    }),
     response: z.object({ id: z.string(), executionArn: z.string(), warnings: z.array(z.string()) }),
   },
   plan: {
@@ -164,6 +169,7 @@ export const ROUTES = {
         })
         .partial()
         .optional(),
+      callerEnv: callerEnvSchema.optional(),
     }),
     response: controlResult,
   },

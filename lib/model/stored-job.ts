@@ -14,6 +14,8 @@ export interface Job {
   round: number;
   executionArn: string;
   progress: Progress;
+  /** These are the caller's variables at the latest manual retry. They replace `callerEnv` for the retried tasks. */
+  retryEnv?: Record<string, string>;
   ended?: Completion & { at: number };
 }
 
@@ -21,6 +23,8 @@ export interface Job {
 export interface AdmittedJob {
   spec: JobSpec;
   folder?: string;
+  /** These are the caller's PATH and toolchain variables. They are no part of any group's definition. */
+  callerEnv?: Record<string, string>;
   warnings: string[];
   /** The version of the configuration that admitted the job. No step may use an older one. */
   configVersion: number;

@@ -51,7 +51,7 @@ export class ProcessSandbox implements Sandbox {
   ) {
     const { assignment, mark, scratch, secrets, devices } = options;
     this.cwd = workdirOf(options);
-    this.env = { ...inheritedVariables(process.env, context.secretSources), ...assignment.env };
+    this.env = { ...inheritedVariables(assignment, context.secretSources), ...assignment.env };
     this.argv = this.commandLine();
     const { memoryMiB } = assignment.size;
     this.tracker = context.cgroups

@@ -3,8 +3,8 @@ import type { RequestOf } from "../../model/routes.js";
 import { mebibytes, plural, seconds } from "../../model/units.js";
 import { type CommonFlags, checkedBy, command, positiveNumber, wholeNumber } from "../command.js";
 import { answer } from "../output.js";
-import { noteIfPaused, withScheduler } from "../scheduler.js";
-import { commandLine, JOB_HELP, type Scope, scopeOf, TARGET_HELP } from "../target.js";
+import { callerEnvOf, noteIfPaused, withScheduler } from "../scheduler.js";
+import { commandLine, JOB_HELP, scopeOf, TARGET_HELP } from "../target.js";
 import { lines, wrap } from "../text.js";
 
 type Resources = NonNullable<RequestOf<"retry">["resources"]>;
@@ -56,7 +56,8 @@ export function retryCommand(): Command {
       const { memory, cpus, time, gpus, disk } = flags;
       const given = { memory, cpus, time, gpus, disk };
       const resources = Object.values(given).some((value) => value !== undefined) ? given : undefined;
-      return controlJob("retry", { ...scopeOf(job, target), resources }, flags, (id, tasks) =>
+      const request = { ...scopeOf(job, target), resources, callerEnv: callerEnvOf(flags) };
+      return controlJob("retry", request, flags, (id, tasks) =>
         tasks > 0
           ? `Running ${plural(tasks, "task")} again. ${followIt(flags, id)}`
           : nothingDone(
@@ -86,7 +87,7 @@ function followIt(flags: CommonFlags, id: string): string {
 
 function controlJob(
   route: "cancel" | "retry" | "skip",
-  request: Scope & { resources?: Resources },
+  request: RequestOf<"retry">,
   flags: CommonFlags,
   describe: (id: string, tasks: number) => string,
 ): Promise<void> {

@@ -132,6 +132,8 @@ function specOf(merged: MergedSettings, budget: JobBudget): Omit<GroupSpec, "nam
     image,
     maxRunning,
     resources: requestOf(merged.values),
+    ...(merged.values.resources?.cpus !== undefined && { limitThreads: true }),
+    graceSeconds: merged.values.gracePeriod,
     sizing,
     retry: retryRuleOf(merged),
     placement: placementRuleOf(merged.values),

@@ -78,7 +78,10 @@ export function retry(
       moved.map((index) => [index, successorOf(valueAt(group.rounds, index))]),
     ),
   }));
-  return { progress: tasks === 0 ? before : { groups: progress.groups, resourceOverrides }, tasks };
+  return {
+    progress: tasks === 0 ? before : { groups: progress.groups, resourceOverrides, warned: before.warned },
+    tasks,
+  };
 }
 
 /** Returns the stop for a running attempt whose task has been cancelled or skipped. */

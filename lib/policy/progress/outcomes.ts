@@ -17,6 +17,9 @@ export function applyOutcomes(spec: JobSpec, before: Progress, outcomes: TaskOut
   for (const outcome of outcomes) {
     if (!isOpen(stageOf(after, outcome)) || roundOf(after, outcome) !== outcome.round) continue;
     after.groups[outcome.group] = record(spec, after, outcome);
+    const { group, index, warning } = outcome;
+    if (warning)
+      after.warned = { group, index, warning, ...after.warned, tasks: (after.warned?.tasks ?? 0) + 1 };
     changed = true;
   }
   if (!changed) return before;
@@ -33,7 +36,8 @@ function record(spec: JobSpec, progress: Progress, outcome: TaskOutcome): GroupP
   const { index, state } = outcome;
   const group = progressAt(progress, outcome.group);
   const skipped = stageOf(progress, outcome) === "skipping" && state !== "succeeded";
-  const notable = outcome.causes.length > 1 || outcome.interventions.length > 0 || outcome.round > 0;
+  const notable =
+    outcome.causes.length > 1 || outcome.interventions.length > 0 || outcome.round > 0 || !!outcome.warning;
   const causes = { ...group.causes };
   for (const cause of outcome.causes) causes[cause] = (causes[cause] ?? 0) + 1;
   const [requested, allocated, used] = group.memory ?? [0, 0, 0];

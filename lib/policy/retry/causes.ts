@@ -15,6 +15,12 @@ interface Verdict {
 
 /** Decides why an attempt ended, on any backend. `stop` is given only if Drover itself stopped the attempt. */
 export function causeOf(evidence: Evidence, stop: Stop | undefined, rule: RetryRule, size: Size): Verdict {
+  const verdict = verdictOf(evidence, stop, rule, size);
+  if (!evidence.warning) return verdict;
+  return { ...verdict, detail: [verdict.detail, evidence.warning].filter(Boolean).join("; ") };
+}
+
+function verdictOf(evidence: Evidence, stop: Stop | undefined, rule: RetryRule, size: Size): Verdict {
   const { exitCode, observed, detail, permanent } = evidence;
   const as = (cause: Cause, words = detail): Verdict => (words ? { cause, detail: words } : { cause });
 

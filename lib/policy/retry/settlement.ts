@@ -126,6 +126,7 @@ export function outcomeForJob(task: Task, group: GroupSpec, limits: Limits): Tas
     causes: attempts.map(({ cause }) => cause),
     memory: [toMiBSeconds(requestedGiBHours), toMiBSeconds(allocatedGiBHours), toMiBSeconds(usedGiBHours)],
     runtimeMs: winner && runtimeOf(winner),
+    warning: winner?.detail,
     interventions: roundInterventions(task).map((intervention) =>
       interventionOutcome(intervention, attempts),
     ),

@@ -8,6 +8,7 @@ import { bodyBytes, MAX_BODY_BYTES } from "../../model/payload-limits.js";
 import { HEARTBEAT_MS } from "../../policy/placement/heartbeat.js";
 import { assignmentFor, missingSecret } from "../core/assignment.js";
 import { markAttemptsLost, reportEnd, stopAttempt } from "../core/attempts.js";
+import { callerEnvFor } from "../core/caller-env.js";
 import { configOf, recentFleet } from "../core/fleet.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
@@ -158,7 +159,10 @@ async function assign(
   const admitted = await services.store.jobs.admitted(parseAttemptId(booking.id).job);
   const { config } = await recentFleet(services, admitted.configVersion);
   const secret = missingSecret(admitted, booking, config);
-  if (secret === undefined) return assignmentFor(admitted, booking, { node: name, cluster }, config);
+  if (secret === undefined) {
+    const callerEnv = await callerEnvFor(services, admitted, { id: booking.id, node: name }, config);
+    return { ...assignmentFor(admitted, booking, { node: name, cluster }, config), callerEnv };
+  }
   const detail = `the configuration does not give the secret ${secret} to class ${admitted.spec.class.name} any more`;
   await reportEnd(services, booking.id, {
     endedAt: services.now(),

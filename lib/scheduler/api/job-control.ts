@@ -10,6 +10,7 @@ import { whyNeverRuns } from "../../policy/admission/capacity.js";
 import { classOf } from "../../policy/dispatch/classes.js";
 import * as control from "../../policy/progress/control.js";
 import { completionOf, progressAt } from "../../policy/progress/progress.js";
+import { storableCallerEnv } from "../core/caller-env.js";
 import { startJobExecution } from "../core/executions.js";
 import { type Fleet, readFleet } from "../core/fleet.js";
 import type { Services } from "../core/services.js";
@@ -28,14 +29,16 @@ export const skip: Operation<"skip"> = (services, request, caller) =>
 export const retry: Operation<"retry"> = async (services, request, caller) => {
   const resources = toSize(request.resources);
   const fleet = await readFleet(services);
-  return applyControl(services, request, caller, (spec, before, scope) => {
+  const retryEnv = storableCallerEnv(request.callerEnv, fleet.config);
+  const change: Control = (spec, before, scope) => {
     const result = control.retry(spec, before, scope, resources);
     for (const [position, { rounds }] of result.progress.groups.entries()) {
       if (Object.keys(resources).length > 0 && rounds !== progressAt(before, position).rounds)
         checkFits(spec, position, resources, fleet);
     }
     return result;
-  });
+  };
+  return applyControl(services, request, caller, change, retryEnv && { retryEnv });
 };
 
 function checkFits(
@@ -57,6 +60,7 @@ async function applyControl(
   request: ParsedRequest<"cancel">,
   caller: Caller,
   change: Control,
+  fields?: Pick<Job, "retryEnv">,
 ): Promise<ResponseOf<"cancel">> {
   const { job: found, spec, scope } = await findScope(services, request);
   requireOwner(caller, found.user, `job ${found.id}`);
@@ -65,7 +69,11 @@ async function applyControl(
     const result = change(spec, job.progress, scope);
     tasks = result.tasks;
     if (tasks === 0) return job;
-    return { ...(completionOf(job.progress) ? await reopen(services, job) : job), progress: result.progress };
+    return {
+      ...(completionOf(job.progress) ? await reopen(services, job) : job),
+      ...fields,
+      progress: result.progress,
+    };
   });
   if (job.round > found.round) await startJobExecution(services, job);
   await wakeDispatcher(services);

@@ -5,6 +5,7 @@ import { hasAttempt } from "../../model/ledger.js";
 import type { Progress } from "../../model/progress.js";
 import type { Counts, GroupReport, JobSummary } from "../../model/report.js";
 import type { Job } from "../../model/stored-job.js";
+import { plural } from "../../model/units.js";
 import { countByGroup, sumCounts } from "../../policy/progress/counts.js";
 import { completionOf, progressAt } from "../../policy/progress/progress.js";
 import { MIB_SECONDS_PER_GIB_HOUR } from "../../policy/retry/settlement.js";
@@ -30,8 +31,14 @@ export const job: Operation<"job"> = async (services, request) => {
   ]);
   const counts = countByGroup(job.progress, bookings(job));
   const groups = counts.map((own, position) => groupReport(spec, job.progress, position, own));
-  return { ...summaryOf(job, counts), groups, warnings };
+  return { ...summaryOf(job, counts), groups, warnings: [...warnings, ...taskWarnings(spec, job.progress)] };
 };
+
+function taskWarnings(spec: JobSpec, { warned }: Progress): string[] {
+  if (!warned) return [];
+  const others = warned.tasks > 1 ? ` (${plural(warned.tasks - 1, "other task")} also gave a warning)` : "";
+  return [`task ${groupAt(spec, warned.group).name}:${warned.index}: ${warned.warning}${others}`];
+}
 
 /** Reads the ledgers only if one of the jobs can have anything running. */
 export async function bookingsOf({ store }: Services, jobs: Job[]): Promise<(job: Job) => Booking[]> {

@@ -19,12 +19,12 @@ import type { Operation } from "./caller.js";
 
 export const submit: Operation<"submit"> = async (
   services,
-  { document, folder, key = randomUUID() },
+  { document, folder, callerEnv, key = randomUUID() },
   caller,
 ) => {
   const id = digestOf(caller.user, key);
   const executionArn = services.stateMachines.executionArn("job", id);
-  const job = await storeJob(services, { id, executionArn, document, folder, caller });
+  const job = await storeJob(services, { id, executionArn, document, folder, callerEnv, caller });
   if (!job.ended) await startJobExecution(services, job);
   const { warnings } = await services.store.jobs.admitted(id);
   return { id, executionArn: job.executionArn, warnings };

@@ -22,7 +22,7 @@ export function assignmentFor(
 ): Assignment {
   const { job, group: position, index } = parseAttemptId(id);
   const group = groupAt(spec, position);
-  const { command, shell, workdir, image } = group;
+  const { command, shell, workdir, image, limitThreads, graceSeconds } = group;
   const env = {
     ...group.env,
     DROVER_JOB: job,
@@ -45,5 +45,19 @@ export function assignmentFor(
   const volumes = (config.clusters.find(({ name }) => name === place.cluster)?.volumes ?? []).filter(
     (volume) => "hostPath" in volume,
   );
-  return { id, command, shell, env, runs, secrets, workdir, folder, image, volumes, size };
+  return {
+    id,
+    command,
+    shell,
+    env,
+    runs,
+    secrets,
+    workdir,
+    folder,
+    image,
+    volumes,
+    size,
+    limitThreads,
+    graceSeconds,
+  };
 }

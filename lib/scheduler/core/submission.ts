@@ -3,6 +3,7 @@ import { ConflictError } from "../../model/errors.js";
 import type { Job } from "../../model/stored-job.js";
 import { admitJob } from "../../policy/admission/admission.js";
 import { initialProgress } from "../../policy/progress/progress.js";
+import { storableCallerEnv } from "./caller-env.js";
 import { readFleet } from "./fleet.js";
 import type { Services } from "./services.js";
 
@@ -11,6 +12,7 @@ export interface Submission {
   executionArn: string;
   document: unknown;
   folder?: string;
+  callerEnv?: Record<string, string>;
   caller: { user: string; admin: boolean };
 }
 
@@ -34,11 +36,12 @@ async function createJob(services: Services, submission: Submission, digest: str
   const { id, executionArn, document, folder, caller } = submission;
   const { config, configVersion, nodes } = await readFleet(services);
   const { spec, warnings } = admitJob(document, { config, nodes, caller });
+  const callerEnv = storableCallerEnv(submission.callerEnv, config);
   const submittedAt = services.now();
 
   // The job comes last: by then the sweeper can find it, and start it if its caller dies.
   await Promise.all([
-    jobs.putAdmitted(id, digest, { spec, folder, warnings, configVersion }),
+    jobs.putAdmitted(id, digest, { spec, folder, callerEnv, warnings, configVersion }),
     inbox.activate({ job: id, round: 0, executionArn, since: submittedAt }),
   ]);
   const { name, user } = spec;
