@@ -118,22 +118,33 @@ function limitsOf({ limits: { min = {}, max = {} } = {} }: ConfigFile, problems:
 
 /** A preset is kept as it was written, since it is read again with each job. */
 function presetsOf({ presets = [] }: ConfigFile, written: unknown, problems: Problems): Preset[] {
-  return presets.map(({ withName, retry }, at) => {
-    try {
-      new RegExp(withName);
-    } catch (error) {
-      const reason = String(error).split(": ").at(-1)?.toLowerCase();
-      problems.add(["presets", at, "withName"], `${quote(withName)} is not a regular expression: ${reason}`);
-    }
+  return presets.map(({ withName, withLabel, retry }, at) => {
+    if (withName === undefined && withLabel === undefined)
+      problems.add(["presets", at], "must have withName or withLabel, to say which groups it is for");
+    checkPattern(["presets", at, "withName"], withName, problems);
+    checkPattern(["presets", at, "withLabel"], withLabel?.replace(/^!/, ""), problems);
     for (const resource of ["memory", "cpus", "time"] as const) {
       const { strategy, operand } = retry?.[resource] ?? {};
       if (strategy === undefined || operand === undefined) continue;
       const schema = operands[strategy === "exponential" ? "factor" : resource];
       problems.parse(schema, operand, ["presets", at, "retry", resource, "operand"]);
     }
-    const { withName: _, ...settings } = Array.isArray(written) ? written[at] : { withName };
-    return { withName, settings };
+    const {
+      withName: _name,
+      withLabel: _label,
+      ...settings
+    } = Array.isArray(written) ? written[at] : { withName, withLabel };
+    return { withName, withLabel, settings };
   });
+}
+
+function checkPattern(path: Path, pattern: string | undefined, problems: Problems): void {
+  try {
+    new RegExp(pattern ?? "");
+  } catch (error) {
+    const reason = String(error).split(": ").at(-1)?.toLowerCase();
+    problems.add(path, `${quote(pattern ?? "")} is not a regular expression: ${reason}`);
+  }
 }
 
 function checkPresetSecrets({ presets = [], secrets = [] }: ConfigFile, problems: Problems): void {

@@ -86,8 +86,11 @@ const localNode = z.strictObject({
 });
 
 const preset = z.strictObject({
-  withName: word.describe("A regular expression for a group's whole name."),
-  ...settingsSchema.omit({ itemsFrom: true }).shape,
+  withName: word.optional().describe("A regular expression for a group's whole name."),
+  withLabel: word
+    .optional()
+    .describe("A regular expression for one of a group's labels. After a !, no label may match it."),
+  ...settingsSchema.omit({ itemsFrom: true, labels: true }).shape,
 });
 
 const selector = z
@@ -184,7 +187,7 @@ export const configFileSchema = z
       .partial()
       .describe("They clamp every attempt, the first too."),
     presets: listOf(preset, { max: 1000 }).describe(
-      "Defaults by group name. A later one wins over an earlier one.",
+      "Defaults by group name or label. A later one wins over an earlier one.",
     ),
     selectors: listOf(selector, { max: MAX_SELECTORS }).describe(
       "Asked in order; most-free always ends the chain.",

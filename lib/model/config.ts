@@ -68,7 +68,9 @@ export interface Limits {
 
 export interface Preset {
   /** A regular expression for a group's whole name. */
-  withName: string;
+  withName?: string;
+  /** One of a group's labels must match this regular expression, or none may if it starts with `!`. */
+  withLabel?: string;
   /** Group keys, as in a job file. */
   settings: Record<string, unknown>;
 }

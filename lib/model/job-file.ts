@@ -171,6 +171,7 @@ export const settingsSchema = z
     workdir: word.describe("Where the command runs. A relative one starts at the job file's folder."),
     image: word.describe("A container image. Its ENTRYPOINT is not used."),
     maxRunning: wholeNumber(1).describe("The most tasks of this group to run at once."),
+    labels: listOf(name, { max: 100 }).describe("A preset's withLabel selects the group by these."),
     resources: sizeKeys.describe("What a task asks for. Default: 1 cpu and 512 MB."),
     gracePeriod: seconds
       .refine((time) => time <= 3600, "must be 1h at most")

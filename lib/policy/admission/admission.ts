@@ -3,13 +3,14 @@ import { ForbiddenError, InputError, quote } from "../../model/errors.js";
 import { nameGroups } from "../../model/group-names.js";
 import { byteLength, checkDocumentLimits } from "../../model/input-limits.js";
 import type { GroupSpec, JobSpec } from "../../model/job.js";
-import { groupSchema, type JobOutline, jobOutlineSchema, settingsSchema } from "../../model/job-file.js";
+import { groupSchema, type JobOutline, jobOutlineSchema } from "../../model/job-file.js";
 import type { NodeLoad } from "../../model/load.js";
-import { isMapping, Problems, parseInput } from "../../model/parse.js";
+import { isMapping, Problems } from "../../model/parse.js";
 import { plural } from "../../model/units.js";
 import { classFor } from "../dispatch/classes.js";
 import { checkSecrets, clampWarning, whyNeverRuns } from "./capacity.js";
 import { checkDependencies, type Draft, dependenciesOf } from "./dependencies.js";
+import { Presets } from "./presets.js";
 import { placementRuleOf, requestOf, retryRuleOf, stragglerRuleOf } from "./rules.js";
 import { type Layer, MergedSettings } from "./settings.js";
 import { checkLaunchSizes, JobBudget, tasksOf } from "./tasks.js";
@@ -84,17 +85,16 @@ function draftGroups(
     else problems.add(["groups", at, "name"], `there is already a group called ${quote(value.name)}`);
   }
 
-  const presets = config.presets.map(({ withName, settings }) => ({
-    pattern: new RegExp(`^(?:${withName})$`),
-    layer: { preset: withName, settings: parseInput(settingsSchema, settings) },
-  }));
+  const presets = new Presets(config.presets);
   // The usual way past the limit is refused before any copy is made.
   new JobBudget().spendBytes(entries.length * JSON.stringify(file.defaults?.env ?? {}).length);
   const budget = new JobBudget();
   return entries.map(({ value: { name = "", ...settings }, whole }, at) => {
     const path = ["groups", at];
     const layers: Layer[] = [
-      ...presets.filter(({ pattern }) => pattern.test(name)).map(({ layer }) => ({ ...layer, path })),
+      ...presets
+        .layersFor(name, settings.labels ?? file.defaults?.labels)
+        .map((layer) => ({ ...layer, path })),
       { settings: file.defaults ?? {}, path: ["defaults"] },
       { settings, path },
     ];
@@ -150,11 +150,16 @@ function failureCount(limit: NonNullable<JobOutline["maxFailures"]>, groups: Gro
 
 /** One warning for all the groups that it is true of. */
 function warningsOf(drafts: Draft[], config: Config): string[] {
+  const presets = new Presets(config.presets);
   const groupsBy = new Map<string, string[]>();
   for (const { group, merged } of drafts) {
     const { type, parameters } = merged.values.stragglerHandling ?? {};
     const idle = parameters && !type && "stragglerHandling does nothing without type: quantile-deviation";
-    for (const warning of [clampWarning(group, config), idle]) {
+    for (const warning of [
+      clampWarning(group, config),
+      idle,
+      ...presets.labelWarnings(merged.values.labels),
+    ]) {
       if (warning) groupsBy.set(warning, [...(groupsBy.get(warning) ?? []), group.name]);
     }
   }
