@@ -17,6 +17,7 @@ export function defineJobMachine(scope: Construct, handlers: Record<HandlerName,
   const submission = TaskInput.fromObject({
     input: JsonPath.entirePayload,
     executionArn: JsonPath.executionId,
+    startTime: JsonPath.executionStartTime,
   });
   const admit = step(scope, "Admit", handlers.admit, submission);
   const runTasks = tokenStep(scope, "RunTasks", handlers["run-tasks"], JsonPath.DISCARD);

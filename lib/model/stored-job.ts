@@ -10,6 +10,8 @@ export interface Job {
   submittedAt: number;
   /** The digest of the submitted document. It tells a repeated call from another job with the same key. */
   digest: string;
+  /** This is the digest of the user and the key with which the job was submitted to the API. */
+  keyDigest?: string;
   /** It rises each time that a manual retry or a skip reopens the finished job, which then has a new execution. */
   round: number;
   executionArn: string;

@@ -3,6 +3,7 @@ import { LRUCache } from "lru-cache";
 import type { JobSpec } from "../model/job.js";
 import type { AdmittedJob, Job } from "../model/stored-job.js";
 import { Documents, deserialize, type Versioned } from "./documents.js";
+import { usedKeyItems } from "./job-keys.js";
 import type { Retention } from "./retention.js";
 import { admittedSpelling, jobSpelling } from "./spellings.js";
 import { EXISTS, type Key, type Table } from "./table.js";
@@ -79,11 +80,13 @@ export class Jobs {
     return (await this.admitted(id)).spec;
   }
 
-  /** Makes the job findable by a prefix of its id, and by its age. */
+  /** Makes the job findable by a prefix of its id, by its age and by its key. */
   async index(job: Job): Promise<void> {
     const expiresAt = job.ended && this.retention.ofJob(job.ended.at);
     await Promise.all(
-      [idKey(job.id), timeKey(job)].map((key) => this.table.put({ ...key, id: job.id, expiresAt })),
+      [idKey(job.id), timeKey(job), ...usedKeyItems(job)].map((key) =>
+        this.table.put({ ...key, id: job.id, expiresAt }),
+      ),
     );
   }
 

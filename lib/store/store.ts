@@ -1,5 +1,6 @@
 import { Configs } from "./configs.js";
 import { Inbox } from "./inbox.js";
+import { JobKeys } from "./job-keys.js";
 import { Jobs } from "./jobs.js";
 import { Lease } from "./lease.js";
 import { Ledgers } from "./ledgers.js";
@@ -14,6 +15,7 @@ import { Tasks } from "./tasks.js";
 export interface Store {
   configs: Configs;
   jobs: Jobs;
+  jobKeys: JobKeys;
   tasks: Tasks;
   logs: Logs;
   sizeHistories: SizeHistories;
@@ -29,6 +31,7 @@ export function openStore(table: Table, retentionDays: number, now: () => number
   return {
     configs: new Configs(table),
     jobs: new Jobs(table, expiry),
+    jobKeys: new JobKeys(table, expiry),
     tasks: new Tasks(table, expiry),
     logs: new Logs(table, expiry),
     sizeHistories: new SizeHistories(table, expiry),

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { resolveConfig } from "../../config/resolve.js";
 import type { Plan } from "../../model/report.js";
 import type { Size } from "../../model/resources.js";
+import type { Job } from "../../model/stored-job.js";
 import { admitJob } from "../../policy/admission/admission.js";
 import { findCandidates, placementInputOf } from "../../policy/placement/criteria.js";
 import { loadsOf } from "../../policy/placement/node-state.js";
@@ -13,7 +14,13 @@ import { type Fleet, readFleet } from "../core/fleet.js";
 import { place } from "../core/placement.js";
 import { checkScripts } from "../core/selectors/chain.js";
 import type { Services } from "../core/services.js";
-import { digestOf, storeJob } from "../core/submission.js";
+import {
+  admitSubmission,
+  digestOf,
+  requireSameDocument,
+  type Submission,
+  storeJob,
+} from "../core/submission.js";
 import type { TaskContext } from "../core/task-context.js";
 import type { Operation } from "./caller.js";
 
@@ -22,13 +29,38 @@ export const submit: Operation<"submit"> = async (
   { document, folder, callerEnv, key = randomUUID() },
   caller,
 ) => {
-  const id = digestOf(caller.user, key);
-  const executionArn = services.stateMachines.executionArn("job", id);
-  const job = await storeJob(services, { id, executionArn, document, folder, callerEnv, caller });
+  const job = await jobUnderKey(services, digestOf(caller.user, key), {
+    document,
+    folder,
+    callerEnv,
+    caller,
+  });
   if (!job.ended) await startJobExecution(services, job);
-  const { warnings } = await services.store.jobs.admitted(id);
-  return { id, executionArn: job.executionArn, warnings };
+  const { warnings } = await services.store.jobs.admitted(job.id);
+  return { id: job.id, executionArn: job.executionArn, warnings };
 };
+
+/** Returns the job that has the key. If there is none, or it has expired, this stores one under a new id. */
+async function jobUnderKey(
+  services: Services,
+  keyDigest: string,
+  submission: Omit<Submission, "id" | "executionArn">,
+): Promise<Job> {
+  const { jobs, jobKeys } = services.store;
+  const use = await jobKeys.get(keyDigest);
+  // Jobs that release 0.1.0 stored have the key's digest as their id.
+  const earlier = await jobs.get(use?.id ?? keyDigest);
+  if (earlier) return requireSameDocument(earlier, digestOf(submission.document));
+
+  const admitted = await admitSubmission(services, submission);
+  // If the key's job was never stored, the call that took the key is still under way, or has died.
+  const id =
+    use && !use.stored
+      ? use.id
+      : await jobKeys.assign(keyDigest, digestOf(keyDigest, services.now()), use?.id);
+  const executionArn = services.stateMachines.executionArn("job", id);
+  return storeJob(services, { ...submission, id, executionArn, keyDigest, admitted });
+}
 
 /** Makes the decisions that a real run would make, with the same functions, and writes nothing. */
 export const plan: Operation<"plan"> = async (services, { document, config }, caller) => {

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { ConflictError } from "../../model/errors.js";
-import type { Job } from "../../model/stored-job.js";
+import type { AdmittedJob, Job } from "../../model/stored-job.js";
 import { admitJob } from "../../policy/admission/admission.js";
 import { initialProgress } from "../../policy/progress/progress.js";
 import { storableCallerEnv } from "./caller-env.js";
@@ -14,6 +14,9 @@ export interface Submission {
   folder?: string;
   callerEnv?: Record<string, string>;
   caller: { user: string; admin: boolean };
+  keyDigest?: string;
+  /** A caller that has already run `admitSubmission` passes its result. */
+  admitted?: AdmittedJob;
 }
 
 /** 64 bits: short enough to read, and too many for two jobs to share. */
@@ -26,22 +29,35 @@ export async function storeJob(services: Services, submission: Submission): Prom
   const { id, document } = submission;
   const digest = digestOf(document);
   const job = (await services.store.jobs.get(id)) ?? (await createJob(services, submission, digest));
+  return requireSameDocument(job, digest);
+}
+
+export function requireSameDocument(job: Job, digest: string): Job {
   if (job.digest !== digest)
-    throw new ConflictError(`that key was used for another job, ${id}: choose a new key`);
+    throw new ConflictError(`that key was used for another job, ${job.id}: choose a new key`);
   return job;
+}
+
+/** Checks a job, and writes nothing. */
+export async function admitSubmission(
+  services: Services,
+  { document, folder, callerEnv, caller }: Omit<Submission, "id" | "executionArn">,
+): Promise<AdmittedJob> {
+  const { config, configVersion, nodes } = await readFleet(services);
+  const { spec, warnings } = admitJob(document, { config, nodes, caller });
+  return { spec, folder, callerEnv: storableCallerEnv(callerEnv, config), warnings, configVersion };
 }
 
 async function createJob(services: Services, submission: Submission, digest: string): Promise<Job> {
   const { jobs, inbox } = services.store;
-  const { id, executionArn, document, folder, caller } = submission;
-  const { config, configVersion, nodes } = await readFleet(services);
-  const { spec, warnings } = admitJob(document, { config, nodes, caller });
-  const callerEnv = storableCallerEnv(submission.callerEnv, config);
+  const { id, executionArn, keyDigest } = submission;
+  const admitted = submission.admitted ?? (await admitSubmission(services, submission));
+  const { spec } = admitted;
   const submittedAt = services.now();
 
   // The job comes last: by then the sweeper can find it, and start it if its caller dies.
   await Promise.all([
-    jobs.putAdmitted(id, digest, { spec, folder, callerEnv, warnings, configVersion }),
+    jobs.putAdmitted(id, digest, admitted),
     inbox.activate({ job: id, round: 0, executionArn, since: submittedAt }),
   ]);
   const { name, user } = spec;
@@ -53,6 +69,7 @@ async function createJob(services: Services, submission: Submission, digest: str
     class: spec.class.name,
     submittedAt,
     digest,
+    keyDigest,
     round: 0,
     executionArn,
     progress,

@@ -5,17 +5,24 @@ import { MAX_CAUSE_CHARACTERS } from "../../model/steps.js";
 import type { Services } from "../core/services.js";
 import { digestOf, storeJob } from "../core/submission.js";
 
-export const admitSchema = z.object({ input: z.unknown(), executionArn: z.string() });
+export const admitSchema = z.object({
+  input: z.unknown(),
+  executionArn: z.string(),
+  /** It is absent from an execution that began under release 0.1.0. */
+  startTime: z.string().optional(),
+});
 
 type AdmitOutput = (JobRef & { state: "admitted" }) | { state: "invalid"; cause: string };
 
 const referenceSchema = z.strictObject({ stored: jobRefSchema });
 /** A direct StartExecution carries no identity. */
 const DIRECT = { user: "direct", admin: false };
+/** This is far more than two services' clocks differ by, and far less than the 90 days for which a name is taken. */
+const CLOCK_MARGIN_MS = 86_400_000;
 
 export async function admit(
   services: Services,
-  { input, executionArn }: z.infer<typeof admitSchema>,
+  { input, executionArn, startTime }: z.infer<typeof admitSchema>,
 ): Promise<AdmitOutput> {
   const reference = referenceSchema.safeParse(input).data?.stored;
   // Only the execution that was named for a stored job may speak for it.
@@ -25,7 +32,7 @@ export async function admit(
   }
   try {
     const submission = {
-      id: digestOf(executionArn),
+      id: await directJobId(services, executionArn, startTime),
       executionArn,
       document: documentOf(input),
       caller: DIRECT,
@@ -37,6 +44,16 @@ export async function admit(
     if (!(error instanceof InputError)) throw error;
     return { state: "invalid", cause: error.message.slice(0, MAX_CAUSE_CHARACTERS) };
   }
+}
+
+/** Step Functions frees an execution's name after 90 days, and the job or its tasks may be kept for longer. */
+async function directJobId({ store }: Services, executionArn: string, startTime?: string): Promise<string> {
+  const byName = digestOf(executionArn);
+  if (startTime === undefined) return byName;
+  // Release 0.1.0 went by the name alone, and may have stored this execution's job just before an upgrade.
+  const earlier = await store.jobs.get(byName);
+  const isOwn = earlier && earlier.submittedAt > Date.parse(startTime) - CLOCK_MARGIN_MS;
+  return isOwn ? byName : digestOf(executionArn, startTime);
 }
 
 /** Another state machine that starts a job adds its own execution's id. */
