@@ -80,7 +80,7 @@ export const attemptSchema = sizeSchema.extend({
   number: z.int(),
   /** It tells why the attempt got its size. */
   sizeReason: z.string(),
-  /** It is true if a learned size gave less memory than was requested. A memory kill is then Drover's fault. */
+  /** It is true if a learned size gave less memory than was requested. A failure is then not charged. */
   belowRequest: z.boolean().optional(),
   cluster: z.string(),
   node: z.string(),

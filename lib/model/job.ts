@@ -34,6 +34,8 @@ export interface GroupSpec {
   maxRunning?: number;
   /** As requested, before `limits` clamp it. */
   resources: Size;
+  /** The manual retry that began the present round set these resources. They are never part of a stored spec. */
+  setByRetry?: (keyof Size)[];
   /** It is true if the job or a preset states `cpus`. Runtimes are then told to use that many threads. */
   limitThreads?: boolean;
   /** A task that is stopped has this long between SIGTERM and SIGKILL. Each backend has a default. */

@@ -21,11 +21,14 @@ export type RunLengths<Value> = readonly (readonly [value: Value, length: number
 export interface Progress {
   groups: GroupProgress[];
   /** The resources that each manual retry was given. Round 1 is at index 0. */
-  resourceOverrides: Partial<Size>[];
+  resourceOverrides: ResourceOverride[];
   /** This many tasks succeeded with a warning. Only the first warning is kept here; each attempt has its own. */
   warned?: { tasks: number; group: number; index: number; warning: string };
   stoppedBy?: "cancel" | "max-failures";
 }
+
+/** `inherited` names the resources that an earlier retry set, and that this one only keeps. */
+export type ResourceOverride = Partial<Size> & { inherited?: (keyof Size)[] };
 
 export interface GroupProgress {
   stages: RunLengths<Stage>;

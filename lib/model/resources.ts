@@ -74,3 +74,8 @@ export function minimum(a: Resources, b: Resources): Resources {
 export function excess(a: Resources, b: Resources): Resources {
   return minus(a, minimum(a, b));
 }
+
+/** Returns the names of the resources that a partial size sets. */
+export function sizeKeys(size: Partial<Size>): (keyof Size)[] {
+  return sizeSchema.keyof().options.filter((key) => size[key] !== undefined);
+}

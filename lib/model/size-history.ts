@@ -8,11 +8,17 @@ export interface SizeHistory {
   peaks: Peak[];
   /** The memory kill that happened at the largest size. */
   kill?: MemoryKill;
+  /** An attempt failed at this learned size without being killed, and too little memory may be the reason. */
+  failure?: { memoryMiB: number; endedAt: number };
+  /** No success has used a larger fraction of its memory than this. It is rounded down, so it rarely changes. */
+  fullest?: number;
 }
 
 export interface Peak {
   peakMiB: number;
   endedAt: number;
+  /** This is true if the run did no real work. Such a peak shows that the work varies, but not what it needs. */
+  startupOnly?: true;
 }
 
 export interface MemoryKill extends Peak {

@@ -17,7 +17,7 @@ export type Sizing = z.infer<typeof sizingSchema>;
 
 export const selectClusterInput = sizeAttemptInput.extend({
   task: z.string(),
-  /** It is true if no attempt of this round came before. */
+  /** It is true if no attempt came before that affects its size. */
   first: z.boolean(),
   sizing: sizingSchema,
 });

@@ -16,6 +16,8 @@ export interface TaskAttempt extends Attempt {
   settled?: NextAction;
 }
 
+export type LastAttempt = Pick<EndedAttempt, "cause" | "cpus" | "memoryMiB" | "timeSeconds">;
+
 /** A task's stored record. It is created by the task's first attempt. */
 export interface Task {
   /** The one execution that may retry the task or give it up. */
@@ -26,6 +28,8 @@ export interface Task {
   /** How many pages of attempts have been moved to items of their own, to keep this one small. */
   archivedPages?: number;
   interventions?: Intervention[];
+  /** A manual retry goes on from this, which is the last attempt of the rounds before it. */
+  beforeRetry?: LastAttempt;
   /** How many executions have died and been replaced in this round. */
   replacements?: number;
   /** The JSON text that the successful attempt wrote to DROVER_OUTPUT. */

@@ -52,7 +52,7 @@ describe("sizes", () => {
     });
     const attemptsOf = async (document: unknown) => (await drover.run(document)).tasks[0]!.attempts;
 
-    expect(await attemptsOf(job(10))).toMatchObject([{ memoryMiB: 512 }]);
+    expect(await attemptsOf(job(20))).toMatchObject([{ memoryMiB: 512 }]);
     const [learned, ...later] = await attemptsOf(job(150));
     expect(learned).toMatchObject({
       cause: "out-of-memory",
@@ -61,7 +61,41 @@ describe("sizes", () => {
     });
     expect(learned?.memoryMiB).toBeLessThan(100);
     expect(later.at(-1)?.cause).toBe("success");
-    expect(await attemptsOf(job(10, "# changed"))).toMatchObject([{ memoryMiB: 512 }]);
+    expect(await attemptsOf(job(20, "# changed"))).toMatchObject([{ memoryMiB: 512 }]);
+  });
+
+  it("goes on from the last size at a manual retry, unless that retry sets the memory", async () => {
+    const retry = { attempts: 2, outOfMemoryCodes: [52] };
+    const { id } = await drover.run({
+      groups: [
+        { name: "again", command: "exit 52", resources: { memory: "64 MB" }, sizing: "learned", retry },
+      ],
+    });
+    for (const resources of [undefined, { memory: "100 MB" }, undefined, { memory: "100 MB" }]) {
+      await drover.client.call("retry", { job: id, resources });
+      await drover.client.wait(id);
+    }
+    const { tasks } = await drover.finish(id);
+    expect(tasks[0]?.attempts.map(({ memoryMiB }) => memoryMiB)).toEqual([
+      64, 128, 256, 512, 100, 200, 400, 800, 100, 200,
+    ]);
+  });
+
+  it("starts a task at its request when its siblings exited at once", async () => {
+    const command = '[ "$DROVER_INDEX" != 3 ] || dd if=/dev/zero bs=100M count=1 of=/dev/null';
+    const { tasks } = await drover.run({
+      groups: [{ name: "resumed", count: 4, maxRunning: 1, command, sizing: "learned" }],
+    });
+    expect(tasks[3]?.attempts).toMatchObject([{ memoryMiB: 512, cause: "success" }]);
+  });
+
+  it("reruns a failure at a learned size at the request, and sends the siblings there", async () => {
+    const command = `[ "$DROVER_MEMORY_MIB" -ge 400 ]; dd if=/dev/zero bs=70M count=1 2>/dev/null | (sleep 0.3; cat >/dev/null)`;
+    const { tasks } = await drover.run({
+      groups: [{ name: "heap", count: 3, maxRunning: 1, command, sizing: "learned", retry: { attempts: 1 } }],
+    });
+    expect(tasks.map(causes)).toEqual([["success"], ["exit", "success"], ["success"]]);
+    expect(tasks[1]?.attempts).toMatchObject([{ charged: false }, { memoryMiB: 512 }]);
   });
 
   it("grows only the time after a timeout", async () => {

@@ -2,6 +2,7 @@ import type { Execution, TaskRef } from "../../model/execution.js";
 import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
 import type { Completion, GroupProgress, Progress, Stage } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
+import { sizeKeys } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
 import { countOf, uniform, valueAt } from "./run-lengths.js";
 
@@ -39,10 +40,11 @@ export function countTasks(progress: Progress, ...stages: Stage[]): number {
 /** A group as it runs in one round: with whatever resources its retry was given. */
 export function groupInRound(spec: JobSpec, progress: Progress, position: number, round: number): GroupSpec {
   const group = groupAt(spec, position);
-  const given = progress.resourceOverrides[round - 1];
-  if (!given) return group;
+  const { inherited = [], ...given } = progress.resourceOverrides[round - 1] ?? {};
+  const setByRetry = sizeKeys(given).filter((key) => !inherited.includes(key));
+  if (sizeKeys(given).length === 0) return group;
   const sizing = given.memoryMiB === undefined ? group.sizing : "requested";
-  return { ...group, sizing, resources: { ...group.resources, ...given } };
+  return { ...group, sizing, setByRetry, resources: { ...group.resources, ...given } };
 }
 
 /** How the job ends, once no task is left to run. */

@@ -8,7 +8,7 @@ import {
 } from "../../model/execution.js";
 import type { RetryRule } from "../../model/job.js";
 import type { RunInput, Token } from "../../model/steps.js";
-import type { Task, TaskAttempt } from "../../model/task.js";
+import type { LastAttempt, Task, TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
 import { causeOf } from "./causes.js";
 
@@ -20,7 +20,15 @@ export function taskFor(stored: Task | undefined, execution: Execution): Task {
   if (stored && stored.owner.round >= execution.round) return stored;
   const { attempts = [], attemptCount = 0, archivedPages, interventions } = stored ?? {};
   const owner = { ...executionOf(execution), generation: 0, copy: 0 };
-  return { owner, attempts, attemptCount, archivedPages, interventions };
+  const beforeRetry = stored && (lastAttemptOf(stored) ?? stored.beforeRetry);
+  return { owner, attempts, attemptCount, archivedPages, interventions, beforeRetry };
+}
+
+function lastAttemptOf(task: Task): LastAttempt | undefined {
+  const last = roundAttempts(task).findLast(hasEnded);
+  return (
+    last && { cause: last.cause, cpus: last.cpus, memoryMiB: last.memoryMiB, timeSeconds: last.timeSeconds }
+  );
 }
 
 export function isOwner({ owner }: Task, { round, generation, copy }: Execution): boolean {

@@ -59,12 +59,26 @@ export function isNearLimit(peakMiB: number | undefined, { memoryMiB }: Size): b
   return peakMiB !== undefined && peakMiB >= memoryMiB * NEAR_LIMIT;
 }
 
-/** Returns true if the attempt ran out of memory at a learned size below the request, which is Drover's fault. */
-export function isLearnedKill({ cause, belowRequest }: EndedAttempt): boolean {
-  return cause === "out-of-memory" && belowRequest === true;
+/** Returns true if the attempt failed in a way that its command or its size can explain. */
+function hasFailed({ cause }: EndedAttempt): boolean {
+  return cause === "exit" || cause === "timeout" || cause === "out-of-memory";
 }
 
-/** Returns true if the attempt counts against `retry.attempts`. */
+/** Returns true if the attempt counts against `retry.attempts`. A failure at a learned size may be Drover's fault. */
 export function isCharged(attempt: EndedAttempt): boolean {
-  return ["exit", "timeout", "out-of-memory"].includes(attempt.cause) && !isLearnedKill(attempt);
+  return hasFailed(attempt) && !attempt.belowRequest;
+}
+
+/** Returns true if the attempt filled a learned size below the request, so that a larger size may be enough. */
+export function isLearnedKill(attempt: EndedAttempt): boolean {
+  const { cause, belowRequest = false, exitCode = KILLED, peakMiB } = attempt;
+  return belowRequest && cause === "out-of-memory" && (exitCode === KILLED || isNearLimit(peakMiB, attempt));
+}
+
+/**
+ * Returns true if the attempt failed at a learned size in any other way. A runtime that sizes its heap from its limit
+ * fails long before it fills that limit, so its peak does not show what size would be enough.
+ */
+export function isLearnedFailure(attempt: EndedAttempt): boolean {
+  return hasFailed(attempt) && attempt.belowRequest === true && !isLearnedKill(attempt);
 }

@@ -2,6 +2,8 @@ import type { Cause, EndedAttempt } from "../../model/attempt.js";
 import type { Limits } from "../../model/config.js";
 import type { Escalation, GroupSpec } from "../../model/job.js";
 import { roundCpus, type Size } from "../../model/resources.js";
+import type { LastAttempt } from "../../model/task.js";
+import { clampToLimits } from "../sizing/limits.js";
 import { isCharged } from "./causes.js";
 
 /** This tolerance keeps 100 × 1.1, which is 110.00000000000001, from being rounded up to 111. */
@@ -40,6 +42,26 @@ export function escalate({ resources, retry }: GroupSpec, attempts: EndedAttempt
       timeSeconds: Math.round(stepped("timeSeconds", timeSeconds, retry.time, "timeout") * 1000) / 1000,
     }),
   };
+}
+
+/**
+ * Returns the size from which a manual retry starts. It keeps the growth that the task had reached, and takes one more
+ * step in whatever ran out last. A resource that the retry itself sets is left as it was given.
+ */
+export function sizeAfterManualRetry(group: GroupSpec, last: LastAttempt, limits: Limits): Size {
+  const { resources, retry, setByRetry = [] } = group;
+  const request = clampToLimits(resources, limits);
+  const size = { ...resources };
+  const resume = (key: keyof LastAttempt & keyof Size, rule: Escalation | undefined, after: Cause): void => {
+    const reached = last[key];
+    if (!rule || reached === undefined || setByRetry.includes(key)) return;
+    const next = Math.max(reached, step(reached, rule, last.cause === after ? 1 : 0));
+    if (next > (request[key] ?? Number.POSITIVE_INFINITY)) size[key] = next;
+  };
+  resume("memoryMiB", retry.memory, "out-of-memory");
+  resume("cpus", retry.cpus, "out-of-memory");
+  resume("timeSeconds", retry.time, "timeout");
+  return Number.isInteger(resources.cpus) ? { ...size, cpus: Math.floor(size.cpus + FLOAT_ERROR) } : size;
 }
 
 /**

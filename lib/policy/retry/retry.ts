@@ -3,7 +3,7 @@ import type { RetryRule } from "../../model/job.js";
 import type { Size } from "../../model/resources.js";
 import { formatMiB, formatSeconds, plural } from "../../model/units.js";
 import { type SizeDecision, type SizingInput, sizeAttempt } from "../sizing/sizing.js";
-import { isCharged, isLearnedKill, isNearLimit } from "./causes.js";
+import { isCharged } from "./causes.js";
 import { step } from "./escalation.js";
 
 export type RetryDecision =
@@ -70,18 +70,13 @@ function backoff(exponent: number, random: () => number): number {
 }
 
 function afterFailure(input: SizingInput, last: EndedAttempt): RetryDecision {
-  if (last.permanent) return giveUp(last.detail ?? describeFailure(last));
   const next = sizeAttempt(input);
   const trying = `${describeFailure(last)}; trying ${describeChange(last, next.size)}`;
-  if (isLearnedKill(last)) return again(`${trying}, uncharged since that size was learned`);
+  if (!isCharged(last)) return again(`${trying}, uncharged since that size was learned`);
+  if (last.permanent) return giveUp(last.detail ?? describeFailure(last));
 
   const finalReason = reasonToGiveUp(input, last, next);
-  if (finalReason === undefined) return again(trying);
-  // A command that is short of memory may exit or slow down instead of being killed.
-  if (last.belowRequest && isNearLimit(last.peakMiB, last) && next.size.memoryMiB > last.memoryMiB) {
-    return again(`${trying}, since it nearly filled a learned size`);
-  }
-  return giveUp(finalReason);
+  return finalReason === undefined ? again(trying) : giveUp(finalReason);
 }
 
 function reasonToGiveUp(

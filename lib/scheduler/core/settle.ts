@@ -3,10 +3,10 @@ import type { GroupSpec } from "../../model/job.js";
 import type { NextAction, SettleInput } from "../../model/steps.js";
 import type { Task, TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
-import { findAttempt, supersededBy, unsettled } from "../../policy/retry/attempts.js";
+import { findAttempt, roundAttempts, supersededBy, unsettled } from "../../policy/retry/attempts.js";
 import { decideRetry } from "../../policy/retry/retry.js";
 import { outcomeForJob, settleIteration } from "../../policy/retry/settlement.js";
-import { learn } from "../../policy/sizing/learning.js";
+import { learnFromTask } from "../../policy/sizing/learning.js";
 import { sizingInputOf } from "../../policy/sizing/sizing.js";
 import { stopAttempt } from "../core/attempts.js";
 import { startTaskExecution } from "../core/executions.js";
@@ -36,7 +36,10 @@ export async function settleAttempt(
   let next!: NextAction;
   const task = await store.tasks.change(input, (before) => {
     const settlement = settleIteration(before, input, input.withdrawn, (attempts) =>
-      decideRetry(sizingInputOf({ spec, group, fleet }, attempts, known), services.random),
+      decideRetry(
+        sizingInputOf({ spec, group, fleet }, attempts, known, before.beforeRetry),
+        services.random,
+      ),
     );
     next = settlement.next;
     return settlement.task;
@@ -45,8 +48,13 @@ export async function settleAttempt(
   const attempt = findAttempt(task, id);
   const ended = attempt && hasEnded(attempt) ? attempt : undefined;
   // The size history is updated before the booking is released, so that the next sibling is booked at the new size.
-  if (ended && learn(known, ended) !== known)
-    await store.sizeHistories.change(spec, group, (history) => learn(history, ended));
+  if (ended) {
+    const earlier = roundAttempts(task)
+      .filter(hasEnded)
+      .filter(({ number }) => number < ended.number);
+    if (learnFromTask(known, ended, earlier) !== known)
+      await store.sizeHistories.change(spec, group, (history) => learnFromTask(history, ended, earlier));
+  }
   if (ended?.cause === "success") {
     await Promise.all(unsettled(task).map((loser) => stopAttempt(services, loser, supersededBy(ended))));
   } else if (isSpeculative(input)) {

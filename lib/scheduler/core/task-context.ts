@@ -1,7 +1,7 @@
 import type { Execution } from "../../model/execution.js";
 import { type AttemptRef, isFirstIteration } from "../../model/execution.js";
 import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
-import type { TaskAttempt } from "../../model/task.js";
+import type { LastAttempt, TaskAttempt } from "../../model/task.js";
 import { groupInRound } from "../../policy/progress/progress.js";
 import { roundAttempts, taskFor } from "../../policy/retry/attempts.js";
 import { type Fleet, readFleet, recentFleet } from "./fleet.js";
@@ -16,6 +16,7 @@ export interface TaskContext {
   attempts: TaskAttempt[];
   /** The number that the next attempt will take. */
   number: number;
+  beforeRetry?: LastAttempt;
 }
 
 /** A task's first iteration, which for most tasks is the only one, needs only what is cached. */
@@ -28,7 +29,14 @@ export async function readTaskContext(services: Services, ref: AttemptRef): Prom
     first ? undefined : services.store.tasks.get(ref),
   ]);
   const task = taskFor(stored, ref);
-  return { spec, group, fleet, attempts: roundAttempts(task), number: task.attemptCount + 1 };
+  return {
+    spec,
+    group,
+    fleet,
+    attempts: roundAttempts(task),
+    number: task.attemptCount + 1,
+    beforeRetry: task.beforeRetry,
+  };
 }
 
 export async function readGroup({ store }: Services, { job, group, round }: Execution): Promise<GroupSpec> {

@@ -2,18 +2,21 @@ import { isSpeculative } from "../../model/execution.js";
 import { sizeSchema } from "../../model/resources.js";
 import type { SelectClusterInput, SizeAttemptInput, Sizing } from "../../model/steps.js";
 import { hasEnded } from "../../model/task.js";
-import { sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
+import { resumesAboveRequest, sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
 import type { Services } from "../core/services.js";
 import { readTaskContext, type TaskContext } from "../core/task-context.js";
 
 export async function size(services: Services, loop: SizeAttemptInput): Promise<SelectClusterInput> {
   const context = await readTaskContext(services, loop);
-  const sizing = sizeOfOriginal(loop, context) ?? (await sizeAfresh(services, context));
+  const history = await services.store.sizeHistories.get(context.spec, context.group);
+  const input = sizingInputOf(context, context.attempts.filter(hasEnded), history, context.beforeRetry);
+  const { size, reason, belowRequest } = sizeOfOriginal(loop, context) ?? sizeAttempt(input);
   return {
     task: `${context.group.name}:${loop.index}`,
     ...loop,
-    first: context.attempts.length === 0,
-    sizing,
+    // The dispatcher sizes a first attempt again from its group alone, which would undo a manual retry's growth.
+    first: context.attempts.length === 0 && !resumesAboveRequest(input),
+    sizing: { size, reason, belowRequest },
   };
 }
 
@@ -23,12 +26,4 @@ function sizeOfOriginal(loop: SizeAttemptInput, { attempts }: TaskContext): Sizi
   if (!original) return undefined;
   const { number, belowRequest = false } = original;
   return { size: sizeSchema.parse(original), reason: `as attempt ${number}, which it races`, belowRequest };
-}
-
-async function sizeAfresh({ store }: Services, context: TaskContext): Promise<Sizing> {
-  const history = await store.sizeHistories.get(context.spec, context.group);
-  const { size, reason, belowRequest } = sizeAttempt(
-    sizingInputOf(context, context.attempts.filter(hasEnded), history),
-  );
-  return { size, reason, belowRequest };
 }

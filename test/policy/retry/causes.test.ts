@@ -52,5 +52,5 @@ it("charges only the command's own failures", () => {
   const charged = (belowRequest: boolean) =>
     causeSchema.options.filter((cause) => isCharged(anAttempt({ cause, belowRequest })));
   expect(charged(false)).toEqual(["exit", "out-of-memory", "timeout"]);
-  expect(charged(true)).toEqual(["exit", "timeout"]);
+  expect(charged(true)).toEqual([]);
 });

@@ -4,6 +4,7 @@ import type { Cause, EndedAttempt } from "../../../lib/model/attempt.js";
 import type { Escalation, GroupSpec, RetryRule } from "../../../lib/model/job.js";
 import type { Size } from "../../../lib/model/resources.js";
 import { shapeOn } from "../../../lib/policy/placement/shapes.js";
+import { isCharged } from "../../../lib/policy/retry/causes.js";
 import { ladderOf } from "../../../lib/policy/retry/ladder.js";
 import { decideRetry } from "../../../lib/policy/retry/retry.js";
 import { learn } from "../../../lib/policy/sizing/learning.js";
@@ -217,19 +218,30 @@ describe("a learned size", () => {
   const history = learn(undefined, anAttempt({ peakMiB: 100 }));
   const learned = given({ memoryMiB: 4096 }, { attempts: 1 }, { history }, { sizing: "learned" });
 
-  it("doubles once and then returns to the request, both for free", () => {
-    expect(ladderOf(learned).map(({ memoryMiB }) => memoryMiB)).toEqual([137, 274, 4096]);
+  it("doubles twice and then quadruples up to the request, all for free", () => {
+    expect(ladderOf(learned).map(({ memoryMiB }) => memoryMiB)).toEqual([137, 274, 548, 2192, 4096]);
   });
 
   it("is not used by a group that did not ask", () => {
     expect(sizeAttempt(given({}, {}, { history }))).toMatchObject({ size: aSize(), reason: "as requested" });
   });
 
-  it("gives way to the request once, if the command failed having nearly filled it", () => {
-    const failing = (peakMiB: number) =>
-      play(learned, () => ({ cause: "exit", exitCode: 1, peakMiB })).memory;
-    expect(failing(130)).toEqual([137, 4096]);
-    expect(failing(50)).toEqual([137]);
+  it.each<[string, Partial<EndedAttempt>]>([
+    ["an exit near the limit", { cause: "exit", exitCode: 1, peakMiB: 130 }],
+    ["an exit far from the limit", { cause: "exit", exitCode: 1, peakMiB: 50 }],
+    ["an exit with no peak", { cause: "exit", exitCode: 134 }],
+    ["refused output", { cause: "exit", exitCode: 0, permanent: true }],
+    ["a timeout", { cause: "timeout", peakMiB: 50 }],
+    ["a runtime's own error at a low peak", { cause: OOM, exitCode: 1, peakMiB: 50 }],
+  ])("gives way to one free run at the request after %s", (_, ending) => {
+    const { memory, attempts } = play(learned, () => ending);
+    expect(memory).toEqual([137, 4096]);
+    expect(attempts.map(isCharged)).toEqual([false, true]);
+  });
+
+  it("leaves the task all of its attempts at the request", () => {
+    const input = given({ memoryMiB: 4096 }, { exitCodes: "any" }, { history }, { sizing: "learned" });
+    expect(play(input, () => ({ cause: "exit", exitCode: 1 })).memory).toEqual([137, 4096, 4096, 4096]);
   });
 
   it("never fails a task that its request would have seen through", () => {
@@ -251,7 +263,8 @@ describe("a learned size", () => {
       memory,
       retry,
       fc.array(past),
-      (request, need, max, offer, rule, earlier) => {
+      fc.constantFrom<Ending>(OOM, "timeout", { cause: "exit", exitCode: 1 }, { cause: OOM, exitCode: 1 }),
+      (request, need, max, offer, rule, earlier, shortage) => {
         const rest = {
           ...maxOf({ memoryMiB: max }),
           largestSizes: [aSize({ memoryMiB: request + offer })],
@@ -261,14 +274,61 @@ describe("a learned size", () => {
         };
         const [plain, guessed] = (["requested", "learned"] as const).map((sizing) =>
           play(given({ memoryMiB: request }, rule, rest, { sizing }), (size) =>
-            size.memoryMiB < need ? OOM : "success",
+            size.memoryMiB < need ? shortage : "success",
           ),
         );
         expect(plain!.succeeded && !guessed!.succeeded).toBe(false);
-        expect(guessed!.attempts.length).toBeLessThanOrEqual(rule.attempts + 2);
+        expect(guessed!.attempts.length).toBeLessThanOrEqual(rule.attempts + 7);
         expect(Math.max(...guessed!.memory)).toBeLessThanOrEqual(Math.min(max, request + offer));
       },
     );
     fc.assert(property, { seed: 3, numRuns: 2000 });
+  });
+});
+
+describe("a manual retry", () => {
+  const last = (cause: Cause, size: Partial<Size>) => ({ beforeRetry: { ...aSize(size), cause } });
+  const history = learn(undefined, anAttempt({ peakMiB: 100 }));
+
+  it.each<[string, SizingInput, number[]]>([
+    [
+      "goes on after a kill",
+      given({ memoryMiB: 256 }, {}, last(OOM, { memoryMiB: 1024 })),
+      [2048, 4096, 8192],
+    ],
+    ["keeps the size of any other end", given({}, {}, last("exit", { memoryMiB: 1024 })), [1024, 2048, 4096]],
+    ["goes on adding", given({}, { memory: add(100) }, last(OOM, { memoryMiB: 712 })), [812, 912, 1012]],
+    [
+      "does not go on shrinking",
+      given({}, { memory: times(0.5) }, last(OOM, { memoryMiB: 128 })),
+      [512, 256, 128],
+    ],
+    ["returns from a learned size", given({}, {}, last("cancelled", { memoryMiB: 64 })), [512, 1024, 2048]],
+    [
+      "is not undercut by a learned size",
+      given({}, {}, { ...last(OOM, { memoryMiB: 1024 }), history }, { sizing: "learned" }),
+      [2048, 4096, 8192],
+    ],
+    [
+      "starts from the memory that it was given",
+      given({}, {}, last(OOM, { memoryMiB: 4096 }), { setByRetry: ["memoryMiB"] }),
+      [512, 1024, 2048],
+    ],
+    [
+      "tries the largest node once more",
+      given({}, {}, { ...last(OOM, { memoryMiB: 1500 }), largestSizes: [aSize({ memoryMiB: 1500 })] }),
+      [1500],
+    ],
+  ])("%s", (_, input, expected) => {
+    expect(ladderOf(input).map(({ memoryMiB }) => memoryMiB)).toEqual(expected);
+  });
+
+  it("goes on from the last time limit, and keeps the memory that was reached", () => {
+    const input = given(
+      { timeSeconds: 60 },
+      { time: times(2) },
+      last("timeout", { timeSeconds: 240, memoryMiB: 1024 }),
+    );
+    expect(sizeAttempt(input).size).toEqual(aSize({ timeSeconds: 480, memoryMiB: 1024 }));
   });
 });

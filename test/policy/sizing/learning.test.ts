@@ -1,12 +1,23 @@
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import type { Cause, EndedAttempt } from "../../../lib/model/attempt.js";
-import { estimateMemory, historyKey, learn, memoryTime } from "../../../lib/policy/sizing/learning.js";
+import {
+  estimateMemory,
+  historyKey,
+  learn,
+  learnFromTask,
+  memoryTime,
+} from "../../../lib/policy/sizing/learning.js";
 import { aGroup, aJob, anAttempt, aSize } from "../../support/builders.js";
 
 type Past = Partial<EndedAttempt>;
 const peak = (peakMiB?: number): Past => ({ peakMiB, memoryMiB: 8000 });
 const kill = (memoryMiB: number, peakMiB?: number): Past => ({ cause: "out-of-memory", memoryMiB, peakMiB });
+const startup = (peakMiB: number, runtimeMs: number, at = 0): Past => ({
+  peakMiB,
+  startedAt: 1.7e12 + at,
+  endedAt: 1.7e12 + at + runtimeMs,
+});
 const attemptsOf = (past: Past[]) =>
   past.map((attempt, at) => anAttempt({ endedAt: 1.8e12 + at, ...attempt }));
 const historyOf = (past: Past[]) => attemptsOf(past).reduce(learn, undefined);
@@ -14,6 +25,20 @@ const historyOf = (past: Past[]) => attemptsOf(past).reduce(learn, undefined);
 describe("the estimate for a request of 1000 MiB", () => {
   it.each<[string, Past[], number | undefined]>([
     ["is absent with nothing measured", [peak(), peak(0), { cause: "exit", peakMiB: 5 }], undefined],
+    ["is absent after shells that exited at once", [startup(2, 5), startup(2, 900, 1)], undefined],
+    ["is absent after interpreters that exited at once", [startup(9, 300), startup(45, 60, 1)], undefined],
+    ["follows a small task that ran for a while", [startup(2, 60_000)], 35],
+    ["follows a quick task that used real memory", [startup(400, 100)], 452],
+    [
+      "keeps a floor when the next tasks exit at once",
+      [{ ...kill(1000), endedAt: 1.7e12 }, ...Array.from({ length: 9 }, (_, at) => startup(2, 5, at))],
+      2000,
+    ],
+    [
+      "keeps the floor of a heap that ran out at a low peak",
+      [kill(1000, 300), ...Array(9).fill(peak(400))],
+      2000,
+    ],
     ["leaves a margin over one peak", [peak(400)], 452],
     ["tightens on steady peaks", Array(20).fill(peak(400)), 435],
     ["widens on peaks that vary", [peak(300), peak(400)], 542],
@@ -35,6 +60,44 @@ describe("the estimate for a request of 1000 MiB", () => {
   ])("%s", (_, past, expected) => {
     const history = historyOf(past);
     expect(history && estimateMemory(history, 1000, aGroup().retry.memory)?.memoryMiB).toBe(expected);
+  });
+});
+
+describe("a failure at a learned size", () => {
+  const failed = anAttempt({
+    cause: "exit",
+    exitCode: 1,
+    belowRequest: true,
+    memoryMiB: 250,
+    endedAt: 1.8e12 + 50,
+  });
+  const estimateAfter = (past: Past[], rerun?: Past) => {
+    const known = learnFromTask(historyOf(past), failed, []);
+    const attempt = rerun && anAttempt({ memoryMiB: 1000, endedAt: 1.8e12 + 60, ...rerun });
+    const history = attempt ? learnFromTask(known, attempt, [failed]) : known;
+    if (attempt) expect(learnFromTask(history, attempt, [failed])).toBe(history);
+    return estimateMemory(history!, 1000, aGroup().retry.memory)?.memoryMiB;
+  };
+
+  it.each<[string, Past[], Past | undefined, number]>([
+    ["sends the siblings to the request at once", [peak(200)], undefined, 1000],
+    ["keeps them there if the task succeeds at the request", [peak(200)], { peakMiB: 200 }, 1000],
+    ["is dismissed if the task fails there too", [peak(200)], { cause: "exit", exitCode: 1 }, 242],
+    ["stands if the task gets further there", [peak(200)], { cause: "exit", exitCode: 2 }, 1000],
+    [
+      "is dismissed if a sibling succeeded in as tight a fit",
+      [{ peakMiB: 200, memoryMiB: 242 }],
+      { peakMiB: 200 },
+      237,
+    ],
+    ["does not hide a kill at the request", [peak(200)], kill(1000), 2000],
+  ])("%s", (_, past, rerun, expected) => {
+    expect(estimateAfter(past, rerun)).toBe(expected);
+  });
+
+  it("counts against the saving", () => {
+    const attempts = [{ ...failed, memoryMiB: 256, endedAt: 3_600_000 }, anAttempt({ endedAt: 3_600_000 })];
+    expect(memoryTime(aGroup(), attempts)).toMatchObject({ requestedGiBHours: 0.5, allocatedGiBHours: 0.75 });
   });
 });
 
