@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { DroverClient } from "../client/client.js";
+import { CAPABILITIES } from "../model/agent-protocol.js";
 import { ConflictError, NotFoundError } from "../model/errors.js";
 import type { Resources } from "../model/resources.js";
 import type { ResponseOf } from "../model/routes.js";
@@ -49,6 +50,7 @@ export class SyncLoop {
       cluster,
       capacity,
       tags: [...tags],
+      capabilities: [...CAPABILITIES],
       boot: this.boot,
       callEverySeconds,
       ...batch,

@@ -78,6 +78,13 @@ export const nodeNameSchema = z
   .string()
   .regex(/^\w[\w.-]{0,99}$/, "a node's name is up to 100 letters, digits, dots, dashes and underscores");
 
+/**
+ * These name what an agent of this version can do and an agent of release 0.1.0 cannot. Add one when an assignment
+ * gains a field that an agent must not ignore.
+ */
+export const CAPABILITIES = ["grace-period"] as const;
+export type Capability = (typeof CAPABILITIES)[number];
+
 /** Attempts that the node was given before this call, and that are not in `ended`, end as `node-lost`. */
 export const joinSchema = z.object({
   cluster: z.string(),
@@ -85,6 +92,8 @@ export const joinSchema = z.object({
   boot: z.string().max(100),
   capacity: resourcesSchema,
   tags: boundedList(z.string().max(255), 100),
+  /** A newer agent may name capabilities that this version does not know. */
+  capabilities: boundedList(z.string().max(64), 100).optional(),
   /** The agent calls at least this often. The scheduler uses it to judge whether the node has gone silent. */
   callEverySeconds: z.number().positive().max(300),
   ended: boundedList(endedSchema),

@@ -9,6 +9,8 @@ export const nodeReportSchema = z.object({
   /** It tells why the node is not up. */
   reason: z.string().optional(),
   tags: z.array(z.string()),
+  /** The agent announced these when it joined. An agent of release 0.1.0 announces none. */
+  capabilities: z.array(z.string()).optional(),
   capacity: resourcesSchema,
   booked: resourcesSchema,
   attempts: z.int(),

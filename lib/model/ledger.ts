@@ -64,6 +64,7 @@ export interface AgentRecord {
   joinedAt: number;
   capacity: Resources;
   tags: string[];
+  capabilities?: string[];
   callEverySeconds: number;
 }
 

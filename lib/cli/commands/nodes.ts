@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { CAPABILITIES } from "../../model/agent-protocol.js";
 import type { NodeReport } from "../../model/capacity-report.js";
 import { plural } from "../../model/units.js";
 import { readCapacity } from "../capacity.js";
@@ -42,6 +43,14 @@ function draining(change: Command, draining: boolean): Command {
   });
 }
 
+/** An older scheduler reports no capabilities, whatever its agents have. */
+function describeOutdated(name: string, capabilities: string[] | undefined): string | undefined {
+  const missing = CAPABILITIES.filter((capability) => capabilities?.includes(capability) === false);
+  return missing.length > 0
+    ? wrap(`runs an older agent, which lacks ${missing.join(" and ")}`, `${name}: `)
+    : undefined;
+}
+
 function render(nodes: NodeReport[]): string {
   if (nodes.length === 0) return "No node has joined. `drover serve` or `drover agent` starts one.";
   return paragraphs(
@@ -58,8 +67,9 @@ function render(nodes: NodeReport[]): string {
       { title: "TAGS", cell: ({ tags }) => tags.join(" "), overflow: "wrap" },
     ]),
     lines(
-      ...nodes.flatMap(({ name, reason, reservation }) => [
+      ...nodes.flatMap(({ name, reason, reservation, capabilities }) => [
         reason && wrap(reason, `${name}: `),
+        describeOutdated(name, capabilities),
         reservation && wrap(`reserved for ${reservation.user}, in class ${reservation.class}`, `${name}: `),
       ]),
     ),

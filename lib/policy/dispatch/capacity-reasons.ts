@@ -3,6 +3,7 @@ import type { NodeLoad } from "../../model/load.js";
 import { describeSize, excess, fits, minus, NOTHING, type Resources, total } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
 import type { WaitReason } from "../../model/waiting.js";
+import { splitTags } from "../placement/capabilities.js";
 import { compareShares, dominantShare } from "./accounts.js";
 import type { BlockReason } from "./candidates.js";
 import type { ResourceRequest } from "./requests.js";
@@ -12,19 +13,22 @@ export function amountsOf({ cpus, memoryMiB, gpus, diskMiB }: Resources): Record
 }
 
 export function explainNoNodes(
-  { size, clusters, nodeTags }: ResourceRequest,
+  { size, clusters, nodeTags: required }: ResourceRequest,
   all: readonly NodeLoad[],
 ): WaitReason {
+  const { nodeTags, capabilities } = splitTags(required);
   const nodes = all.filter(({ cluster }) => clusters.includes(cluster));
   const faults = nodes.map(({ state, largest, tags, reservation }) => {
     if (!fits(size, largest)) return "tooSmall";
     if (!nodeTags.every((tag) => tags.includes(tag))) return "untagged";
     if (state === "down" || state === "draining") return state;
+    if (!required.every((tag) => tags.includes(tag))) return "outdated";
     return reservation ? "reserved" : "tooSmall";
   });
   const words = {
     tooSmall: "too small",
     untagged: `without ${nodeTags.join(" and ")}`,
+    outdated: `with an older agent that lacks ${capabilities.join(" or ")}`,
     down: "down",
     draining: "draining",
     reserved: "reserved by someone else",
@@ -41,9 +45,11 @@ export function explainNoNodes(
       nodes.length === 0
         ? `No node has joined ${where}.`
         : `No node of ${where} can take ${describeSize(size)}: ${detail}.`,
-    remedy: faults.includes("draining")
-      ? "End the drain with `drover nodes restore NODE` or `drover clusters restore CLUSTER`."
-      : `Join a machine with \`drover agent --cluster ${clusters[0]}\`${faults.includes("down") ? ", or start an agent that is down" : ""}.`,
+    remedy: faults.includes("outdated")
+      ? "Upgrade Drover on those nodes, and start their agents again."
+      : faults.includes("draining")
+        ? "End the drain with `drover nodes restore NODE` or `drover clusters restore CLUSTER`."
+        : `Join a machine with \`drover agent --cluster ${clusters[0]}\`${faults.includes("down") ? ", or start an agent that is down" : ""}.`,
   };
 }
 

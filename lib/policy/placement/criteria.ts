@@ -11,6 +11,7 @@ import {
   type Size,
 } from "../../model/resources.js";
 import { classOf } from "../dispatch/classes.js";
+import { hasCapabilitiesFor } from "./capabilities.js";
 import { exceededLimit } from "./platform-limits.js";
 import { platformCapacity, shapeOn } from "./shapes.js";
 
@@ -174,7 +175,7 @@ function canHold({ cluster, nodes, obstacle }: ClusterOffer, size: Size): boolea
   return !obstacle && shape !== undefined && (nodes?.some(({ largest }) => fits(shape, largest)) ?? true);
 }
 
-/** Whether the attempt could start there without somebody first restoring or reserving a node. */
+/** Whether the attempt could start there without somebody first restoring, reserving or upgrading a node. */
 function isOpen({ nodes }: ClusterOffer, input: PlacementInput): boolean {
   const fitting = (nodes ?? []).filter(({ largest }) => fits(input.size, largest));
   if (input.class.policy === "RESERVE") {
@@ -182,8 +183,11 @@ function isOpen({ nodes }: ClusterOffer, input: PlacementInput): boolean {
       ({ reservation }) => reservation && reservation.user === (input.user ?? reservation.user),
     );
   }
-  const states = fitting.map(({ state }) => state).filter((state) => state !== "down");
-  return states.length === 0 || states.some((state) => state !== "draining");
+  const live = fitting.filter(({ state }) => state !== "down");
+  return (
+    live.length === 0 ||
+    live.some((node) => node.state !== "draining" && hasCapabilitiesFor(input.group, node))
+  );
 }
 
 function whyNone({ group, size }: PlacementInput, offers: ClusterOffer[]): string {

@@ -4,6 +4,7 @@ import { isSpeculative, parseAttemptId } from "../../model/execution.js";
 import type { Booking, Ledger } from "../../model/ledger.js";
 import { isShard } from "../../model/ledger.js";
 import type { NodeLoad, NodeState, RunningAttempt } from "../../model/load.js";
+import { capabilityTags, PLATFORM_TAGS } from "./capabilities.js";
 import { healthState } from "./node-health.js";
 import { platformCapacity } from "./shapes.js";
 
@@ -17,7 +18,8 @@ export function loadsOf(
   const real = ledgers.flatMap((ledger): NodeLoad[] => {
     const { name, cluster, agent, reservation, bookings } = ledger;
     if (!agent) return [];
-    const { capacity, tags } = agent;
+    const { capacity } = agent;
+    const tags = [...agent.tags, ...capabilityTags(agent.capabilities)];
     const { state } = nodeState(ledger, { config, ledgers, drainingClusters }, now);
     const running = bookings.map(toRunning);
     return [
@@ -35,7 +37,7 @@ export function loadsOf(
       state,
       ...platformCapacity(cluster),
       isPlatform: true,
-      tags: [],
+      tags: PLATFORM_TAGS,
       running,
     };
   });

@@ -2,9 +2,11 @@ import type { Assignment, Join, Sync } from "../../model/agent-protocol.js";
 import type { Stop } from "../../model/attempt.js";
 import { ConflictError, ForbiddenError, InputError, NotFoundError } from "../../model/errors.js";
 import { parseAttemptId } from "../../model/execution.js";
+import { groupAt } from "../../model/job.js";
 import type { AgentRecord, Booking, Ledger } from "../../model/ledger.js";
 import { hasAttempt } from "../../model/ledger.js";
 import { bodyBytes, MAX_BODY_BYTES } from "../../model/payload-limits.js";
+import { missingCapabilities } from "../../policy/placement/capabilities.js";
 import { HEARTBEAT_MS } from "../../policy/placement/heartbeat.js";
 import { assignmentFor, missingSecret } from "../core/assignment.js";
 import { markAttemptsLost, reportEnd, stopAttempt } from "../core/attempts.js";
@@ -21,7 +23,7 @@ const RECORD_START_AFTER_MS = 200;
 
 export const join: Operation<"join"> = async (services, request, { principal }) => {
   const { configs, ledgers } = services.store;
-  const { node, boot, capacity, tags, callEverySeconds } = request;
+  const { node, boot, capacity, tags, capabilities, callEverySeconds } = request;
   // The time is taken first, so that it is earlier than any booking of the new agent's, however slow this call is.
   const now = services.now();
   const [stored, before] = await Promise.all([configs.get(), ledgers.get(node)]);
@@ -45,7 +47,7 @@ export const join: Operation<"join"> = async (services, request, { principal }) 
   const ledger = await ledgers.join(
     node,
     request.cluster,
-    { boot, principal, joinedAt, capacity, tags, callEverySeconds },
+    { boot, principal, joinedAt, capacity, tags, capabilities, callEverySeconds },
     now,
   );
   await takeReports(services, ledger, request);
@@ -153,11 +155,19 @@ function recordStarts(services: Services, ledger: Ledger, { running }: Sync): Pr
 
 async function assign(
   services: Services,
-  { name, cluster }: Ledger,
+  { name, cluster, agent }: Ledger,
   booking: Booking,
 ): Promise<Assignment | undefined> {
   const admitted = await services.store.jobs.admitted(parseAttemptId(booking.id).job);
   const { config } = await recentFleet(services, admitted.configVersion);
+  const [missing] = agent
+    ? missingCapabilities(groupAt(admitted.spec, parseAttemptId(booking.id).group), agent)
+    : [];
+  if (missing) {
+    const detail = `an older agent, which lacks ${missing}, took over ${name} after the attempt was booked`;
+    await reportEnd(services, booking.id, { endedAt: services.now(), observed: "node-lost", detail });
+    return undefined;
+  }
   const secret = missingSecret(admitted, booking, config);
   if (secret === undefined) {
     const callerEnv = await callerEnvFor(services, admitted, { id: booking.id, node: name }, config);

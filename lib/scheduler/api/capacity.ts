@@ -113,6 +113,7 @@ function nodeReport(services: Services, ledger: Ledger, fleet: Fleet): NodeRepor
     cluster,
     ...nodeState(ledger, fleet, services.now()),
     tags: agent?.tags ?? [],
+    capabilities: agent?.capabilities ?? [],
     capacity: agent?.capacity ?? NOTHING,
     booked: total(bookings.map(({ size }) => size)),
     attempts: bookings.length,

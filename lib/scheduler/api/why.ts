@@ -16,6 +16,7 @@ import { type ActiveJob, readState, type SchedulerState } from "../core/state.js
 import type { Operation } from "./caller.js";
 import { summaryOf } from "./job-reports.js";
 import { findScope, groupsIn } from "./lookup.js";
+import { outdatedAgentNotes } from "./outdated-agents.js";
 
 /** Makes the plan that the dispatcher would make now, and carries none of it out. */
 export const why: Operation<"why"> = async (services, request) => {
@@ -51,7 +52,8 @@ export const why: Operation<"why"> = async (services, request) => {
 
   const own = [...state.bookings.values()].filter(({ id }) => isAttemptOf(stored.id, id));
   const summary = summaryOf(stored, countByGroup(stored.progress, own));
-  return { id: stored.id, state: summary.state, waiting, notes: nodeNotes(state) };
+  const outdated = waiting.length > 0 ? outdatedAgentNotes(spec.groups, state.fleet.ledgers) : [];
+  return { id: stored.id, state: summary.state, waiting, notes: [...nodeNotes(state), ...outdated] };
 };
 
 /** Returns a function from an open task's id to why it waits, which gives undefined for a task that is running. */

@@ -8,6 +8,7 @@ import type { Size } from "../../model/resources.js";
 import type { Sizing, Withdrawal } from "../../model/steps.js";
 import { classOf } from "../../policy/dispatch/classes.js";
 import { NOT_NEEDED, reasonToCancel, reasonToPlaceAgain } from "../../policy/dispatch/withdrawal.js";
+import { requiredTags } from "../../policy/placement/capabilities.js";
 import { findCandidates, placementInputOf } from "../../policy/placement/criteria.js";
 import { groupInRound, roundOf } from "../../policy/progress/progress.js";
 import { countOf, indexesOf } from "../../policy/progress/run-lengths.js";
@@ -131,7 +132,7 @@ async function review(
     index,
     size: sizing.size,
     clusters: waiter.clusters.filter((cluster) => candidates([]).includes(cluster)),
-    nodeTags: placement.nodeTags,
+    nodeTags: requiredTags(group),
     avoid,
     mayProbe: waiter.first && retriesExits(group.retry),
     speculative: isSpeculative(waiter),
@@ -164,7 +165,7 @@ async function demandOf(state: SchedulerState, cache: GroupCache, job: ActiveJob
       succeeded: countOf(stages, "succeeded"),
       size,
       clusters: cache.clustersFor(job, group, size, []),
-      nodeTags: group.placement.nodeTags,
+      nodeTags: requiredTags(group),
       maxRunning: group.maxRunning,
     };
   });

@@ -84,6 +84,36 @@ it("fails an attempt whose assignment no reply can hold, and hands out the rest"
     ]);
   }));
 
+it("keeps a task that needs a capability from an older agent, says so, and hands it out after an upgrade", () =>
+  withNode(async ({ world, book, call, sync }) => {
+    const job = await book("ada", { gracePeriod: "1m" }, 0);
+    await world.clock.sleep(5000);
+    expect((await sync()).booked).toEqual([]);
+    expect(await world.look("why", { job })).toMatchObject({
+      waiting: [{ code: "no-nodes", numbers: { outdated: 1 } }],
+      notes: ["Node n1 runs an older agent, which lacks grace-period."],
+    });
+
+    const capabilities = ["grace-period", "teleport"];
+    await call("n1", "join", joining("n1", { capabilities }));
+    await world.clock.sleep(5000);
+    expect((await sync()).start).toMatchObject([{ graceSeconds: 60 }]);
+    expect((await world.look("capacity", {})).nodes).toMatchObject([{ tags: [], capabilities }]);
+  }));
+
+it("takes back a booking whose node has since joined without the capability", () =>
+  withNode(async ({ world, book, call, sync }) => {
+    await call("n1", "join", joining("n1", { capabilities: ["grace-period"] }));
+    const job = await book("ada", { gracePeriod: "1m" }, 1);
+    await call("n1", "join", joining("n1"));
+
+    expect((await sync()).start).toEqual([]);
+    await world.clock.sleep(5000);
+    expect((await world.look("tasks", { job })).tasks).toMatchObject([
+      { state: "waiting", attempts: [{ cause: "node-lost", charged: false }] },
+    ]);
+  }));
+
 it("hands out other jobs' attempts when one job cannot be read", async () => {
   const warnings: object[] = [];
   const orders = await handOut({ telemetry: { warn: (_, fields) => warnings.push(fields) } } as never, {
