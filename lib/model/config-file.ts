@@ -15,7 +15,7 @@ import {
   wholeNumber,
   word,
 } from "./fields.js";
-import { MAX_CLASSES, MAX_SCRIPT_BYTES, MAX_SELECTORS } from "./input-limits.js";
+import { MAX_CLASSES, MAX_PRESETS, MAX_SCRIPT_BYTES, MAX_SELECTORS } from "./input-limits.js";
 import { clusterStatus, schemaKey, settingsSchema, sizeKeys } from "./job-file.js";
 import { mebibytes, seconds } from "./units.js";
 
@@ -186,7 +186,7 @@ export const configFileSchema = z
       .strictObject({ min: sizeKeys.describe("The least."), max: sizeKeys.describe("The most.") })
       .partial()
       .describe("They clamp every attempt, the first too."),
-    presets: listOf(preset, { max: 1000 }).describe(
+    presets: listOf(preset, { max: MAX_PRESETS }).describe(
       "Defaults by group name or label. A later one wins over an earlier one.",
     ),
     selectors: listOf(selector, { max: MAX_SELECTORS }).describe(

@@ -8,6 +8,7 @@ export const MAX_FILE_VALUES = 1_000_000;
 export const MAX_KEYS = 10_000;
 export const MAX_ALIASES = 100_000;
 export const MAX_CLASSES = 1000;
+export const MAX_PRESETS = 1000;
 export const MAX_GROUPS = 5000;
 export const MAX_TASKS = 100_000;
 export const TOO_MANY_TASKS = `is over the limit of ${plural(MAX_TASKS, "task")}: set chunk, so that a task runs several items`;

@@ -2,42 +2,11 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { load } from "js-yaml";
 import { describe, expect, it } from "vitest";
-import { resolveConfig } from "../../lib/config/resolve.js";
-import { importNextflow } from "../../lib/importers/nextflow.js";
 import { InputError } from "../../lib/model/errors.js";
-import { admitJob } from "../../lib/policy/admission/admission.js";
-import { ladderOf } from "../../lib/policy/retry/ladder.js";
 import { sandbox } from "../support/drover.js";
+import { GB, imported, MACHINE } from "./imported.js";
 
 const FOLDER = "../shared/data/nextflow";
-const GB = 1024;
-const MACHINE = { cpus: 16, memoryMiB: 31 * GB };
-
-function imported(text: string, options: object = {}) {
-  const { configuration, warnings } = importNextflow(text, "f", { thisMachine: MACHINE, ...options });
-  const config = resolveConfig(configuration, "agents");
-  const groupOf = (name: string) =>
-    admitJob(
-      { groups: [{ name, command: "true" }] },
-      { config, nodes: [], caller: { user: "ada", admin: false } },
-    ).spec.groups[0]!;
-  const ladder = (name: string) =>
-    ladderOf({
-      group: groupOf(name),
-      attempts: [],
-      limits: config.limits,
-      largestSizes: undefined,
-      history: undefined,
-    });
-  const memory = (name: string) => ladder(name).map(({ memoryMiB }) => memoryMiB);
-  return {
-    config,
-    groupOf,
-    ladder,
-    memory,
-    warnings: warnings.map(({ line, message }) => `${line}: ${message}`),
-  };
-}
 
 const strategy = (name: string, operand: string) =>
   `retry_strategy { memory { strategy = '${name}'; operand = ${operand} } }`;
@@ -102,13 +71,13 @@ describe("a .config file", () => {
         "import groovy.json.*",
         "includeConfig 'more.config' /* { */",
         "process {",
-        "  withLabel: big { cpus = 9 }",
+        "  withLabel: big { queue = 'long' }",
         "  if (params.x ==~ /[({]/) {",
         "    withName: a { cpus = 2 } // }",
         "  } else { withName: a { cpus = 3 } }",
         "  withName: a {",
         "    memory = { 2.GB *",
-        "      task.attempt }",
+        "      reads.size() }",
         `    ext.args = "\${x ? "}" : '{'}"`,
         "    time = params.long",
         "      ? 4.h : 1.h",
@@ -118,7 +87,7 @@ describe("a .config file", () => {
       ].join("\n"),
     );
     expect(warnings.map((warning) => Number.parseInt(warning, 10))).toEqual([1, 2, 4, 5, 7, 9, 11, 12, 15]);
-    expect(warnings[5]).toContain("memory is a closure");
+    expect(warnings[5]).toContain("memory is not carried over, because it calls reads.size");
     expect(groupOf("a").resources).toMatchObject({ cpus: 2, memoryMiB: 512 });
   });
 
@@ -238,7 +207,7 @@ describe("bad input", () => {
 
 it("prints YAML or JSON, warns on stderr, and exits 2 on a file that it cannot parse", async () => {
   const box = sandbox();
-  box.write("a.config", "process {\n withName: a { memory = 2.GB\n cpus = { 1 } } }");
+  box.write("a.config", "process {\n withName: a { memory = 2.GB\n cpus = { meta.cpus } } }");
   box.write("b.config", "process {");
   const [yaml, { json }, broken] = await Promise.all([
     box.drover("import", "nextflow", "a.config"),
@@ -249,7 +218,7 @@ it("prints YAML or JSON, warns on stderr, and exits 2 on a file that it cannot p
     { withName: "a", resources: { memory: "2 GB" }, retry: { escalate: "attempt" } },
   ]);
   expect(load(yaml.stdout)).toEqual(json);
-  expect(yaml.stderr).toContain("a.config:3: cpus is a closure");
+  expect(yaml.stderr).toContain("a.config:3: cpus is not carried over");
   expect(broken).toMatchObject({ status: 2, stdout: "", stderr: expect.stringContaining("b.config:1") });
 });
 

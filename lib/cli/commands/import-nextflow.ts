@@ -16,8 +16,8 @@ interface Flags extends CommonFlags {
 export function importNextflowCommand(): Command {
   return command(
     "nextflow",
-    "Turn withName blocks and their retry strategies into presets",
-    "drover import nextflow F16.config > drover.yaml",
+    "Turn a pipeline's resources and retry rules into presets",
+    "drover import nextflow nextflow.config > drover.yaml",
     "drover import nextflow resources.json --profile f16 --cpus 16 --memory 31GB",
   )
     .argument("<file>", "a .config file or a resources.json")
@@ -35,6 +35,6 @@ export function importNextflowCommand(): Command {
         thisMachine: { cpus: availableParallelism(), memoryMiB: Math.floor(totalmem() / MIB) },
       });
       for (const warning of warnings) warn(describeProblem(warning));
-      answer(flags, configuration, () => dump(configuration));
+      answer(flags, configuration, () => dump(configuration, { flowLevel: 4 }));
     });
 }

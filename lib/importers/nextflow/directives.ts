@@ -1,19 +1,20 @@
-/**
- * A directive is one setting of a process. Its value is text or a list of texts, or is undefined if only running
- * Groovy could tell.
- */
-export interface Directive {
-  value: string | string[] | undefined;
-  line: number | undefined;
+import type { Token } from "./tokens.js";
+
+export interface Place {
+  file: string;
+  line?: number;
 }
+
+/** A directive is one setting of a process. It is either a literal, kept as text, or an expression to evaluate. */
+export type Directive = { place: Place } & ({ literal: string | string[] } | { expression: Token[] });
 
 /** Directives are keyed by their dotted name, such as `retry_strategy.memory.operand`. */
 export type Directives = Map<string, Directive>;
 
 /** A block holds the directives that a file gives to the processes that one selector matches. */
 export interface ProcessBlock {
-  pattern: string;
-  line: number | undefined;
+  /** A block without a selector is for every process. */
+  selector?: { kind: "withName" | "withLabel"; pattern: string; place: Place };
   directives: Directives;
 }
 
@@ -22,4 +23,4 @@ export interface Machine {
   memoryMiB: number;
 }
 
-export type Warn = (line: number | undefined, message: string) => void;
+export type Warn = (place: Place, message: string) => void;

@@ -1,105 +1,92 @@
-import { z } from "zod";
 import { InputError, quote } from "../../model/errors.js";
-import { listOf, positiveNumber, wholeNumber } from "../../model/fields.js";
-import { AMOUNTS, DirectiveReader, isZero } from "./directive-reader.js";
-import type { ProcessBlock, Warn } from "./directives.js";
+import { wholeNumber } from "../../model/fields.js";
+import { AMOUNTS, DirectiveReader, type Surroundings } from "./directive-reader.js";
+import type { Directives, ProcessBlock, Warn } from "./directives.js";
+import { type Resource, type ResourceRule, readResource, type Strategy } from "./resources.js";
+import { DEFAULT_ATTEMPTS, RetryReader } from "./retries.js";
+import type { Token } from "./tokens.js";
 
-interface Strategy {
-  strategy: string;
-  operand: string | number;
-}
-
-const strategyName = z.enum(["add", "subtract", "exponential"], "use add, subtract or exponential");
-const exitCodes = listOf(wholeNumber(1, 255), { max: 255 });
-
-/** Nextflow retries at the same size, where Drover would double the memory. */
-const KEEP_MEMORY: Strategy = { strategy: "add", operand: "0 MB" };
+const CONSTANT: Record<Resource, Strategy> = {
+  cpus: { strategy: "add", operand: 0 },
+  memory: { strategy: "add", operand: "0 MB" },
+  time: { strategy: "add", operand: "0s" },
+};
+const DOUBLING: Strategy = { strategy: "exponential", operand: 2 };
 
 /** Returns a preset for each block, in the same order. A key that the block does not set is undefined. */
-export function toPresets(blocks: ProcessBlock[], file: string, warn: Warn): object[] {
-  const withMemoryStrategy: RegExp[] = [];
-  let commonCodes: number[] = [];
+export function toPresets(blocks: ProcessBlock[], surroundings: Surroundings, warn: Warn): object[] {
+  const retryReader = new RetryReader();
+  let usualAttempts = DEFAULT_ATTEMPTS;
+  // Presets merge key by key, so a block must undo any growth, or lack of it, that it could inherit.
+  const mayGrow = new Set<Resource>(["memory"]);
+  let mayKeepMemory = false;
 
-  return blocks.map((block) => {
-    const withName = toExpression(block, file, warn);
-    const reader = new DirectiveReader(block.directives, file, warn);
-    const resources = {
-      cpus: reader.take("cpus", AMOUNTS.cpus),
-      memory: reader.take("memory", AMOUNTS.memory),
-      time: reader.take("time", AMOUNTS.time),
-      gpus: reader.take("accelerator", wholeNumber(0, 10_000)),
-      disk: reader.take("disk", AMOUNTS.disk),
-    };
+  function growthOf(
+    resource: Resource,
+    { amount, growth }: ResourceRule,
+    isSet: boolean,
+  ): Strategy | undefined {
+    if (growth) mayGrow.add(resource);
+    if (growth || !isSet) return growth;
+    // Memory that could not be read must still be able to grow, as it does with no import.
+    if (amount === undefined) return resource === "memory" && mayKeepMemory ? DOUBLING : undefined;
+    mayKeepMemory ||= resource === "memory";
+    return mayGrow.has(resource) ? CONSTANT[resource] : undefined;
+  }
 
-    const ownCommonCodes = reader.take("commonRetryCodes", exitCodes);
-    commonCodes = ownCommonCodes ?? commonCodes;
-    const extraCodes = reader.take("ext.retry_codes", exitCodes);
-    const codes = extraCodes ? [...new Set([...commonCodes, ...extraCodes])] : ownCommonCodes;
+  return blocks.map(({ selector, directives }) => {
+    const reader = new DirectiveReader(withMemoryPerCpu(directives, surroundings), surroundings, warn);
+    const retries = retryReader.read(reader, !selector);
+    const attempts = retries.attempts ?? usualAttempts;
+    if (!selector) usualAttempts = attempts;
 
-    const memory = strategyOf(reader, "memory");
-    const inherits = withMemoryStrategy.some((earlier) => earlier.test(withName));
-    if (memory) withMemoryStrategy.push(new RegExp(`^(?:${withName})$`));
+    const resources: Record<string, unknown> = {};
+    const growth: Record<string, unknown> = {};
+    for (const resource of ["cpus", "memory", "time"] as const) {
+      const rule = readResource(reader, resource, attempts);
+      resources[resource] = rule.amount;
+      growth[resource] = growthOf(resource, rule, reader.has(resource));
+    }
+    resources.gpus = reader.take("accelerator", wholeNumber(0, 10_000));
+    resources.disk = reader.take("disk", AMOUNTS.disk);
 
     const preset = {
-      withName,
-      resources: Object.values(resources).some((amount) => amount !== undefined) ? resources : undefined,
+      [selector?.kind ?? "withName"]: selector ? toPattern(selector, warn) : ".*",
+      resources: unlessEmpty(resources),
       maxRunning: reader.take("maxForks", wholeNumber(0)) || undefined,
-      retry: {
-        escalate: "attempt",
-        ...retriesOf(reader, codes),
-        memory: memory ?? (inherits ? undefined : KEEP_MEMORY),
-        cpus: strategyOf(reader, "cpus"),
-        time: strategyOf(reader, "time"),
-      },
+      retry: unlessEmpty({ escalate: unlessEmpty(growth) && "attempt", ...retries, ...growth }),
     };
     reader.warnAboutUnread();
     return preset;
   });
 }
 
-function retriesOf(reader: DirectiveReader, codes: number[] | undefined): object {
-  const onError = reader.take("errorStrategy", z.string());
-  const retries = reader.take("maxRetries", wholeNumber(-1, 999));
-  if (onError !== undefined && onError !== "retry") {
-    reader.warnAbout(
-      "errorStrategy",
-      `of errorStrategy ${quote(onError)}, only "no retries" is carried over`,
-    );
-    return { attempts: 1 };
-  }
-  if (retries === -1) reader.warnAbout("maxRetries", "retries without end are not carried over");
-  return {
-    // Nextflow reads maxRetries = 0 as 1.
-    attempts: retries === undefined || retries === -1 ? undefined : Math.max(retries, 1) + 1,
-    exitCodes: onError === "retry" ? "any" : codes,
-  };
+function unlessEmpty(keys: object): object | undefined {
+  return Object.values(keys).some((value) => value !== undefined) ? keys : undefined;
 }
 
-function strategyOf(reader: DirectiveReader, resource: "cpus" | "memory" | "time"): Strategy | undefined {
-  const path = `retry_strategy.${resource}`;
-  const [nameKey, operandKey] = [`${path}.strategy`, `${path}.operand`];
-  const strategy = reader.take(nameKey, strategyName);
-  if (!strategy || reader.takeIf(operandKey, isZero)) return undefined;
-
-  const amount: z.ZodType<string | number> = strategy === "exponential" ? positiveNumber : AMOUNTS[resource];
-  const operand = reader.take(operandKey, amount);
-  const lacking = [operandKey, resource].find((name) => !reader.has(name));
-  if (lacking)
-    reader.warnAbout(nameKey, `${path} does nothing in Nextflow, since its block sets no ${lacking}`);
-  return operand === undefined || lacking ? undefined : { strategy, operand };
+/** When every process's memory follows from `task.cpus`, a block that changes the cpus changes the memory too. */
+function withMemoryPerCpu(directives: Directives, { everyProcess }: Surroundings): Directives {
+  const memory = everyProcess.get("memory");
+  const usesCpus = ({ text, inside }: Token): boolean => text === "task.cpus" || inside.some(usesCpus);
+  return memory && "expression" in memory && memory.expression.some(usesCpus) && directives.has("cpus")
+    ? new Map([["memory", memory], ...directives])
+    : directives;
 }
 
-function toExpression({ pattern, line }: ProcessBlock, file: string, warn: Warn): string {
-  const negated = pattern.startsWith("!");
-  const given = negated ? pattern.slice(1) : pattern;
-  const names = given.replace(/(?<=^|\|)[\w.*:]*:(?=\w+(?:\.\*)?(?:\||$))/g, "");
-  if (names !== given) warn(line, `groups have no workflow path, so ${quote(given)} becomes ${quote(names)}`);
-  if (/(?<!\(\?):/.test(names))
-    warn(line, `groups have no workflow path, so check what ${quote(names)} matches`);
+function toPattern({ kind, pattern, place }: NonNullable<ProcessBlock["selector"]>, warn: Warn): string {
+  const given = pattern.replace(/^!\s*/, "");
   try {
-    new RegExp(names);
+    new RegExp(given);
   } catch {
-    throw new InputError([{ file, line, message: `${quote(pattern)} is not a regular expression` }]);
+    throw new InputError([{ ...place, message: `${quote(pattern)} is not a regular expression` }]);
   }
-  return negated ? `(?!(?:${names})$).*` : names;
+  if (kind === "withLabel") return given === pattern ? given : `!${given}`;
+
+  const names = given.replace(/(?<=^|\|)[\w.*:]*:(?=(?:[\w.*]*\w[\w.*]*|\w*\([\w.*|]+\)\w*)(?:\||$))/g, "");
+  if (names !== given)
+    warn(place, `groups have no workflow path, so ${quote(given)} becomes ${quote(names)}`);
+  if (/(?<!\(\?):/.test(names))
+    warn(place, `groups have no workflow path, so check what ${quote(names)} matches`);
+  return given === pattern ? names : `(?!(?:${names})$).*`;
 }

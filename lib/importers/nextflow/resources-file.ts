@@ -1,7 +1,12 @@
 import { InputError, quote } from "../../model/errors.js";
 import { MIB, parseBytes, parseSeconds } from "../../model/units.js";
-import type { Directive, Directives, Machine, ProcessBlock } from "./directives.js";
+import type { Machine, Place, ProcessBlock } from "./directives.js";
 import { elements, type Token, tokenize } from "./tokens.js";
+
+interface Literal {
+  place: Place;
+  literal: string;
+}
 
 interface Entry {
   key: string;
@@ -43,26 +48,30 @@ export function readResourcesFile(
     });
   }
 
-  function flatten(entry: Entry, prefix = ""): [string, Directive][] {
+  function flatten(entry: Entry, prefix = ""): [string, Literal][] {
     const { key, line, value } = entry;
     if (value[0]?.kind === "{")
       return entriesOf(entry).flatMap((inner) => flatten(inner, `${prefix}${key}.`));
-    return [[prefix + key, { line, value: value.map(({ text }) => text).join("") }]];
+    return [[prefix + key, { place: { file, line }, literal: value.map(({ text }) => text).join("") }]];
   }
 
-  function resolveShare(directives: Directives, name: string, resource: (typeof RESOURCES)["memory"]): void {
+  function resolveShare(
+    directives: Map<string, Literal>,
+    name: string,
+    resource: (typeof RESOURCES)["memory"],
+  ): void {
     const [first] = [...directives].filter(([key]) => key.startsWith(`${name}.`));
     if (!first) return;
     const take = (part: string, parse = resource.parse): number => {
-      const { value, line } =
-        directives.get(`${name}.${part}`) ?? fail(first[1].line, `${name} has no ${part}`);
+      const { literal, place } =
+        directives.get(`${name}.${part}`) ?? fail(first[1].place.line, `${name} has no ${part}`);
       directives.delete(`${name}.${part}`);
-      const amount = parse(String(value)) ?? Number.NaN;
-      return amount >= 0 ? amount : fail(line, `${name}.${part} cannot be ${quote(String(value))}`);
+      const amount = parse(literal) ?? Number.NaN;
+      return amount >= 0 ? amount : fail(place.line, `${name}.${part} cannot be ${quote(literal)}`);
     };
     const [least, most] = resource.range(machine);
     const share = clamp(Math.floor(take("fraction", Number) * most + 1e-9), take("min"), take("max"));
-    directives.set(name, { line: first[1].line, value: clamp(share, least, most) + resource.unit });
+    directives.set(name, { place: first[1].place, literal: clamp(share, least, most) + resource.unit });
   }
 
   // JSON is also valid Groovy, and the Groovy tokenizer keeps the line numbers that `JSON.parse` would lose.
@@ -77,7 +86,10 @@ export function readResourcesFile(
   return entriesOf(chosen).map((process) => {
     const directives = new Map(entriesOf(process).flatMap((entry) => flatten(entry)));
     for (const [key, resource] of Object.entries(RESOURCES)) resolveShare(directives, key, resource);
-    return { pattern: process.key, line: process.line, directives };
+    return {
+      selector: { kind: "withName", pattern: process.key, place: { file, line: process.line } },
+      directives,
+    };
   });
 }
 

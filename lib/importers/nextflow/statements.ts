@@ -5,6 +5,7 @@ export type Statement = { line: number } & (
   | { kind: "assignment"; name: string; value: Token[] }
   | { kind: "block"; name: string; body: Statement[] }
   | { kind: "withName" | "withLabel"; pattern: string; body: Statement[] }
+  | { kind: "include"; path: Token[] }
   | { kind: "if"; body: Statement[] }
   | { kind: "code"; name: string }
 );
@@ -14,11 +15,11 @@ export type Statement = { line: number } & (
  * about it.
  */
 export function parseStatements(tokens: Token[], file: string): Statement[] {
-  return split(tokens).map((statement) => parseStatement(statement, file));
+  return splitStatements(tokens).map((statement) => parseStatement(statement, file));
 }
 
 /** Splits tokens into statements. A statement ends after its block, or at a line end that no operator continues. */
-function split(tokens: Token[]): [Token, ...Token[]][] {
+export function splitStatements(tokens: Token[]): [Token, ...Token[]][] {
   const statements: [Token, ...Token[]][] = [];
   let broken = false;
   for (const token of tokens) {
@@ -37,6 +38,7 @@ function split(tokens: Token[]): [Token, ...Token[]][] {
 function continues(statement: Token[], next: Token, afterBreak: boolean): boolean {
   const last = statement.at(-1);
   if (next.kind === "symbol") return true;
+  if (next.kind === "word" && next.text === "else") return false;
   if (last?.kind === "{") return next.kind === "(" && !afterBreak;
   // `import a.*` ends in a symbol, and an `if` or `else` may have its one statement on the next line.
   if (statement[0]?.text === "import") return !afterBreak;
@@ -61,6 +63,15 @@ function parseStatement([first, ...rest]: [Token, ...Token[]], file: string): St
     }
     return { kind: name, line, pattern: pattern.join(""), body: parseStatements(block.inside, file) };
   }
+  // Older files select a process as `$name`, and a selector may also be quoted whole.
+  const [, kind = "withName", pattern] = /^(?:\$|(withName|withLabel):\s*)(.+)$/.exec(name) ?? [];
+  if (pattern && block && rest.length === 1) {
+    const body = parseStatements(block.inside, file);
+    return { kind: kind === "withLabel" ? kind : "withName", line, pattern, body };
+  }
+  if (name === "includeConfig") return { kind: "include", line, path: rest };
+  if (name === "def" && second && third?.text === "=")
+    return { kind: "assignment", line, name: second.text, value: rest.slice(2) };
   if (name === "else") return { kind: "code", line, name };
   if (name === "if") {
     const body = third?.kind === "{" ? third.inside : rest.slice(1);
@@ -73,9 +84,8 @@ function parseStatement([first, ...rest]: [Token, ...Token[]], file: string): St
   }
   if (second?.kind === "symbol" && second.text === "=") {
     const value = rest.slice(1);
-    if (value.length === 0 || (value[1]?.text === "=" && value[2]?.text !== "=" && value[2]?.text !== "~")) {
+    if (value.length === 0 || (value[1]?.kind === "symbol" && value[1].text === "="))
       fail(`${name} has no value`);
-    }
     return { kind: "assignment", line, name, value };
   }
   return { kind: "code", line, name };

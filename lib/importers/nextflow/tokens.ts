@@ -11,7 +11,9 @@ export interface Token {
 const MAX_NESTING = 100;
 const BLANK = /[^\S\n]+|\\\n|\/\/.*|#!.*|\/\*[\s\S]*?\*\//y;
 /** A word includes its dots, so that `ext.args`, `1.5.GB` and `.25.GB` are each one word. */
-const WORD = /(?:\.(?=\d))?[\p{L}\p{N}_$]+(?:\.[\p{L}\p{N}_$]+)*/uy;
+const WORD = /(?:\.(?=\d))?[\p{L}\p{N}_$]+(?:\??\.[\p{L}\p{N}_$]+)*/uy;
+const INTERPOLATED_NAME = /[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*/y;
+const OPERATOR = /\.\.<?|\*\*|==~?|=~|[!<>]=|<<|&&|\|\||\?:|!in\b/y;
 const SLASHY_STRING = /\/(?:\\.|[^/\\\n])+\//y;
 const QUOTE = /'''|"""|'|"/y;
 const PAIRS = { "(": ")", "[": "]", "{": "}" } as const;
@@ -40,30 +42,40 @@ export function tokenize(source: string, file: string): Token[] {
     return character;
   }
 
-  /** An interpolation is kept as a bare `${}`, which is enough to show that the string is not a constant. */
-  function takeString(quote: string, depth: number): string {
+  /** A string with interpolations has its parts `inside`: plain strings, names and bracketed expressions. */
+  function takeString(quote: string, depth: number): Omit<Token, "line"> {
     const opened = line;
+    const parts: Token[] = [];
     let value = "";
     while (!text.startsWith(quote, at)) {
       const character = takeCharacter();
       if (character === "" || (character === "\n" && quote.length === 1))
         fail("this string is never closed", opened);
-      value += character === "\\" ? takeCharacter() : character;
-      if (character === "$" && quote.startsWith('"') && text[at] === "{") {
-        at++;
-        takeUntil("{", depth + 1);
-        value += "{}";
-      }
+      const interpolated = character === "$" && quote.startsWith('"') && takeInterpolation(depth);
+      if (interpolated) {
+        parts.push({ kind: "string", text: value, line, inside: [] }, interpolated);
+        value = "";
+      } else value += character === "\\" ? takeCharacter() : character;
     }
     at += quote.length;
-    return value;
+    if (parts.length === 0) return { kind: "string", text: value, inside: [] };
+    parts.push({ kind: "string", text: value, line, inside: [] });
+    return { kind: "string", text: parts.map((part) => part.text).join(""), inside: parts };
   }
 
-  function takeToken(previous: Token | undefined, depth: number): Pick<Token, "kind" | "text" | "inside"> {
+  function takeInterpolation(depth: number): Token | undefined {
+    if (take(/\{/y)) return { kind: "(", text: "(…)", line, inside: takeUntil("{", depth + 1) };
+    const name = take(INTERPOLATED_NAME);
+    return name ? { kind: "word", text: name, line, inside: [] } : undefined;
+  }
+
+  function takeToken(previous: Token | undefined, depth: number): Omit<Token, "line"> {
     const word = take(WORD);
-    if (word) return { kind: "word", text: word, inside: [] };
+    if (word) return { kind: "word", text: word.replaceAll("?", ""), inside: [] };
     const quote = take(QUOTE);
-    if (quote) return { kind: "string", text: takeString(quote, depth), inside: [] };
+    if (quote) return takeString(quote, depth);
+    const operator = take(OPERATOR);
+    if (operator) return { kind: "symbol", text: operator, inside: [] };
     // After a value a slash divides; anywhere else it opens a string.
     const slashy = !previous || previous.kind === "symbol" ? take(SLASHY_STRING) : undefined;
     if (slashy) return { kind: "string", text: slashy.slice(1, -1), inside: [] };
