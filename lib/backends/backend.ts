@@ -31,6 +31,8 @@ export interface Platform extends Backend {
   readEvent(detail: unknown): ContainerStatus;
   /** Returns the line with which the wrapper closed an attempt's log, if that line has arrived. */
   closingLine(attemptId: string, logStream: string): Promise<string | undefined>;
+  /** Returns the end of what the command wrote, without the closing line. */
+  logTail(attemptId: string, logStream: string): Promise<string>;
 }
 
 export type Platforms = (type: PlatformType) => Promise<Platform>;

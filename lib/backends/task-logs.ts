@@ -12,6 +12,9 @@ const LOG_LAG_MS = 60_000;
 const MAX_PAGES = 20;
 /** A background process may write a few lines after the closing line, so this many lines are searched for it. */
 const LAST_LINES = 50;
+/** The tail of a log holds an error and the longest stack trace that Java prints, which has 1,024 frames. */
+const TAIL_LINES = 1200;
+const TAIL_CHARACTERS = 256 * 1024;
 const START = "start";
 
 interface Page {
@@ -50,15 +53,32 @@ export class TaskLogs implements Backend {
   }
 
   async closingLine(attemptId: string, logStream: string): Promise<string | undefined> {
-    let token: string | undefined;
-    for (let pages = 0, seen = 0; pages < MAX_PAGES && seen < LAST_LINES; pages++) {
-      const { lines, backward = token } = await this.page(logStream, { limit: LAST_LINES, nextToken: token });
+    for await (const lines of this.pagesFromEnd(logStream, LAST_LINES)) {
       const closing = lines.findLast((line) => isClosingLine(line, attemptId));
-      if (closing || backward === token) return closing;
+      if (closing) return closing;
+    }
+    return undefined;
+  }
+
+  async logTail(attemptId: string, logStream: string): Promise<string> {
+    const tail: string[] = [];
+    for await (const lines of this.pagesFromEnd(logStream, TAIL_LINES)) {
+      tail.unshift(...lines.filter((line) => !isClosingLine(line, attemptId)));
+      if (tail.join("").length >= TAIL_CHARACTERS) break;
+    }
+    return tail.join("\n").slice(-TAIL_CHARACTERS);
+  }
+
+  /** Yields pages of lines, the newest page first, until about `limit` lines have been read. */
+  private async *pagesFromEnd(logStream: string, limit: number): AsyncGenerator<string[]> {
+    let token: string | undefined;
+    for (let pages = 0, seen = 0; pages < MAX_PAGES && seen < limit; pages++) {
+      const { lines, backward = token } = await this.page(logStream, { limit, nextToken: token });
+      yield lines;
+      if (backward === token) return;
       token = backward;
       seen += lines.length;
     }
-    return undefined;
   }
 
   /**

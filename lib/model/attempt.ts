@@ -37,6 +37,9 @@ export type StopCause = (typeof STOP_CAUSES)[number];
 
 export const MAX_OUTPUT_BYTES = 4096;
 
+/** A task that runs a chunk of `count` items stops at the first that fails. Its `position` starts at 1. */
+export const failedItemSchema = z.object({ position: z.int().positive(), count: z.int().positive() });
+
 /** Evidence is what an agent or a platform saw when an attempt ended. Times in this file are epoch milliseconds. */
 export const evidenceSchema = z.object({
   startedAt: z.number().optional(),
@@ -47,6 +50,7 @@ export const evidenceSchema = z.object({
   observed: z.enum(["out-of-memory", "timeout", "interrupted", "node-lost", "launch-failed"]).optional(),
   /** The node or platform describes the end in its own words. */
   detail: z.string().max(1000).optional(),
+  failedItem: failedItemSchema.optional(),
   /** The warning names processes that had to be killed. It is added to the attempt's detail, whatever the cause. */
   warning: z.string().max(1000).optional(),
   /** It is true if no retry can fix a failed launch, as when the image does not exist. */
@@ -58,7 +62,10 @@ export const evidenceSchema = z.object({
   output: z.string().max(MAX_OUTPUT_BYTES).optional(),
   outputError: z.string().max(1000).optional(),
 });
-export type Evidence = z.infer<typeof evidenceSchema>;
+export type Evidence = z.infer<typeof evidenceSchema> & {
+  /** The scheduler adds the end of the attempt's log, where that may explain a failure. It is never stored. */
+  logTail?: string;
+};
 
 /** A stop records Drover's own decision to end an attempt. */
 export interface Stop {
@@ -97,6 +104,7 @@ export const attemptSchema = sizeSchema.extend({
   /** It is true if no retry can fix the cause. */
   permanent: z.boolean().optional(),
   exitCode: z.int().optional(),
+  failedItem: failedItemSchema.optional(),
   peakMiB: z.number().optional(),
 });
 export type Attempt = z.infer<typeof attemptSchema>;

@@ -93,6 +93,9 @@ const retry = z
       .union([exitCodes, choice("any")], accepting("a list of exit codes, or any"))
       .describe("Plain exits worth retrying, or any. Default: none."),
     outOfMemoryCodes: exitCodes.describe("Exit codes by which the command says that it ran out of memory."),
+    outOfMemoryOutput: listOf(name, { max: 50 }).describe(
+      "Texts that, at the end of a failed attempt's output, mean that it ran out of memory. Default: those of common runtimes.",
+    ),
     escalate: choice("cause", "attempt").describe(
       "cause (default): grow only what ran out. attempt: step every strategy after every charged attempt.",
     ),

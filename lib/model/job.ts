@@ -71,6 +71,8 @@ export interface RetryRule {
   attempts: number;
   exitCodes: number[] | "any";
   outOfMemoryCodes: number[];
+  /** If this is absent, the errors of common runtimes are recognised. */
+  outOfMemoryOutput?: string[];
   escalate: "cause" | "attempt";
   memory: Escalation;
   cpus?: Escalation;

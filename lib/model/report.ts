@@ -1,6 +1,12 @@
 import { z } from "zod";
 import { openEnum } from "./api-version.js";
-import { attemptSchema, causeSchema, interventionOutcomeSchema, interventionSchema } from "./attempt.js";
+import {
+  attemptSchema,
+  causeSchema,
+  failedItemSchema,
+  interventionOutcomeSchema,
+  interventionSchema,
+} from "./attempt.js";
 import { sizeSchema } from "./resources.js";
 import { waitReasonSchema } from "./waiting.js";
 
@@ -35,6 +41,10 @@ export const taskReportSchema = z.object({
   item: z.string().optional(),
   /** These are the first item's own variables, such as a matrix's combination. */
   env: z.record(z.string(), z.string()).optional(),
+  /** If a task that runs a chunk of items has failed or been skipped, this is the item at which it stopped. */
+  failedItem: failedItemSchema
+    .extend({ item: z.string().optional(), env: z.record(z.string(), z.string()).optional() })
+    .optional(),
   state: taskStateSchema,
   /** It tells why the task failed. */
   reason: z.string().optional(),

@@ -180,7 +180,8 @@ export const ROUTES = {
     summary:
       "Skip tasks, and release their dependents. Of a job or group, only the failed tasks are skipped.",
     request: scope,
-    response: controlResult,
+    /** `items` counts the items that will not be run. It is left out if each task had just one of them. */
+    response: controlResult.extend({ items: z.int().optional() }),
   },
   capacity: {
     role: "user",

@@ -45,6 +45,19 @@ describe.each(PLATFORMS)("how an attempt on %s ends", (platform) => {
     ]);
   });
 
+  it("ran out of memory if the end of its log says so, though the log lags", async () => {
+    const rig = await rigOn(platform);
+    const first = await rig.submit({ resources: { memory: "2 GB" } });
+    rig.aws.end(first, { exitCode: 1 }, ["starting"]);
+    await rig.sweep(1);
+    expect(await rig.causes()).toEqual([undefined]);
+    const trace = ["java.lang.OutOfMemoryError: Java heap space", ...Array(1024).fill("\tat a.b(C.java:1)")];
+    rig.aws.streams.get(first.logStream)!.push(...trace, closingLine(first).replace(" done ", " failed 1 1"));
+    await rig.sweep(1);
+    expect(await rig.causes()).toEqual(["out-of-memory", undefined]);
+    expect(rig.aws.launched.map(({ memoryMiB }) => memoryMiB)).toEqual([2048, 4096]);
+  });
+
   it("is no success without an exit code: a missing image fails at once, and dependents do not run", async () => {
     const rig = await rigOn(platform);
     const container = await rig.submit({}, { name: "next", command: "true", dependsOn: ["work"] });

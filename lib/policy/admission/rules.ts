@@ -18,12 +18,14 @@ export function retryRuleOf(merged: MergedSettings): RetryRule {
     attempts = 3,
     exitCodes = [],
     outOfMemoryCodes = [],
+    outOfMemoryOutput,
     escalate = "cause",
   } = merged.values.retry ?? {};
   return {
     attempts,
     exitCodes,
     outOfMemoryCodes,
+    outOfMemoryOutput,
     escalate,
     memory: escalationOf(merged, "memory") ?? DOUBLING,
     cpus: escalationOf(merged, "cpus"),

@@ -1,6 +1,7 @@
 import type { Cause, EndedAttempt, Evidence, Stop } from "../../model/attempt.js";
 import type { RetryRule } from "../../model/job.js";
 import type { Size } from "../../model/resources.js";
+import { findLineEndFault, findOutOfMemory } from "./output-signs.js";
 
 const KILLED = 137;
 
@@ -11,17 +12,33 @@ interface Verdict {
   cause: Cause;
   detail?: string;
   permanent?: boolean;
+  failedItem?: Evidence["failedItem"];
 }
 
 /** Decides why an attempt ended, on any backend. `stop` is given only if Drover itself stopped the attempt. */
 export function causeOf(evidence: Evidence, stop: Stop | undefined, rule: RetryRule, size: Size): Verdict {
-  const verdict = verdictOf(evidence, stop, rule, size);
-  if (!evidence.warning) return verdict;
-  return { ...verdict, detail: [verdict.detail, evidence.warning].filter(Boolean).join("; ") };
+  const failedItem = stop ? undefined : failedItemOf(evidence);
+  const verdict = { ...verdictOf(evidence, stop, rule, size), ...(failedItem && { failedItem }) };
+  return evidence.warning ? { ...verdict, detail: joined(verdict.detail, evidence.warning) } : verdict;
+}
+
+/** Returns true if the command failed by itself, so that only its output can say why. */
+export function needsLogTail({ exitCode, observed }: Evidence, stop: Stop | undefined): boolean {
+  return !stop && !observed && exitCode !== undefined && exitCode !== 0;
+}
+
+/** Agents of the first release give the position only in words. */
+function failedItemOf({ failedItem, detail = "" }: Evidence): Evidence["failedItem"] {
+  const [, position, count] = /^item (\d{1,9}) of its (\d{1,9}) failed/.exec(detail) ?? [];
+  return failedItem ?? (count ? { position: Number(position), count: Number(count) } : undefined);
+}
+
+function joined(...details: (string | undefined)[]): string {
+  return details.filter(Boolean).join("; ");
 }
 
 function verdictOf(evidence: Evidence, stop: Stop | undefined, rule: RetryRule, size: Size): Verdict {
-  const { exitCode, observed, detail, permanent } = evidence;
+  const { exitCode, observed, detail, permanent, logTail = "" } = evidence;
   const as = (cause: Cause, words = detail): Verdict => (words ? { cause, detail: words } : { cause });
 
   if (stop) return as(stop.cause, stop.reason);
@@ -43,7 +60,9 @@ function verdictOf(evidence: Evidence, stop: Stop | undefined, rule: RetryRule, 
   if (exitCode === KILLED && (!evidence.memoryWatched || isNearLimit(evidence.peakMiB, size))) {
     return as("out-of-memory", `killed with exit code ${KILLED}, probably for its memory`);
   }
-  return as("exit");
+  const error = findOutOfMemory(logTail, rule.outOfMemoryOutput);
+  if (error) return as("out-of-memory", `its output says "${error}"`);
+  return as("exit", joined(detail, findLineEndFault(logTail, exitCode)));
 }
 
 function cleanExit({ observed, outputError }: Evidence): Verdict {

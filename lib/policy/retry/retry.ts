@@ -1,10 +1,11 @@
 import type { EndedAttempt } from "../../model/attempt.js";
-import type { RetryRule } from "../../model/job.js";
+import type { GroupSpec, RetryRule } from "../../model/job.js";
 import type { Size } from "../../model/resources.js";
 import { formatMiB, formatSeconds, plural } from "../../model/units.js";
 import { type SizeDecision, type SizingInput, sizeAttempt } from "../sizing/sizing.js";
 import { isCharged } from "./causes.js";
 import { step } from "./escalation.js";
+import { describeExit } from "./exit-codes.js";
 
 export type RetryDecision =
   { retry: true; waitSeconds: number; reason: string } | { retry: false; reason: string };
@@ -71,25 +72,37 @@ function backoff(exponent: number, random: () => number): number {
 
 function afterFailure(input: SizingInput, last: EndedAttempt): RetryDecision {
   const next = sizeAttempt(input);
-  const trying = `${describeFailure(last)}; trying ${describeChange(last, next.size)}`;
+  const trying = `${describeFailure(last, input.group)}; trying ${describeChange(last, next.size)}`;
   if (!isCharged(last)) return again(`${trying}, uncharged since that size was learned`);
-  if (last.permanent) return giveUp(last.detail ?? describeFailure(last));
+  if (last.permanent) return giveUp(last.detail ?? describeFailure(last, input.group));
 
   const finalReason = reasonToGiveUp(input, last, next);
-  return finalReason === undefined ? again(trying) : giveUp(finalReason);
+  return finalReason === undefined ? again(trying) : giveUp([finalReason, ...particulars(last)].join("; "));
+}
+
+/** Returns what else is known about a final failure: what its output showed, and how far its chunk of items came. */
+function particulars({ cause, detail, failedItem }: EndedAttempt): string[] {
+  const { position = 0, count = 0 } = failedItem ?? {};
+  const item = failedItem && `item ${position} of its ${count} failed`;
+  const untried = count - position;
+  return [
+    cause === "exit" ? (detail ?? item) : item,
+    untried > 0 && `${plural(untried, "later item")} ${untried === 1 ? "was" : "were"} never tried`,
+  ].filter((text) => typeof text === "string");
 }
 
 function reasonToGiveUp(
-  { group: { retry }, attempts }: SizingInput,
+  { group, attempts }: SizingInput,
   last: EndedAttempt,
   next: SizeDecision,
 ): string | undefined {
+  const { retry } = group;
   const { cause, exitCode } = last;
+  const failure = describeFailure(last, group);
   if (cause === "exit" && retry.exitCodes !== "any" && !retry.exitCodes.some((code) => code === exitCode)) {
-    return `exit code ${exitCode} is not in retry.exitCodes`;
+    return retry.exitCodes.length > 0 ? `${failure}, which retry.exitCodes does not list` : failure;
   }
 
-  const failure = describeFailure(last);
   const { size, cappedBy } = next;
   const byCause = retry.escalate === "cause";
   // A platform may have rounded the last attempt up, so asking for less is a change only if a strategy means it.
@@ -112,9 +125,12 @@ function reasonToGiveUp(
   return spent ? `${failure}, and retry.attempts (${retry.attempts}) is used up` : undefined;
 }
 
-function describeFailure({ cause, memoryMiB, timeSeconds, exitCode }: EndedAttempt): string {
+function describeFailure(
+  { cause, memoryMiB, timeSeconds, exitCode }: EndedAttempt,
+  group: GroupSpec,
+): string {
   if (cause === "out-of-memory") return `ran out of memory at ${formatMiB(memoryMiB)}`;
-  if (cause === "exit") return `exited with code ${exitCode}`;
+  if (cause === "exit") return describeExit(exitCode, group);
   return timeSeconds === undefined ? "ran out of time" : `ran out of time at ${formatSeconds(timeSeconds)}`;
 }
 

@@ -17,14 +17,23 @@ import type { Services } from "../core/services.js";
 import { wakeDispatcher } from "../core/wake.js";
 import { type Caller, type Operation, requireOwner } from "./caller.js";
 import { findScope } from "./lookup.js";
+import { countSkippedItems } from "./skipped-items.js";
 
 type Control = (spec: JobSpec, progress: Progress, scope: control.Scope) => control.ControlResult;
 
 export const cancel: Operation<"cancel"> = (services, request, caller) =>
   applyControl(services, request, caller, control.cancel);
 
-export const skip: Operation<"skip"> = (services, request, caller) =>
-  applyControl(services, request, caller, control.skip);
+export const skip: Operation<"skip"> = async (services, request, caller) => {
+  let last: { spec: JobSpec; change: [Progress, Progress] } | undefined;
+  const skipped = await applyControl(services, request, caller, (spec, before, scope) => {
+    const result = control.skip(spec, before, scope);
+    last = { spec, change: [before, result.progress] };
+    return result;
+  });
+  const items = last && (await countSkippedItems(services, skipped.id, last.spec, last.change));
+  return items === skipped.tasks ? skipped : { ...skipped, items };
+};
 
 export const retry: Operation<"retry"> = async (services, request, caller) => {
   const resources = toSize(request.resources);

@@ -82,15 +82,19 @@ async function taskReport(
   booked: Map<string, Booking>,
 ): Promise<TaskReport> {
   const group = groupAt(spec, ref.group);
-  const [item] = itemsOf(group, ref.index);
+  const items = itemsOf(group, ref.index);
+  const [item] = items;
   const attempts = task ? await store.tasks.allAttempts(task) : [];
   const current = task?.owner.round === roundOf(progress, ref) ? task : undefined;
   const state = stateOfTask(stateOf(stageOf(progress, ref)), current);
+  const stoppedAt = current?.outcome?.state === "failed" ? attempts.at(-1)?.failedItem : undefined;
+  const failed = stoppedAt && items[stoppedAt.position - 1];
   return {
     group: group.name,
     index: ref.index,
     item: item?.value,
     env: item?.env,
+    failedItem: stoppedAt && { ...stoppedAt, item: failed?.value, env: failed?.env },
     state,
     reason: current?.outcome?.reason,
     output: state === "succeeded" && current?.output !== undefined ? JSON.parse(current.output) : undefined,

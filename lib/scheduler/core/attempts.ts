@@ -5,6 +5,7 @@ import type { Booking, Ledger } from "../../model/ledger.js";
 import { hasAttempt } from "../../model/ledger.js";
 import type { TaskAttempt } from "../../model/task.js";
 import { endAttempt, findAttempt } from "../../policy/retry/attempts.js";
+import { needsLogTail } from "../../policy/retry/causes.js";
 import { inParallel } from "./parallel.js";
 import type { Services } from "./services.js";
 
@@ -17,8 +18,17 @@ export async function reportEnd(
 ): Promise<void> {
   const ref = parseAttemptId(id);
   const { retry } = groupAt(await services.store.jobs.spec(ref.job), ref.group);
-  const task = await services.store.tasks.change(ref, (task) => endAttempt(task, id, evidence, stop, retry));
+  const logTail =
+    evidence.logTail ?? (needsLogTail(evidence, stop) ? await agentLog(services, id) : undefined);
+  const task = await services.store.tasks.change(ref, (task) =>
+    endAttempt(task, id, { ...evidence, logTail }, stop, retry),
+  );
   await answerRun(services, findAttempt(task, id));
+}
+
+/** Returns all that was kept of the output of an attempt on an agent, which is at most a few hundred kilobytes. */
+async function agentLog({ store }: Services, id: string): Promise<string> {
+  return Buffer.concat((await store.logs.read(id, 0)).map(({ data }) => data)).toString();
 }
 
 export async function answerRun(

@@ -94,7 +94,18 @@ describe("escalate: cause", () => {
   });
 
   it.each<[SizingInput, Ending, string]>([
-    [given({}), { cause: "exit", exitCode: 3 }, "exit code 3 is not in retry.exitCodes"],
+    [given({}), { cause: "exit", exitCode: 3 }, "exited with code 3"],
+    [
+      given({}, { exitCodes: [75] }),
+      { cause: "exit", exitCode: 3 },
+      "exited with code 3, which retry.exitCodes does not list",
+    ],
+    [given({}), { cause: "exit", exitCode: 139 }, "exited with code 139 (SIGSEGV: a segmentation fault)"],
+    [
+      given({}, { attempts: 1 }),
+      { cause: OOM, failedItem: { position: 2, count: 3 } },
+      "ran out of memory at 512 MiB, and retry.attempts (1) is used up; item 2 of its 3 failed; 1 later item was never tried",
+    ],
     [given({ timeSeconds: 5 }), "timeout", "ran out of time at 5s, and retry.time adds no more"],
     [given({}, { memory: add(0) }), OOM, "ran out of memory at 512 MiB, and retry.memory adds no more"],
     [

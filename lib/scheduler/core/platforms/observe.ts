@@ -5,6 +5,7 @@ import type { Evidence } from "../../../model/attempt.js";
 import { parseAttemptId } from "../../../model/execution.js";
 import type { Booking } from "../../../model/ledger.js";
 import { keepLogStream } from "../../../policy/retry/attempts.js";
+import { needsLogTail } from "../../../policy/retry/causes.js";
 import { reportEnd, stopAttempt } from "../attempts.js";
 import type { Services } from "../services.js";
 import { shortReason, stopDuplicates } from "./launch.js";
@@ -12,6 +13,8 @@ import { retryUntil } from "./retry-until.js";
 
 /** The longest that a closing line is waited for, from the exit. */
 const CLOSING_LINE_WITHIN_MS = 5 * 60_000;
+/** A failed command's last lines may name its cause. A container that was killed never closes its log, so this is short. */
+const LAST_LINES_WITHIN_MS = 15_000;
 const NO_CLOSING_LINE =
   "it exited 0, but its log does not show that the command ran to its end; on Batch, look at the image's ENTRYPOINT";
 
@@ -58,12 +61,16 @@ async function withClosingLine(
 ): Promise<Evidence | undefined> {
   const { exitCode, observed, endedAt } = evidence;
   if (exitCode === undefined || (observed && exitCode !== 0)) return evidence;
-  const isAwaited = needsClosingLine(exitCode) && services.now() - endedAt < CLOSING_LINE_WITHIN_MS;
+  const withinMs = needsClosingLine(exitCode) ? CLOSING_LINE_WITHIN_MS : LAST_LINES_WITHIN_MS;
   const judge = async (): Promise<Evidence | undefined> => {
     const line = logStream && (await platform.closingLine(id, logStream));
-    if (line) return { ...evidence, ...readClosingLine(line) };
-    if (isAwaited) return undefined;
-    return exitCode === 0 ? { ...evidence, outputError: NO_CLOSING_LINE } : evidence;
+    if (!line && services.now() - endedAt < withinMs) return undefined;
+    if (!line && exitCode === 0) return { ...evidence, outputError: NO_CLOSING_LINE };
+    const whole = { ...evidence, ...(line && readClosingLine(line)) };
+    return {
+      ...whole,
+      logTail: logStream && needsLogTail(whole, undefined) ? await platform.logTail(id, logStream) : "",
+    };
   };
   return retryUntil(services, until, () => judge().catch(unlessThrottled), Boolean);
 }

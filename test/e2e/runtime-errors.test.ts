@@ -1,0 +1,59 @@
+/** @module-tag long */
+import { execFileSync } from "node:child_process";
+import { describe, expect, it } from "vitest";
+import { causes, node, served } from "../support/served.js";
+
+const HOLD = `public class Hold {
+  public static void main(String[] args) {
+    byte[][] blocks = new byte[Integer.parseInt(args[0]) * 32][];
+    for (int at = 0; at < blocks.length; at++) blocks[at] = new byte[32 * 1024];
+    System.out.println(blocks.length);
+  }
+}`;
+
+describe.each(["the best means at hand", "sampling"])("with memory held by %s", (means) => {
+  const drover = served(
+    { localNodes: [node("n1", 2)] },
+    {
+      prepare: (box) => {
+        Object.assign(box.env, means === "sampling" && { DROVER_MEMORY_CONTROL: means });
+        execFileSync("javac", [box.write("Hold.java", HOLD)]);
+      },
+    },
+  );
+
+  it("gives Java more memory when its heap runs out", async () => {
+    const { tasks } = await drover.run({
+      groups: [{ name: "heap", command: "java -cp . Hold 400", resources: { memory: "512 MB" } }],
+    });
+    expect(tasks[0]?.state).toBe("succeeded");
+    expect(tasks[0]?.attempts[0]).toMatchObject({
+      cause: "out-of-memory",
+      detail: expect.stringContaining("OutOfMemoryError"),
+    });
+  });
+
+  it("fails no Java task for a learned size, and fails at most one attempt", async () => {
+    const group = { name: "learned", count: 4, maxRunning: 1, sizing: "learned", retry: { attempts: 1 } };
+    const { counts, tasks } = await drover.run({
+      groups: [{ ...group, command: "java -cp . Hold 150", resources: { memory: "2 GB" } }],
+    });
+    expect(counts).toEqual({ succeeded: 4 });
+    expect(tasks.flatMap(causes).length).toBeLessThanOrEqual(5);
+  });
+
+  // Each command is allowed less than it needs in its first attempt, and enough in its second.
+  const capped = (command: string) => `[ "$DROVER_ATTEMPT" = 2 ] || ulimit -v 200000; ${command}`;
+  it.each([
+    ["Python", capped("python3 -c 'bytearray(300 << 20)'")],
+    ["Perl", capped(`perl -e '$n = 150 << 20; $a = "x" x $n; $b = "y" x $n'`)],
+    ["dd", capped("dd if=/dev/zero of=/dev/null bs=300M count=1")],
+    [
+      "Node",
+      `"${process.execPath}" --max-old-space-size=$((DROVER_ATTEMPT ** 4 * 20)) -e 'Array.from({ length: 2e6 }, () => ({}))'`,
+    ],
+  ])("recognises the error of %s", async (_, command) => {
+    const { tasks } = await drover.run({ groups: [{ name: "short", command }] });
+    expect(causes(tasks[0]!)).toEqual(["out-of-memory", "success"]);
+  });
+});
