@@ -39,3 +39,14 @@ export function commandLine({ state, stack, endpoint }: CommonFlags, ...words: s
           : ["--state", state];
   return ["drover", ...words, ...where].map(shellWord).join(" ");
 }
+
+/** Returns a command to suggest for a job or a part of it. A name that starts with a dash goes after `--`. */
+export function commandLineFor(
+  flags: CommonFlags,
+  verb: string,
+  job: string,
+  target: string | undefined,
+): string {
+  if (target?.startsWith("-")) return `${commandLine(flags, verb, job)} -- ${shellWord(target)}`;
+  return commandLine(flags, verb, job, ...(target === undefined ? [] : [target]));
+}

@@ -38,6 +38,9 @@ const OUTCOMES: Record<InterventionOutcome, string> = {
   "not-run": "it never ran",
 };
 
+/** A saving or a loss of memory is reported only if it reaches both of these. */
+const SAVING_THAT_MATTERS = { fraction: 0.1, giBHours: 5 / 3600 };
+
 export function count(amount: number): string {
   return amount.toLocaleString("en-US");
 }
@@ -56,8 +59,12 @@ export function percent(fraction: number): string {
   return `${Math.round(fraction * 100)}%`;
 }
 
-/** Returns what distinguishes a task from its siblings: its item, or its combination of matrix values. */
-export function labelOf({ item, env = {} }: TaskReport): string {
+/**
+ * Returns what distinguishes a task from its siblings: its item, or its combination of matrix values. For a chunk of
+ * items, that is the one that failed, or else the first.
+ */
+export function labelOf(task: TaskReport): string {
+  const { item, env = {} } = task.failedItem ?? task;
   const variables = Object.entries(env).map(([name, value]) => `${name}=${value}`);
   return oneLine(item ?? variables.join(" "));
 }
@@ -76,13 +83,18 @@ export function describeIntervention({
   );
 }
 
-/** Describes what happened to a whole group, with one line for each kind of event. */
-export function groupDecisions(group: GroupReport): string[] {
+/** Describes what happened to a job's groups, with one line for each kind of event. */
+export function jobDecisions(groups: readonly GroupReport[]): string[] {
+  const saving = savingOf(groups);
+  return [...(saving ? [saving] : []), ...groups.flatMap(groupDecisions)];
+}
+
+function groupDecisions(group: GroupReport): string[] {
   const failures = CAUSE_TEXT.flatMap(([cause, words]) => {
     const attempts = group.causes[cause];
     return attempts ? [`${plural(attempts, "attempt")} ${words}`] : [];
   });
-  return [failures.join(", "), stragglersOf(group), group.stragglers?.stopped, savingOf(group)]
+  return [failures.join(", "), stragglersOf(group), group.stragglers?.stopped]
     .filter(Boolean)
     .map((sentence) => `${oneLine(group.name)}: ${sentence}`);
 }
@@ -95,19 +107,22 @@ function stragglersOf({ stragglers }: GroupReport): string | undefined {
   return `${done} (baseline ${formatSeconds(baselineMs / 1000)}, threshold ${formatSeconds(thresholdMs / 1000)})`;
 }
 
-function savingOf({
-  sizing,
-  memory: { requestedGiBHours, allocatedGiBHours },
-}: GroupReport): string | undefined {
-  if (sizing !== "learned" || requestedGiBHours === 0) return undefined;
-  const saved = 1 - allocatedGiBHours / requestedGiBHours;
-  if (Math.abs(saved) < 0.005) return undefined;
+/** Sums the memory of all groups with learned sizes. Runs that failed at a learned size count against the saving. */
+function savingOf(groups: readonly GroupReport[]): string | undefined {
+  const learned = groups.filter(({ sizing }) => sizing === "learned");
+  const requested = learned.reduce((sum, { memory }) => sum + memory.requestedGiBHours, 0);
+  const allocated = learned.reduce((sum, { memory }) => sum + memory.allocatedGiBHours, 0);
+  const least = Math.max(SAVING_THAT_MATTERS.giBHours, requested * SAVING_THAT_MATTERS.fraction);
+  if (requested === 0 || Math.abs(requested - allocated) < least) return undefined;
+
+  const saved = 1 - allocated / requested;
   const [perHour, unit] =
-    requestedGiBHours >= 1 ? [1, "hours"] : requestedGiBHours >= 1 / 60 ? [60, "minutes"] : [3600, "seconds"];
+    requested >= 1 ? [1, "hours"] : requested >= 1 / 60 ? [60, "minutes"] : [3600, "seconds"];
   const amount = (giBHours: number): string =>
     (giBHours * perHour).toLocaleString("en-US", { maximumSignificantDigits: 3 });
-  const held = `${amount(allocatedGiBHours)} GiB-${unit} held, for ${amount(requestedGiBHours)} requested`;
+  const held = `${amount(allocated)} GiB-${unit} held, for ${amount(requested)} requested`;
+  const names = learned.length === 1 ? oneLine(learned[0]?.name ?? "") : plural(learned.length, "group");
   return saved > 0
-    ? `learned sizes saved ${percent(saved)} of the memory (${held})`
-    : `learned sizes and retries held ${percent(-saved)} more memory than was requested (${held})`;
+    ? `${names}: learned sizes saved ${percent(saved)} of the memory (${held})`
+    : `${names}: learned sizes and retries held ${percent(-saved)} more memory than was requested (${held})`;
 }

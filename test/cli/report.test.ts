@@ -72,6 +72,17 @@ describe("the report", () => {
     expect(unwrapped(render({ job }))).toContain(sentence);
   });
 
+  it("gives the saving of all groups in one line, and only if it matters", () => {
+    const savings = (requestedGiBHours: number, fraction: number) => {
+      const memory = { requestedGiBHours, allocatedGiBHours: requestedGiBHours * fraction, usedGiBHours: 0 };
+      const groups = Array.from({ length: 8 }, () => aGroupReport({ sizing: "learned", memory }));
+      return render({ job: aJobReport({ groups }) }).match(/.*learned sizes \w+ \S+/g);
+    };
+    expect(savings(1, 0.25)).toEqual(["  - 8 groups: learned sizes saved 75%"]);
+    expect(savings(1, 0.97)).toBeNull();
+    expect(savings(0.02 / 3600, 0.05)).toBeNull();
+  });
+
   it("shows a failure's reason and output, and commands that can be pasted", () => {
     const task = aTaskReport({ group: "it's", state: "failed", reason: "exit 3 is not retried" });
     const job = aJobReport({ state: "failed", counts: { failed: 1 } });

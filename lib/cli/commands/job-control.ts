@@ -1,10 +1,10 @@
 import type { Command } from "commander";
-import type { RequestOf } from "../../model/routes.js";
+import type { RequestOf, ResponseOf } from "../../model/routes.js";
 import { mebibytes, plural, seconds } from "../../model/units.js";
 import { type CommonFlags, checkedBy, command, positiveNumber, wholeNumber } from "../command.js";
 import { answer } from "../output.js";
 import { callerEnvOf, noteIfPaused, withScheduler } from "../scheduler.js";
-import { commandLine, JOB_HELP, scopeOf, TARGET_HELP } from "../target.js";
+import { commandLine, commandLineFor, JOB_HELP, scopeOf, TARGET_HELP } from "../target.js";
 import { lines, wrap } from "../text.js";
 
 type Resources = NonNullable<RequestOf<"retry">["resources"]>;
@@ -13,7 +13,7 @@ export function cancelCommand(): Command {
   return scoped(
     command("cancel", "Cancel a job, a group or a task", "drover cancel 3f2a", "drover cancel 3f2a align:17"),
   ).action((job: string, target: string | undefined, flags: CommonFlags) =>
-    controlJob("cancel", scopeOf(job, target), flags, (id, tasks) =>
+    controlJob("cancel", scopeOf(job, target), flags, ({ id, tasks }) =>
       tasks > 0
         ? `Cancelling ${plural(tasks, "task")} of job ${id}.`
         : nothingDone(flags, id, target, "is left to cancel."),
@@ -25,9 +25,9 @@ export function skipCommand(): Command {
   return scoped(
     command("skip", "Skip failed tasks, and release their dependents", "drover skip 3f2a align:17"),
   ).action((job: string, target: string | undefined, flags: CommonFlags) =>
-    controlJob("skip", scopeOf(job, target), flags, (id, tasks) =>
+    controlJob("skip", scopeOf(job, target), flags, ({ id, tasks, items }) =>
       tasks > 0
-        ? `Skipped ${plural(tasks, "task")}. ${followIt(flags, id)}`
+        ? `Skipped ${plural(tasks, "task")}${items === undefined ? "" : `, which drops ${plural(items, "item")}`}. ${followIt(flags, id)}`
         : nothingDone(
             flags,
             id,
@@ -57,7 +57,7 @@ export function retryCommand(): Command {
       const given = { memory, cpus, time, gpus, disk };
       const resources = Object.values(given).some((value) => value !== undefined) ? given : undefined;
       const request = { ...scopeOf(job, target), resources, callerEnv: callerEnvOf(flags) };
-      return controlJob("retry", request, flags, (id, tasks) =>
+      return controlJob("retry", request, flags, ({ id, tasks }) =>
         tasks > 0
           ? `Running ${plural(tasks, "task")} again. ${followIt(flags, id)}`
           : nothingDone(
@@ -77,7 +77,7 @@ function scoped(control: Command): Command {
 function nothingDone(flags: CommonFlags, id: string, target: string | undefined, why: string): string {
   return lines(
     wrap(`No task ${target === undefined ? "of this job" : "there"} ${why}`),
-    `\`${commandLine(flags, "status", id, ...(target === undefined ? [] : [target]))}\` shows where each stands.`,
+    `\`${commandLineFor(flags, "status", id, target)}\` shows where each stands.`,
   );
 }
 
@@ -89,12 +89,12 @@ function controlJob(
   route: "cancel" | "retry" | "skip",
   request: RequestOf<"retry">,
   flags: CommonFlags,
-  describe: (id: string, tasks: number) => string,
+  describe: (result: ResponseOf<"skip">) => string,
 ): Promise<void> {
   // Without a state folder there is no job to control, so no folder is created.
   return withScheduler(flags, "look", async (scheduler) => {
     const result = await scheduler.client.call(route, request);
-    answer(flags, result, () => describe(result.id, result.tasks));
+    answer(flags, result, () => describe(result));
     if (result.tasks > 0) noteIfPaused(scheduler);
   });
 }

@@ -7,7 +7,7 @@ import { type CommonFlags, command, wholeNumber } from "../command.js";
 import { collectLogs, type LogSink, type LogSource, printLogs } from "../log-sinks.js";
 import { answer, say } from "../output.js";
 import { noteIfPaused, withScheduler } from "../scheduler.js";
-import { commandLine, JOB_HELP, type Scope, scopeOf, TARGET_HELP } from "../target.js";
+import { commandLineFor, JOB_HELP, type Scope, scopeOf, TARGET_HELP } from "../target.js";
 
 interface Flags extends CommonFlags {
   follow?: boolean;
@@ -49,7 +49,7 @@ export function logsCommand(): Command {
         }
       });
       if (!reader.foundAny) {
-        const next = `\`${commandLine(flags, "status", job, ...(target === undefined ? [] : [target]))}\` lists what has run.`;
+        const next = `\`${commandLineFor(flags, "status", job, target)}\` lists what has run.`;
         if (flags.attempt) throw new NotFoundError(`There is no attempt ${flags.attempt} there. ${next}`);
         say(`No attempt has started there. ${next}`);
       }

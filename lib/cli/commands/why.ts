@@ -5,7 +5,7 @@ import { type CommonFlags, command } from "../command.js";
 import { answer } from "../output.js";
 import { heading, paintState } from "../report/words.js";
 import { noteIfPaused, withScheduler } from "../scheduler.js";
-import { commandLine, JOB_HELP, scopeOf, TARGET_HELP, taskName } from "../target.js";
+import { commandLine, commandLineFor, JOB_HELP, scopeOf, TARGET_HELP, taskName } from "../target.js";
 import { lines, paint, paragraphs, wrap } from "../text.js";
 
 export function whyCommand(): Command {
@@ -40,7 +40,7 @@ function whilePaused(why: Why, flags: CommonFlags): Why {
 }
 
 function render({ id, state, waiting, notes }: Why, flags: CommonFlags, target: string | undefined): string {
-  const status = commandLine(flags, "status", id, ...(target === undefined ? [] : [target]));
+  const status = commandLineFor(flags, "status", id, target);
   return paragraphs(
     waiting.length === 0 &&
       lines(

@@ -1,10 +1,10 @@
-import { count, groupDecisions, labelOf, span } from "../../client/wording.js";
+import { count, jobDecisions, labelOf, span } from "../../client/wording.js";
 import { type GroupReport, isFinal, type JobReport, type TaskReport } from "../../model/report.js";
 import { describeSize } from "../../model/resources.js";
 import { formatMiB, plural } from "../../model/units.js";
 import type { CommonFlags } from "../command.js";
 import { table } from "../table.js";
-import { commandLine, taskName } from "../target.js";
+import { commandLine, commandLineFor, taskName } from "../target.js";
 import { COLUMNS, clip, lines, oneLine, paint, paragraphs, wrap } from "../text.js";
 import { placements } from "./decisions.js";
 import { placeOf, renderAttempts } from "./task-attempts.js";
@@ -88,7 +88,7 @@ export function taskTable(tasks: readonly TaskReport[], now: number): string {
 }
 
 function whatDroverDid({ job, sample, complete, now }: ReportView): string | false {
-  const sentences = [...job.groups.flatMap(groupDecisions), ...(complete ? placements(sample) : [])];
+  const sentences = [...jobDecisions(job.groups), ...(complete ? placements(sample) : [])];
   const eventful = sample.filter(
     ({ state, attempts, interventions }) =>
       state !== "failed" && (attempts.length > 1 || interventions?.length),
@@ -111,12 +111,7 @@ function whatDroverDid({ job, sample, complete, now }: ReportView): string | fal
 
 function failures({ job, failures, now }: ReportView): string | false {
   const shown = failures.map(({ task, lastLines }) =>
-    lines(
-      renderAttempts(task, { now }),
-      ...lastLines.map((line) =>
-        clip(`    ${paint("dim", "|")} ${oneLine(line.replaceAll("\t", "  "))}`, COLUMNS),
-      ),
-    ),
+    lines(renderAttempts(task, { now }), renderOutput(lastLines)),
   );
   const notShown = (job.counts.failed ?? 0) - shown.length;
   return (
@@ -125,9 +120,18 @@ function failures({ job, failures, now }: ReportView): string | false {
   );
 }
 
+export function renderOutput(lastLines: string[]): string {
+  return lines(
+    ...lastLines.map((line) =>
+      clip(`    ${paint("dim", "|")} ${oneLine(line.replaceAll("\t", "  "))}`, COLUMNS),
+    ),
+  );
+}
+
 function nextSteps({ job, failures, listed }: ReportView, flags: CommonFlags): string {
+  const label = (purpose: string): string => paint("dim", `${purpose}:`.padEnd(17));
   const step = (purpose: string, verb: string, ...rest: string[]): string =>
-    `${paint("dim", `${purpose}:`.padEnd(17))}${commandLine(flags, verb, job.id, ...rest)}`;
+    label(purpose) + commandLine(flags, verb, job.id, ...rest);
   const { counts, state } = job;
   const failed = failures.find(({ task }) =>
     task.attempts.some(({ cause }) => cause !== "launch-failed"),
@@ -135,7 +139,8 @@ function nextSteps({ job, failures, listed }: ReportView, flags: CommonFlags): s
   const hasUnlisted = (counts.failed ?? 0) > failures.length && listed.length === 0;
 
   return lines(
-    failed && step("Read its output", "logs", `${failed.group}:${failed.index}`),
+    failed &&
+      label("Read its output") + commandLineFor(flags, "logs", job.id, `${failed.group}:${failed.index}`),
     hasUnlisted && step(`List all ${count(counts.failed ?? 0)}`, "status", "--tasks", "failed"),
     (Boolean(counts.failed) || state === "cancelled") && step("Run them again", "retry"),
     Boolean(counts.waiting) && step("Why they wait", "why"),

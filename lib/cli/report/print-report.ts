@@ -8,7 +8,16 @@ import { answer } from "../output.js";
 import { isDeployed } from "../scheduler.js";
 import type { Scope } from "../target.js";
 import { lines, paint, paragraphs } from "../text.js";
-import { diverseSample, jobHeadline, type ReportView, renderReport, SHOWN, taskTable } from "./job-report.js";
+import {
+  diverseSample,
+  jobHeadline,
+  type ReportView,
+  renderOutput,
+  renderReport,
+  SHOWN,
+  taskTable,
+} from "./job-report.js";
+import { OutputTail } from "./output-tail.js";
 import { renderAttempts } from "./task-attempts.js";
 
 export interface ReportFlags extends CommonFlags {
@@ -39,12 +48,15 @@ export async function printReport(
   if (flags.json) return answer(flags, { ...job, tasks }, () => "");
 
   const [only] = tasks.length === 1 ? tasks : [];
+  const output = group !== undefined && only?.state === "failed" ? await lastLines(client, job.id, only) : [];
   const text =
     group === undefined
       ? renderReport({ job, listed: tasks, now, ...(await readSample(client, job, flags)) }, flags)
       : paragraphs(
           jobHeadline(job, now),
-          only ? renderAttempts(only, { now, whole: true }) : taskTable(tasks, now),
+          only
+            ? lines(renderAttempts(only, { now, whole: true }), renderOutput(output))
+            : taskTable(tasks, now),
         );
   answer(flags, undefined, () =>
     lines(text, isDeployed(flags) && paint("dim", consoleLink(job.executionArn))),
@@ -92,15 +104,11 @@ async function lastLines(
   job: string,
   { group, index, attempts }: TaskReport,
 ): Promise<string[]> {
-  let tail = Buffer.alloc(0);
+  const tail = new OutputTail();
   try {
     for (let after: string | undefined, more = attempts.length > 0; more; ) {
       const { pieces, next, complete } = await client.call("logs", { job, group, index, after });
-      for (const { cutBytes, data } of pieces) {
-        tail = Buffer.concat([...(cutBytes > 0 ? [] : [tail]), Buffer.from(data, "base64")]).subarray(
-          -16_384,
-        );
-      }
+      for (const piece of pieces) tail.append(piece);
       more = !complete && pieces.length > 0;
       after = next;
     }
@@ -108,6 +116,5 @@ async function lastLines(
     // Logs can expire before their job does.
     if (!(error instanceof NotFoundError)) throw error;
   }
-  const written = tail.toString().split(/[\r\n]+/);
-  return written.filter((line) => line.trim()).slice(-SHOWN.outputLines);
+  return tail.last(SHOWN.outputLines);
 }

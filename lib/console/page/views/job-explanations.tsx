@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import { groupDecisions } from "../../../client/wording.js";
+import { jobDecisions } from "../../../client/wording.js";
 import type { GroupReport, TaskReport } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
 import { taskPath } from "../location.js";
@@ -24,7 +24,7 @@ export function JobExplanations({ scope, groups, tasks }: JobExplanationsProps):
     groups.some(({ counts }) => counts.waiting || counts.blocked),
   );
   const failures = useMemo(() => failuresOf(tasks).slice(0, MAX_LINES), [tasks]);
-  const decisions = groups.flatMap(groupDecisions).slice(0, MAX_LINES);
+  const decisions = jobDecisions(groups).slice(0, MAX_LINES);
   return (
     <div class="stack">
       {failures.length > 0 && (
