@@ -1,4 +1,4 @@
-// What the package exports. The command and the tests do without it, so only `npm run build` makes it.
+// Builds what the package exports. The command and the tests do not need it, so only `npm run build` runs this.
 import { execFileSync } from "node:child_process";
 import { rmSync, writeFileSync } from "node:fs";
 import { build } from "esbuild";

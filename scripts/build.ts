@@ -64,7 +64,7 @@ function bundlePrograms(): Promise<unknown> {
   });
 }
 
-/** The thread in which the embedded runtime runs the handlers, and the SDK that it gives them. */
+/** Bundles the thread in which the embedded runtime runs the handlers, and the SDK that it gives them. */
 function bundleLocalWorker(): Promise<unknown> {
   const clients = ["dynamodb", "sfn", "lambda", "ecs", "batch", "eventbridge", "cloudwatch-logs"]
     .map((service) => `@aws-sdk/client-${service}`)
@@ -94,7 +94,7 @@ function bundleConsolePage(): Promise<unknown> {
   });
 }
 
-/** Made here so that the embedded runtime starts without CDK. */
+/** The template is synthesized at build time, so that the embedded runtime starts without CDK. */
 function synthesizeTemplate(): void {
   const outdir = mkdtempSync(join(tmpdir(), "drover-synth-"));
   try {

@@ -38,7 +38,7 @@ async function fromTarball(): Promise<string> {
   return join(scratch, `${manifest.name}-${manifest.version}.tgz`);
 }
 
-/** A repository of the files as they are now, so that a change can be checked before it is committed. */
+/** Makes a repository of the files as they are now, so that a change can be checked before it is committed. */
 async function fromGit(): Promise<string> {
   const repository = join(scratch, "repository");
   const files = await run(ROOT, "git", "ls-files", "-z", "--cached", "--others", "--exclude-standard");
@@ -61,7 +61,7 @@ async function fromGit(): Promise<string> {
   return `git+file://${repository}`;
 }
 
-/** Compiles the program as CommonJS and as an ES module, and gives the two files to run. */
+/** Compiles the program as CommonJS and as an ES module, and returns the two files to run. */
 async function compile(project: string, name: string, source: string): Promise<string[]> {
   const sources = [`${name}.cts`, `${name}.mts`];
   for (const file of sources) writeFileSync(join(project, file), source);

@@ -1,4 +1,4 @@
-// What the checks that run outside `npm test` share.
+// The checks that run outside `npm test` share these helpers.
 import { type ChildProcess, execFile, type SpawnOptions, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
@@ -28,14 +28,14 @@ export function keepOffAws(loopbackUrl: string): void {
   });
 }
 
-/** Removed when the process exits. */
+/** Returns a new folder, which is removed when the process exits. */
 export function temporaryFolder(): string {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "drover-check-")));
   process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
   return folder;
 }
 
-/** Returns what the command printed. If it fails, so does this, with all of that. */
+/** Returns what the command printed. If the command fails, this throws an error that holds its output. */
 export async function run(cwd: string, program: string, ...args: string[]): Promise<string> {
   const options = { cwd, maxBuffer: Number.POSITIVE_INFINITY, timeout: LONGEST_COMMAND_MS };
   const { stdout } = await promisify(execFile)(program, args, options).catch((error) => {
@@ -63,7 +63,7 @@ export async function whileRunning<Result>(
   }
 }
 
-/** The first value that `ask` gives, which may fail or give nothing until then. */
+/** Calls `ask` until it returns a value, and returns that. Until then it may throw or return undefined. */
 export async function eventually<Value>(what: string, ask: () => Promise<Value | undefined>): Promise<Value> {
   for (const deadline = Date.now() + 180_000; Date.now() < deadline; await sleep(200)) {
     const value = await ask().catch(() => undefined);

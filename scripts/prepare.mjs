@@ -1,4 +1,4 @@
-// Installs and builds whatever is missing or stale. Plain JavaScript, since it runs before any install.
+// Installs and builds whatever is missing or stale. It is plain JavaScript, because it runs before any install.
 import { spawnSync } from "node:child_process";
 import { existsSync, readdirSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";

@@ -12,7 +12,10 @@ const isSame = (given: string | null | undefined, wanted: string): boolean =>
  */
 export class Guard {
   readonly secret = newSecret();
-  /** Traded once for the secret. A browser's command line, which other users can read, holds only this. */
+  /**
+   * The ticket is traded once for the secret. Other users can read a browser's command line, so only the
+   * ticket goes there.
+   */
   readonly ticket = newSecret();
   private isTicketUsed = false;
   private readonly pass: string;

@@ -1,6 +1,6 @@
 import type { ResponseOf, RouteName } from "../model/routes.js";
 
-/** The routes that the page may call, each as `POST /api/NAME`. None of them takes a command to run. */
+/** The page may call these routes, each as `POST /api/NAME`. None of them takes a command to run. */
 export const PAGE_ROUTES = [
   "jobs",
   "job",
@@ -16,7 +16,7 @@ export const PAGE_ROUTES = [
 ] as const satisfies RouteName[];
 export type PageRoute = (typeof PAGE_ROUTES)[number];
 
-/** The query parameter in which the printed URL hands the secret over. */
+/** The printed URL hands the secret to the page in this query parameter. */
 export const SECRET_PARAMETER = "secret";
 
 export interface Loss {
@@ -24,6 +24,6 @@ export interface Loss {
   remedy: string;
 }
 
-/** All three come with status 200: the console's server did its part, whatever the scheduler said. */
+/** All three results come with status 200, because the console's server did its part whatever the scheduler said. */
 export type Outcome<Name extends PageRoute = PageRoute> =
   { answer: ResponseOf<Name> } | { refusal: string } | { lost: Loss };

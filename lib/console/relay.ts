@@ -7,7 +7,7 @@ import type { Outcome, PageRoute } from "./protocol.js";
 
 export type WithClient = <Result>(use: (client: DroverClient) => Promise<Result>) => Promise<Result>;
 
-/** The page asks again by itself, and should hear of a loss soon. */
+/** There are few tries, because the page asks again by itself and should hear of an outage soon. */
 const TRIES = 2;
 const PATIENCE_MS = 15_000;
 
@@ -26,7 +26,7 @@ export async function relay(withClient: WithClient, route: PageRoute, body: stri
   }
 }
 
-/** Checked, and passed on as typed: the scheduler reads sizes and durations itself. */
+/** Checks the request, but returns it as it was typed, because the scheduler parses sizes and durations itself. */
 function readRequest(route: PageRoute, body: string): RequestOf<PageRoute> {
   let request: RequestOf<PageRoute>;
   try {

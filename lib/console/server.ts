@@ -11,7 +11,7 @@ import { relay, type WithClient } from "./relay.js";
 
 interface ConsoleOptions {
   port?: number;
-  /** Holds the bundled page. */
+  /** This folder holds the bundled page. */
   pageDir: string;
   withClient: WithClient;
 }
@@ -101,7 +101,7 @@ async function replyTo(
   }
   if (!guard.isSecret(searchParams.get(SECRET_PARAMETER)) && !guard.mayReadFiles(headers)) return NO_SECRET;
   if (method !== "GET") return { status: 405, body: "The page is only read.", headers: { allow: "GET" } };
-  // Any other path is a view, which the page itself finds.
+  // Any other path is a view, which the page routes by itself.
   const type = FILES.get(pathname);
   const body = await readFile(join(pageDir, type ? pathname : "index.html"));
   return { status: 200, type: type ?? "text/html", body, headers: { "set-cookie": guard.cookie } };

@@ -1,4 +1,4 @@
-/** The make-believe account that the stack is deployed to. Stored ARNs hold both, so neither can change. */
+/** The stack is deployed to this imaginary account and Region. Stored ARNs hold both, so neither can change. */
 export const ACCOUNT = "000000000000";
 export const REGION = "us-east-1";
 

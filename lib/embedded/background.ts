@@ -7,11 +7,14 @@ import { settingOf } from "./template/stack.js";
 
 const DAY_MS = 86_400_000;
 const EXPIRY_INTERVAL_MS = 10 * 60_000;
-// Removals come in small batches with a pause between, so that a large backlog never holds up work.
+// Removals are made in small batches with pauses between them, so that a large backlog never holds up work.
 const EXPIRY_BATCH = 200;
 const EXPIRY_PAUSE_MS = 20;
 
-/** Calls the targets of the template's scheduled rules, whatever their rate, pausing after each round. */
+/**
+ * Calls the targets of the template's scheduled rules in a loop. It ignores their rates, and waits `pauseMs`
+ * instead.
+ */
 export function runSchedule(cloud: Cloud, pauseMs: number, signal: AbortSignal): Promise<void> {
   const { functions, stack } = cloud;
   const scheduled = stack.triggers.filter(({ pattern }) => !pattern);
@@ -24,7 +27,7 @@ export function runSchedule(cloud: Cloud, pauseMs: number, signal: AbortSignal):
   });
 }
 
-/** Removes expired items and old executions, now and then. */
+/** Removes expired items and old executions at regular intervals. */
 export function runExpiry({ stack, dynamoDb, executions }: Cloud, signal: AbortSignal): Promise<void> {
   const retentionMs = Number(settingOf(stack, "RETENTION_DAYS")) * DAY_MS;
   return untilAborted(signal, async () => {

@@ -4,7 +4,7 @@ import { ACCOUNT, arnOf } from "./account.js";
 import type { Caller } from "./http/guard.js";
 import type { StackFunction } from "./template/stack.js";
 
-/** Whoever holds the state folder's secret. */
+/** Returns the caller that stands for whoever holds the state folder's secret. */
 export function ownerCaller(secret: string): Caller {
   return {
     arn: arnOf("iam", `user/${userName()}`),
@@ -12,7 +12,7 @@ export function ownerCaller(secret: string): Caller {
   };
 }
 
-/** A function under its role, with credentials that last as long as this process. */
+/** Returns the caller for a function under its role. Its credentials last as long as this process. */
 export function functionCaller({ name, logicalId, role }: StackFunction): Caller {
   return {
     arn: `arn:aws:sts::${ACCOUNT}:assumed-role/${role.arn.split("/").at(-1)}/${name}`,
@@ -25,7 +25,7 @@ export function userName(): string {
   try {
     return userInfo().username;
   } catch {
-    // A container may run under a number that has no name.
+    // A container may run under a user id that has no name.
     return `uid-${process.getuid?.()}`;
   }
 }

@@ -19,11 +19,14 @@ import { buildFolder, type Stack } from "./template/stack.js";
 
 export interface CloudOptions {
   stateDir: string;
-  /** 1,000 by default, as in an AWS account. */
+  /** The default is 1,000, as in an AWS account. */
   lambdaConcurrency?: number;
-  /** Loopback URLs of stand-ins for other AWS services, by signing name: `ecs`, `batch`, `events`, `logs`. */
+  /**
+   * These are the loopback URLs of stand-ins for other AWS services, by signing name: `ecs`, `batch`,
+   * `events`, `logs`.
+   */
   services?: Record<string, string>;
-  /** Counts table units in `usage()`. A function also hears of each operation's. */
+  /** This makes `usage()` count table units. If it is a function, it is also called with each operation's charge. */
   meter?: boolean | ((charge: TableCharge) => void);
 }
 
@@ -36,7 +39,7 @@ const realClock: Clock = {
   after: (ms, callback) => void setTimeout(callback, Math.min(ms, LONGEST_TIMER_MS)).unref(),
 };
 
-/** The AWS services that a stack needs, wired to each other over one state folder. Nothing moves until resumed. */
+/** Wires together the AWS services that a stack needs, over one state folder. Nothing runs until they are resumed. */
 export class Cloud {
   readonly instance = randomUUID();
   readonly owner: Caller;
@@ -94,7 +97,7 @@ export class Cloud {
     ]);
   }
 
-  /** The one way in, for the socket and for handlers alike. */
+  /** Every request comes in here, whether from the socket or from a handler. */
   async serve(request: Request): Promise<Response> {
     try {
       const { caller, service } = this.guard.verify(request);
@@ -108,7 +111,7 @@ export class Cloud {
     }
   }
 
-  /** Stops executions and queued invocations from moving. What is stored stays for the next runtime. */
+  /** Stops advancing executions and queued invocations. What is stored stays for the next runtime. */
   halt(): void {
     this.engine.halt();
     this.queue.halt();

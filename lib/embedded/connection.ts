@@ -12,9 +12,9 @@ export const PROBE_SERVICE = "drover";
 const PROBE_TIMEOUT_MS = 10_000;
 
 const connectionSchema = z.object({
-  /** The endpoint for Step Functions, Lambda and DynamoDB calls. */
+  /** This is the endpoint for Step Functions, Lambda and DynamoDB calls. */
   url: z.string().regex(/^http:\/\/127\.0\.0\.1:\d+$/),
-  /** The root of the REST API, with no slash at the end. */
+  /** This is the root of the REST API, with no slash at the end. */
   apiUrl: z.string(),
   region: z.string(),
   accessKeyId: z.string(),
@@ -27,7 +27,7 @@ export type Connection = z.infer<typeof connectionSchema>;
 const announcementSchema = connectionSchema.extend({ pid: z.int(), instance: z.string() });
 export type Announcement = z.infer<typeof announcementSchema>;
 
-/** The runtime that has announced itself in a state folder, if it still answers. Takes no lock. */
+/** Returns the runtime that a state folder's connection file names, if it still answers. It takes no lock. */
 export async function findRuntime(stateDir: string): Promise<Connection | undefined> {
   try {
     const file = await readFile(join(stateDir, CONNECTION_FILE), "utf8");

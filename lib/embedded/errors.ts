@@ -12,7 +12,7 @@ export class StateFolderBusy extends StateFolderError {
   }
 }
 
-/** A refusal that a caller of AWS would get, under the service's own name for it. */
+/** This is a refusal that a caller of AWS would get, under the service's own name for it. */
 export class ServiceError extends Error {
   constructor(
     override readonly name: string,

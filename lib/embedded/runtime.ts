@@ -12,21 +12,24 @@ import { matchesPattern } from "./template/rules.js";
 import { loadStack, type Stack, settingOf } from "./template/stack.js";
 
 export interface RuntimeOptions extends CloudOptions {
-  /** By default a free one. */
+  /** By default the runtime takes a free port. */
   port?: number;
-  /** Serves calls and stores what they start, but advances no execution, queued invoke or schedule. */
+  /**
+   * A passive runtime serves calls and stores what they start, but runs no execution, queued invocation or
+   * schedule.
+   */
   passive?: boolean;
-  /** The pause between sweeps, 1,000 by default. */
+  /** This is the pause between sweeps. The default is 1,000. */
   scheduleMs?: number | false;
-  /** A template, or the path of one. By default the build's. */
+  /** This is a template, or the path of one. The default is the template that the build made. */
   template?: string | object;
 }
 
-/** What AWS would bill for, since this runtime started. */
+/** Counts what AWS would bill for, since this runtime started. */
 export interface Usage {
-  /** For each execution: Start, each state entered, each retry, and End. */
+  /** An execution counts its start, each state that it enters, each retry, and its end. */
   stateTransitions: number;
-  /** By handler. */
+  /** The functions are indexed by the names of their handlers. */
   functions: Record<string, FunctionUsage>;
   apiRequests: number;
   loggedBytes: number;
@@ -38,7 +41,7 @@ export interface Runtime {
   connection: Connection;
   /** Resolves with the cause if the runtime cannot go on, as on a full disk. It should then be closed. */
   failed: Promise<Error>;
-  /** Lets `findRuntime` find this runtime. */
+  /** Writes the file through which `findRuntime` finds this runtime. */
   announce(): Promise<void>;
   /** Calls a function, named by its handler or its logical id, and returns or throws what it does. */
   invoke(name: string, event: unknown): Promise<unknown>;
@@ -106,7 +109,7 @@ class EmbeddedRuntime implements Runtime {
 
     // If this sweep fails, the log says why, and the leases that it would have freed run out by themselves.
     await cloud.functions.invoke(cloud.functions.find("sweeper"), JSON.stringify(RESTART_EVENT));
-    // Read before anyone can call, so that no execution is both new and resumed.
+    // These are read before anyone can call, so that no execution is both new and resumed.
     const running = await Promise.all(stack.machines.map(({ arn }) => cloud.executions.runningArns(arn)));
     await this.listen();
     cloud.engine.resume(running.flat());
@@ -163,7 +166,7 @@ class EmbeddedRuntime implements Runtime {
   private async listen(): Promise<void> {
     this.server = await listen(this.options.port ?? 0, this.cloud.guard, async (request) => {
       const response = await this.cloud.serve(request);
-      // Reads wait too: nothing that has been seen outside can be undone by a crash.
+      // Reads also wait for the commit, so that a crash cannot undo anything that has been seen outside.
       await this.folder.database.committed();
       return response;
     });
@@ -174,7 +177,7 @@ class EmbeddedRuntime implements Runtime {
     this.background.abort();
     const deadline = performance.now() + CLOSING_GRACE_MS;
     while (cloud.functions.running > 0 && performance.now() < deadline) await sleep(5);
-    // Halted first, so that an invocation which is cut short is made again and not counted as failed.
+    // The engine is halted first, so that an invocation which is cut short is made again and not counted as failed.
     cloud.halt();
     await cloud.functions.close();
     await this.server?.close();

@@ -30,7 +30,7 @@ export function createAlarms(
       evaluationPeriods: 2,
       treatMissingData: TreatMissingData.BREACHING,
     }),
-    // A step that fails once is tried again, and is no news.
+    // A step that fails once is tried again, so a single failure is not worth an alarm.
     alarm("StepsFailing", "The scheduler's functions have been failing for ten minutes.", {
       metric: metrics.failures,
       threshold: 3,

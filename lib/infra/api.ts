@@ -4,7 +4,7 @@ import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { Construct } from "constructs";
 import { ROUTES, type Route } from "../model/routes.js";
 
-/** The REST API. Every request is signed, and IAM decides by its method and the first part of its path. */
+/** Every request to this REST API is signed, and IAM decides by its method and the first part of its path. */
 export class Api extends Construct {
   readonly url: string;
   private readonly rest: LambdaRestApi;
@@ -15,7 +15,7 @@ export class Api extends Construct {
       restApiName: name,
       handler,
       endpointTypes: [EndpointType.REGIONAL],
-      // That role is a setting of the whole account, which is not ours to change.
+      // That role is a setting of the whole account, which Drover should not change.
       cloudWatchRole: false,
       defaultMethodOptions: { authorizationType: AuthorizationType.IAM },
       // A test call from the AWS console skips the check of the caller's prefix.

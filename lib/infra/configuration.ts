@@ -4,10 +4,10 @@ import type { Config } from "../model/config.js";
 import { InputError } from "../model/errors.js";
 import type { Settings } from "./props.js";
 
-/** Leaves room in the 256 KB that CloudFormation may hand a function, which holds the old document too. */
+/** CloudFormation hands a function at most 256 KB, and an update holds both the old and the new document. */
 const MAX_KILOBYTES = 100;
 
-/** The stack's configuration, checked, and as the JSON that travels in the template. */
+/** Checks the stack's configuration, and returns it with the JSON that goes into the template. */
 export function loadConfiguration(source: Settings["config"]): { config: Config; json: string } {
   const file = typeof source === "string" ? readConfigFile(source) : undefined;
   const document = file ? file.document : source;

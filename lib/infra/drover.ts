@@ -26,17 +26,17 @@ import { type DroverProps, settingsOf } from "./props.js";
 import { type Machine, ResourceNames } from "./resource-names.js";
 import { defineTaskMachine } from "./task-machine.js";
 
-/** The whole scheduler: its table, state machines, functions, API and alarms. */
+/** Creates the whole scheduler: its table, state machines, functions, API and alarms. */
 export class Drover extends Construct {
-  /** Takes a job document as its input, and ends when the job does. */
+  /** This state machine takes a job document as its input, and ends when the job does. */
   readonly jobMachine: IStateMachine;
-  /** The root of the REST API, for `--endpoint` and `DroverClient`. */
+  /** This is the root of the REST API, for `--endpoint` and `DroverClient`. */
   readonly endpoint: string;
-  /** What a task on Fargate or Batch runs as, unless its class names a role. */
+  /** A task on Fargate or Batch runs as this role, unless its class names another. */
   readonly taskRole: IRole;
-  /** Pulls a task's image and reads its secrets. */
+  /** This role pulls a task's image and reads its secrets. */
   readonly executionRole: IRole;
-  /** Fargate tasks are in it. It has no inbound rule. */
+  /** Fargate tasks run in this security group. It has no inbound rule. */
   readonly securityGroup: ISecurityGroup;
   private readonly api: Api;
   private readonly names = new ResourceNames(this);
@@ -91,7 +91,7 @@ export class Drover extends Construct {
     addOutputs(this, { endpoint: this.endpoint, jobMachineArn: jobMachine.stateMachineArn });
   }
 
-  /** Lets someone submit jobs, look at all jobs, and steer their own. */
+  /** Lets someone submit jobs, read all jobs, and cancel, retry and skip their own. */
   grantSubmit(grantee: IGrantable): Grant {
     return this.api.grant(grantee, "user");
   }
@@ -113,7 +113,7 @@ export class Drover extends Construct {
     return this.jobMachine.grantStartExecution(grantee).combine(describe);
   }
 
-  /** Its id must never change: CloudFormation would put an empty table in its place. */
+  /** The table's id must never change, because CloudFormation would put an empty table in its place. */
   private createTable(): Table {
     return new Table(this, "Table", {
       partitionKey: { name: "pk", type: AttributeType.STRING },
@@ -140,7 +140,7 @@ export class Drover extends Construct {
       serviceTimeout: Duration.minutes(5),
       properties: { Document: json },
     });
-    // By then every function has the code and the rights that the new configuration needs.
+    // The configuration is applied last, when every function has the code and the permissions that it needs.
     resource.node.addDependency(...Object.values(handlers));
   }
 }

@@ -32,7 +32,7 @@ interface HandlersProps {
 /** This file is two folders deep, both as source and in the package's bundle. */
 const BUNDLES = join(import.meta.dirname, "../../dist/functions");
 
-/** One function for each prebuilt bundle, under a role of its own. */
+/** Creates one function for each prebuilt bundle, each with a role of its own. */
 export function createHandlers(
   scope: Construct,
   { names, tableArn, logGroup, environment }: HandlersProps,
@@ -41,7 +41,7 @@ export function createHandlers(
     dispatcher: {
       functionName: names.dispatcher,
       timeout: Duration.seconds(DISPATCHER_TIMEOUT_SECONDS),
-      // It invokes itself when its time is nearly up.
+      // The dispatcher invokes itself when its time is nearly up.
       recursiveLoop: RecursiveLoop.ALLOW,
     },
   };

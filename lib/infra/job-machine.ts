@@ -12,7 +12,7 @@ import type { Construct } from "constructs";
 import type { HandlerName } from "../model/environment.js";
 import { step, tokenStep } from "./steps.js";
 
-/** Takes a job document, or the API's reference to a stored one, and ends when the job does. */
+/** The Job machine takes a job document, or the API's reference to a stored one, and ends when the job does. */
 export function defineJobMachine(scope: Construct, handlers: Record<HandlerName, IFunction>): IChainable {
   const submission = TaskInput.fromObject({
     input: JsonPath.entirePayload,

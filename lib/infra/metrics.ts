@@ -18,7 +18,7 @@ export type Metrics = Record<"sweeps" | "longestWait" | "failures" | "throttles"
 
 export const PERIOD = Duration.minutes(5);
 
-/** What the alarms watch and the dashboard shows. */
+/** Returns the metrics that the alarms watch and the dashboard shows. */
 export function createMetrics({ deployment, table, jobMachine, taskMachine, logGroup }: Watched): Metrics {
   const sum = { period: PERIOD, statistic: "Sum" };
   const longestWait = new Metric({
@@ -27,8 +27,8 @@ export function createMetrics({ deployment, table, jobMachine, taskMachine, logG
     dimensionsMap: { service: deployment },
     period: PERIOD,
   });
-  // An alarm is billed for each metric that it reads, so all functions' failures are counted as one. The other
-  // terms are Lambda's own, for a handler that never got to log.
+  // An alarm is billed for each metric that it reads, so the failures of all functions are counted in one
+  // metric. The filter also matches Lambda's own lines, for a handler that died before it could log.
   const failures = logGroup.addMetricFilter("Failures", {
     filterPattern: FilterPattern.anyTerm(HANDLER_FAILED_MESSAGE, "Status: timeout", "Status: error"),
     metricNamespace: `${METRICS_NAMESPACE}/${deployment}`,
@@ -39,7 +39,7 @@ export function createMetrics({ deployment, table, jobMachine, taskMachine, logG
     tasks: taskMachine.metricThrottled(sum),
     reads: table.metric("ReadThrottleEvents", sum),
     writes: table.metric("WriteThrottleEvents", sum),
-    // Concurrency is the account's, and so is this count.
+    // The concurrency limit applies to the whole account, so this metric counts the whole account too.
     functions: Lambda.metricAllThrottles(sum),
   };
   return {

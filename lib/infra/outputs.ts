@@ -3,8 +3,8 @@ import type { Construct } from "constructs";
 import { STACK_OUTPUTS } from "../model/environment.js";
 
 /**
- * The outputs that `--stack` reads. They go on the stack that is deployed by name, however deep the construct
- * lies. A second Drover there adds a suffix, and each output's description is the construct's path.
+ * Adds the outputs that `--stack` reads. They go on the top stack, however deeply the construct is nested.
+ * The outputs of a second Drover there get a suffix, and each output's description is its construct's path.
  */
 export function addOutputs(drover: Construct, values: Record<keyof typeof STACK_OUTPUTS, string>): void {
   let stack = Stack.of(drover);

@@ -20,7 +20,7 @@ const ON_EXECUTIONS: readonly string[] = [
   "GetExecutionHistory",
 ] satisfies ExecutionAction[];
 
-/** What each function calls, and so all that its role allows. Rights on Fargate and Batch are in platforms.ts. */
+/** Each function's role allows exactly these calls. The permissions on Fargate and Batch are in platforms.ts. */
 const CALLS: Record<HandlerName, Calls> = {
   admit: { table: [...READ, ...WRITE] },
   "run-tasks": { table: ["UpdateItem"], wakesDispatcher: true },

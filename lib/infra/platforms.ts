@@ -11,15 +11,15 @@ import type { HandlerName } from "../model/environment.js";
 import type { PlatformEnvironment } from "../model/platforms.js";
 
 interface PlatformsProps {
-  /** Unique to the deployment: up to 40 letters, digits and dashes. */
+  /** The prefix is unique to the deployment, and has up to 40 letters, digits and dashes. */
   prefix: string;
-  /** By default a new one, with public subnets only and no NAT gateway. */
+  /** The default is a new VPC, with public subnets only and no NAT gateway. */
   vpc?: IVpc;
-  /** By default the VPC's private subnets, or else its isolated ones, or else its public ones. */
+  /** The default is the VPC's private subnets, or else its isolated ones, or else its public ones. */
   vpcSubnets?: SubnetSelection;
-  /** Roles that a class may name, besides those under the IAM path `/drover/`. */
+  /** A class may name these roles, besides those under the IAM path `/drover/`. */
   taskRoles: readonly IRole[];
-  /** Of tasks' output. */
+  /** The tasks' logs are kept for this long. */
   logRetention: RetentionDays;
 }
 
@@ -34,16 +34,19 @@ const RIGHTS: Partial<Record<HandlerName, Right[]>> = {
   api: ["readLogs"],
 };
 
-/** With the stack's name as its value, it opens a queue, secret or file system to a deployment that is running. */
+/**
+ * A queue, secret or file system that has this tag, with the stack's name as its value, can be used without a
+ * deploy.
+ */
 const ACCESS_TAG = "drover";
 
-/** What attempts on Fargate and Batch need. None of it costs anything while idle. */
+/** Creates what attempts on Fargate and Batch need. None of it costs anything while it is idle. */
 export class Platforms extends Construct {
-  /** Fargate tasks are in it. It has no inbound rule. */
+  /** Fargate tasks run in this security group. It has no inbound rule. */
   readonly securityGroup: SecurityGroup;
-  /** Pulls images, reads secrets and writes logs, before a task's command starts. */
+  /** This role pulls images, reads secrets and writes logs, before a task's command starts. */
   readonly executionRole: Role;
-  /** What a task runs as when its class names no role. */
+  /** A task runs as this role when its class names none. */
   readonly taskRole: Role;
   private readonly cluster: Cluster;
   private readonly logGroup: LogGroup;
@@ -61,7 +64,7 @@ export class Platforms extends Construct {
         maxAzs: 2,
         natGateways: 0,
         subnetConfiguration: [{ name: "Public", subnetType: SubnetType.PUBLIC }],
-        // Nothing is put in that group, and emptying it takes a function of its own.
+        // Nothing uses the default security group, and removing its rules would take another Lambda function.
         restrictDefaultSecurityGroup: false,
       });
     const { subnetIds, hasPublic } = vpc.selectSubnets(props.vpcSubnets);
@@ -99,7 +102,7 @@ export class Platforms extends Construct {
     };
   }
 
-  /** Gives a handler the settings, rights and events that it needs here, which for most is nothing. */
+  /** Gives a handler the settings, permissions and events that it needs for the platforms. Most handlers need none. */
   grant(name: HandlerName, handler: Lambda): void {
     const rights = RIGHTS[name];
     if (!rights) return;
@@ -124,7 +127,7 @@ export class Platforms extends Construct {
           allow(["batch:RegisterJobDefinition"], [jobDefinitions]),
           allow(["batch:SubmitJob"], [jobDefinitions, jobs]),
           this.allowTagged(["batch:SubmitJob"], this.arn("batch", "job-queue/*")),
-          // IAM has no narrower resource for these.
+          // IAM has no narrower resource for these actions.
           allow(
             ["ecs:DescribeTaskDefinition", "batch:DescribeJobDefinitions", "batch:DescribeJobQueues"],
             ["*"],
@@ -168,7 +171,7 @@ export class Platforms extends Construct {
         detailType: ["Batch Job State Change"],
         detail: {
           jobName: Match.prefix(`${this.props.prefix}-`),
-          // RUNNABLE shows a job whose submit reply was lost, or a duplicate, before it starts.
+          // The RUNNABLE event reveals a duplicate job, or one whose submit reply was lost, before it starts.
           status: ["RUNNABLE", "RUNNING", "SUCCEEDED", "FAILED"],
         },
       },

@@ -8,55 +8,55 @@ import { suggest } from "../model/parse.js";
 
 export interface DroverProps {
   /**
-   * Clusters, classes, limits and the rest: the path of a `drover.yaml`, or the same content as an object. In an
-   * object an ARN may be a CDK token, and a selector script needs its `source`.
+   * This is the path of a `drover.yaml`, or the same content as an object. In an object, an ARN may be a CDK
+   * token, and a selector script needs its `source`.
    * @default one Fargate cluster and the default classes
    */
   readonly config?: string | Record<string, unknown>;
   /**
-   * Where Fargate tasks run.
+   * Fargate tasks run in this VPC.
    * @default a new VPC with public subnets and no NAT gateway, which costs nothing
    */
   readonly vpc?: IVpc;
   /**
-   * Which of `vpc`'s subnets they run in.
+   * Fargate tasks run in these subnets of `vpc`.
    * @default its private subnets, or else its isolated ones, or else its public ones
    */
   readonly vpcSubnets?: SubnetSelection;
   /**
-   * The roles that a class may name, besides those under the IAM path `/drover/`.
+   * A class may name these roles, besides those under the IAM path `/drover/`.
    * @default none
    */
   readonly taskRoles?: readonly IRole[];
   /**
-   * How long a job is kept after its end, in whole days.
+   * A job is kept for this long after its end. It must be a whole number of days.
    * @default Duration.days(90)
    */
   readonly retention?: Duration;
   /**
-   * How long CloudWatch keeps the logs of functions and tasks.
+   * CloudWatch keeps the logs of functions and tasks for this long.
    * @default RetentionDays.ONE_MONTH
    */
   readonly logRetention?: RetentionDays;
   /**
-   * Is told when an alarm fires, and when it clears.
+   * This topic is told when an alarm fires, and when it clears.
    * @default the alarms show in CloudWatch only
    */
   readonly alarmTopic?: ITopic;
   /**
-   * How long an attempt may wait for capacity before the WorkStuck alarm fires.
+   * The WorkStuck alarm fires when an attempt has waited this long for capacity.
    * @default Duration.hours(6)
    */
   readonly stuckAfter?: Duration;
   /**
-   * Whether to make a CloudWatch dashboard. Each past an account's third costs $3 a month.
+   * Set this to make a CloudWatch dashboard. After an account's first three, each costs $3 a month.
    * @default false
    */
   readonly dashboard?: boolean;
   /**
-   * The names of the IAM roles whose callers are known by their session name. Name only a role that does not let
-   * its callers choose that name, such as one of IAM Identity Center's.
-   * @default none: all callers of a role are one user
+   * The callers of the IAM roles with these names are known by their session names. List a role only if it
+   * does not let its callers choose that name, as with the roles of IAM Identity Center.
+   * @default none, so all callers of a role are one user
    */
   readonly trustedRoles?: readonly string[];
 }
@@ -77,7 +77,7 @@ const DEFAULTS: Settings = {
   trustedRoles: [],
 };
 
-/** Fills in the defaults, or refuses the props with all that is wrong. */
+/** Fills in the defaults, or throws an error that lists every problem with the props. */
 export function settingsOf(props: DroverProps): Settings {
   const given = Object.entries(props).filter(([, value]) => value !== undefined);
   const settings: Settings = { ...DEFAULTS, ...Object.fromEntries(given) };
@@ -100,7 +100,7 @@ export function settingsOf(props: DroverProps): Settings {
   return settings;
 }
 
-/** A JavaScript app may give anything. */
+/** An app that is written in JavaScript may pass a value of any type. */
 function secondsOf(duration: Duration): number {
   return duration instanceof Duration && !duration.isUnresolved()
     ? duration.toMilliseconds() / 1000

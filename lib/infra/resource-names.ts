@@ -3,9 +3,9 @@ import type { Construct } from "constructs";
 
 export type Machine = "Job" | "Task";
 
-/** The machines and functions refer to each other. Names that are derived keep that from being a cycle. */
+/** The machines and functions refer to each other. Deriving their names in advance avoids a dependency cycle. */
 export class ResourceNames {
-  /** Unique in an account and Region. */
+  /** This name is unique in an account and Region. */
   readonly deployment: string;
   readonly dispatcher: string;
   private readonly stack: Stack;

@@ -5,12 +5,12 @@ import { LambdaInvoke, type LambdaInvokeProps } from "aws-cdk-lib/aws-stepfuncti
 import type { Construct } from "constructs";
 import { WITHDRAWN_ERROR } from "../model/environment.js";
 
-/** A state whose handler returns the machine's next input. */
+/** Returns a state whose handler returns the machine's next input. */
 export function step(scope: Construct, id: string, handler: IFunction, payload?: TaskInput): LambdaInvoke {
   return invoke(scope, id, { lambdaFunction: handler, payload, outputPath: "$.Payload" });
 }
 
-/** A state that hands its token to the handler, and waits at no cost until someone answers it. */
+/** Returns a state that hands its token to the handler, and then waits at no cost until someone answers it. */
 export function tokenStep(
   scope: Construct,
   id: string,
@@ -32,7 +32,7 @@ export function tokenStep(
 
 function invoke(scope: Construct, id: string, props: LambdaInvokeProps): LambdaInvoke {
   const state = new LambdaInvoke(scope, id, { ...props, retryOnServiceExceptions: false });
-  // A withdrawal is an answer, not a fault.
+  // A withdrawal is an answer and not a fault, so it is not retried.
   if (props.resultPath) state.addRetry({ errors: [WITHDRAWN_ERROR], maxAttempts: 0 });
   // Every step can be run again from the top. Forty tries outlast about five minutes of throttling;
   // past that, the execution fails and the sweeper takes over.

@@ -12,7 +12,7 @@ import type { Construct } from "constructs";
 import { type HandlerName, WITHDRAWN_ERROR } from "../model/environment.js";
 import { step, tokenStep } from "./steps.js";
 
-/** One execution tells one task's story: each turn of the loop is an attempt. */
+/** One execution follows one task. Each iteration of its loop makes at most one attempt. */
 export function defineTaskMachine(scope: Construct, handlers: Record<HandlerName, IFunction>): IChainable {
   const sizeAttempt = step(scope, "SizeAttempt", handlers["size-attempt"]);
   const selectCluster = step(scope, "SelectCluster", handlers["select-cluster"]);

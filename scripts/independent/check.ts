@@ -1,4 +1,4 @@
-// Has the stack judged by tools that we did not write. It needs no AWS account, and reaches none.
+// Checks the stack with other people's tools. It needs no AWS account, and reaches none.
 import { deepEqual, equal, ok } from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";

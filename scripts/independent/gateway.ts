@@ -19,11 +19,12 @@ interface Reply {
 export const API_PATH = "/prod";
 
 /**
- * Stands before moto, and does the two things that it needs Docker for or cannot do: it runs a deployed function's
- * bundle, with the environment that the deploy gave it, and it turns an API request into a proxy event.
+ * Sits in front of moto, and does two things that moto cannot do without Docker, or at all. It runs a
+ * deployed function's bundle with the environment that the deploy gave it, and it turns an API request into a
+ * proxy event.
  */
 export class Gateway {
-  /** What handlers have thrown. */
+  /** This collects the errors that handlers have thrown. */
   readonly failures: string[] = [];
   private readonly handlers = new Map<string, Promise<Handler>>();
   private readonly server: Server;
@@ -52,12 +53,12 @@ export class Gateway {
       return incoming.headers["x-amz-invocation-type"] === "Event" ? { status: 202 } : invocation;
     }
     if (url.pathname.startsWith(`${API_PATH}/`)) return this.callApi(incoming.method, url, body.toString());
-    // CloudFormation takes a custom resource's answer as a PUT, and moto as a POST.
+    // CloudFormation takes a custom resource's answer as a PUT, but moto takes it as a POST.
     if (url.pathname.endsWith("/cfnresponse")) {
       incoming.method = "POST";
       incoming.headers["content-type"] = "application/json";
     }
-    // One call at a time makes moto's conditional writes atomic.
+    // Sending one call at a time makes moto's conditional writes atomic.
     const reply = this.turn.then(() => this.forward(incoming, body));
     this.turn = reply.catch(() => {});
     return reply;

@@ -10,14 +10,14 @@ import {
 import { findRuntime } from "../../lib/embedded/connection.js";
 import { eventually, ROOT, run, whileRunning } from "../checks.js";
 
-/** For each execution, the states that it entered and how it ended, in no order that time could change. */
+/** Each entry lists the states that one execution entered and how it ended. The order does not depend on timing. */
 export type Paths = string[];
 
 const DROVER = join(ROOT, "dist/drover.js");
 
 export const CONFIG = { clusters: [{ name: "lab", backend: { type: "agents" } }] };
 
-/** It takes the Task machine round its loop, and the Job machine through a dependency. */
+/** This job takes the Task machine round its loop, and the Job machine through a dependency. */
 const JOB = {
   groups: [
     { name: "flaky", command: '[ "$DROVER_ATTEMPT" -gt 1 ] || exit 75', retry: { exitCodes: [75] } },

@@ -17,7 +17,7 @@ import { CONFIG, type Paths, pathsOnMoto } from "./job-path.js";
 
 export interface MotoRun {
   paths: Paths;
-  /** The resource types that moto said it left out. */
+  /** These are the resource types that moto said it left out. */
   skipped: string[];
 }
 
@@ -76,7 +76,7 @@ async function deploy(folder: string): Promise<void> {
   await cdk("deploy", "--app", "cdk.out", "--method", "direct", "--require-approval", "never");
 }
 
-/** moto deploys machines to a backend that does not execute, so they are read from it and made in the one that does. */
+/** moto deploys state machines to a backend that cannot execute them, so they are copied to the one that can. */
 async function makeMachinesExecute(url: string): Promise<void> {
   const client = new SFNClient({});
   const { stateMachines = [] } = await client.send(new ListStateMachinesCommand({}));

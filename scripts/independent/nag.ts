@@ -6,7 +6,7 @@ import { passed } from "../checks.js";
 
 const wildcard = (resource: string): RegExp => new RegExp(`^IAM5\\[Resource::${resource}\\]$`);
 
-/** Each finding that stands, and why. A wildcard in an action is never among them. */
+/** These findings are accepted, each for the given reason. A wildcard in an action is never accepted. */
 const SUPPRESSIONS: [finding: RegExp, reason: string][] = [
   [
     /^L1$/,

@@ -4,7 +4,10 @@ import { ROOT, run } from "../checks.js";
 
 const FOLDER = join(ROOT, ".tools/independent");
 
-/** moto is pinned, since moto_server.py reaches into it. The last five are what its server imports and does not ask for. */
+/**
+ * moto is pinned, because moto_server.py uses its internals. Its server imports the last five without
+ * declaring them.
+ */
 const PACKAGES = [
   "moto=5.1.22",
   "cfn-lint=1.47.1",
@@ -15,7 +18,7 @@ const PACKAGES = [
   "setuptools",
 ];
 
-/** Installs them once, and returns their Python. */
+/** Installs the tools if they are missing, and returns the path of their Python. */
 export async function installTools(): Promise<string> {
   const finished = join(FOLDER, `installed ${PACKAGES.join(" ")}`);
   if (!existsSync(finished)) {

@@ -152,7 +152,7 @@ describe.skipIf(!CHROMIUM)("the console in Chromium", () => {
     await page.goto(`${origin}/jobs/${id}`);
     await page.getByText("1 running").waitFor();
     await press(page, "Cancel");
-    // The key that a hasty hand would press next goes back.
+    // Pressing Enter at once, as a hasty user would, closes the dialog without acting.
     await page.keyboard.press("Enter");
     await page.getByRole("dialog").waitFor({ state: "detached" });
     expect((await box.json("status", id)).json.state).toBe("running");

@@ -4,7 +4,7 @@ import { TaskMirror } from "../../lib/console/page/data/task-mirror.js";
 import type { JobReport, TaskReport } from "../../lib/model/report.js";
 import { aGroupReport, aJobReport, anAttemptReport, aTaskReport } from "../support/reports.js";
 
-/** Two groups of `each` tasks, whose pages are cut at `pageTasks`. */
+/** Fakes a job with two groups of `each` tasks, whose pages are cut at `pageTasks`. */
 function scheduler(each: number, pageTasks = 2000) {
   const groups = ["a", "b"].map((name) => aGroupReport({ name, tasks: each }));
   const tasks = groups.flatMap(({ name }) =>

@@ -3,12 +3,12 @@ import { expect } from "vitest";
 import type { Sandbox } from "../support/drover.js";
 
 export interface Cost {
-  /** On all threads. Unlike the time on the clock, it does not depend on what else the machine is doing. */
+  /** This is summed over all threads. Unlike wall-clock time, it does not depend on what else the machine is doing. */
   cpuSeconds: number;
   peakMiB: number;
 }
 
-/** `npm run limits` holds the time to its bound. `npm test` must pass on a slow machine too. */
+/** Only `npm run limits` applies the strict time limit, because the other suites must pass on a slow machine too. */
 export const IS_TIMED = Boolean(process.env.DROVER_TIMED);
 const QUICK: Cost = { cpuSeconds: 2, peakMiB: 256 };
 export const COST_OF_PARSING: Cost = { cpuSeconds: 5, peakMiB: 512 };

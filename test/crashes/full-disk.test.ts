@@ -22,7 +22,7 @@ it("a full disk stops the runtime with a clear error, and the job finishes once 
   const { blocks, bsize } = statfsSync(box.stateDir);
   expect(() => writeFileSync(filler, Buffer.alloc(blocks * bsize))).toThrow("ENOSPC");
   const stopped = await server.finished;
-  // What a stopping runtime removes must not count as room.
+  // The files that a stopping runtime removes must not leave any free space.
   expect(() => writeFileSync(filler, Buffer.alloc(blocks * bsize), { flag: "a" })).toThrow("ENOSPC");
   for (const { status, stderr } of [stopped, await box.drover("wait", id)]) {
     expect(stderr).toMatch(/The disk that holds \S+ is full.*free some space/);

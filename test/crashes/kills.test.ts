@@ -4,7 +4,7 @@ import { sandbox, until } from "../support/drover.js";
 import { Load, ONE_NODE } from "./load.js";
 import { agentsProcessOf } from "./processes.js";
 
-/** `npm run crashes` asks for more. */
+/** `npm run crashes` asks for more kills. */
 const KILLS = Number(process.env.DROVER_KILLS ?? 2);
 const TASKS = KILLS > 2 ? 40 : 12;
 

@@ -16,7 +16,7 @@ function loadJob(tasks: number) {
   return {
     groups: [
       {
-        // Alive at every crash, and slow to die, so that an attempt which starts too early finds them.
+        // These tasks are alive at every crash and slow to die, so that a retry which starts too early overlaps them.
         name: "hold",
         count: HOLDERS,
         command: `${MARK}
@@ -34,7 +34,7 @@ function loadJob(tasks: number) {
   };
 }
 
-/** Jobs to crash under, and the checks that must hold for them afterwards. */
+/** Submits the jobs that run during the crashes, and checks afterwards what must hold for them. */
 export class Load {
   private readonly accepted: { id: string; tasks: number }[] = [];
 
@@ -44,7 +44,7 @@ export class Load {
     box.env.CRASH_TEST_FOLDER = box.folder;
   }
 
-  /** Resolves in the thick of the work, once `after` of its short tasks have started. */
+  /** Submits a job, and resolves in the middle of the work, once `after` of its short tasks have started. */
   async start(client: DroverClient, tasks: number, after = 1) {
     const { id } = await client.submit(loadJob(tasks), { folder: this.box.folder });
     this.accepted.push({ id, tasks: HOLDERS + 2 * tasks });
@@ -52,7 +52,7 @@ export class Load {
     return id;
   }
 
-  /** The newest attempt of each long task. */
+  /** Returns the number of the newest attempt of each long task. */
   holders(id: string) {
     return Array.from({ length: HOLDERS }, (_, index) => Math.max(0, ...this.marks(id, "hold", index)));
   }

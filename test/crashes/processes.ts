@@ -14,13 +14,13 @@ function allProcesses() {
           { pid, parent, command, traces: [command, read("environ"), readlinkSync(`/proc/${pid}/cwd`)] },
         ];
       } catch {
-        // It has just ended, or is another user's.
+        // The process has just ended, or belongs to another user.
         return [];
       }
     });
 }
 
-/** The commands of the processes that run in a folder, or name it in their arguments or environment. */
+/** Returns the commands of the processes that run in a folder, or name it in their arguments or environment. */
 export function processesIn(folder: string) {
   return allProcesses()
     .filter(({ traces }) => traces.some((trace) => trace.includes(folder)))

@@ -4,7 +4,7 @@ import { Engine } from "../../lib/embedded/states/engine.js";
 import type { HistoryEvent, Outcome } from "../../lib/embedded/states/execution.js";
 import { executionArn, MACHINE, machineOf, task, tokenTask } from "./support.js";
 
-/** The engine in memory, on a clock that moves only when told to. */
+/** Runs the engine in memory, on a clock that moves only when it is told to. */
 function world(states: object, stored = new Map<string, string>()) {
   const source = JSON.stringify(machineOf(states));
   const events: HistoryEvent[] = [];
@@ -47,7 +47,7 @@ function world(states: object, stored = new Map<string, string>()) {
     calls,
     start: (input: unknown = {}) => engine.start(MACHINE, "a", JSON.stringify(input)),
     execution: () => engine.describe(executionArn("a")),
-    /** Fires the next timer, and says how long it took. */
+    /** Fires the next timer, and returns how long it had to wait. */
     tick() {
       const { at, callback } = timers.shift()!;
       const waited = at - now;

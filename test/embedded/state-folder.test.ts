@@ -24,7 +24,7 @@ async function serve(options: RuntimeOptions, limits = "") {
   return { ...clientsOf(JSON.parse(await nextLine())), kill, nextLine };
 }
 
-/** Every file's content, but for LevelDB's own diary, which it rotates before it tries its lock. */
+/** Returns every file's content, except for LevelDB's own info log, which it rotates before it tries its lock. */
 function snapshot(folder: string) {
   const files = readdirSync(folder, { recursive: true, encoding: "utf8" }).filter(
     (name) => statSync(join(folder, name)).isFile() && !name.startsWith("db/LOG"),

@@ -57,7 +57,7 @@ const note = (pk, sk, value = null) =>
 export interface StackParts {
   handlers?: Record<string, string>;
   states?: object;
-  /** Policy statements by handler. One that is not named may do anything. */
+  /** These policy statements are indexed by handler. A handler that is not named may do anything. */
   roles?: Record<string, object[]>;
   timeouts?: Record<string, number>;
   resources?: object;
@@ -159,7 +159,7 @@ export function clientsOf({ url, region, accessKeyId, secretAccessKey }: Connect
     ddb,
     sfn,
     lambda: new Lambda(config),
-    /** What handlers have stored with `note`, by sort key. */
+    /** Returns what handlers have stored with `note`, by sort key. */
     async notes(pk: string) {
       const query = {
         TableName: "Table",
@@ -192,7 +192,7 @@ interface Call {
   body?: string;
   service?: string;
   signingDate?: Date;
-  /** Changes made after signing. */
+  /** These changes are made after the request is signed. */
   tampered?: { headers?: Record<string, string>; body?: string };
 }
 

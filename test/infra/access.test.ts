@@ -18,7 +18,7 @@ function as(runtime: Runtime, userArn: string) {
   };
 }
 
-/** A node that runs nothing, and says what it is told to. */
+/** Joins a node that runs nothing, and reports whatever the test tells it to. */
 async function joined(runtime: Runtime, name: string) {
   const call = as(runtime, role("agents", name));
   const quiet = { boot: name, ended: [], logs: [] };

@@ -4,7 +4,7 @@ import { embedded, recorder } from "./support.js";
 
 const withCpus = (cpus: number) => ({ limits: { max: { cpus } } });
 
-/** Plays CloudFormation's part. The handler runs here, since the embedded runtime lets none open a socket. */
+/** Plays CloudFormation's part. The handler runs in this process, because an embedded function cannot open a socket. */
 async function deployment() {
   const { runtime, client } = await embedded();
   const { url, accessKeyId, secretAccessKey } = runtime.connection;

@@ -14,12 +14,12 @@ export function temporaryFolder() {
   return folder;
 }
 
-/** A fresh copy of the template that the build made. */
+/** Returns a fresh copy of the template that the build made. */
 export function builtTemplate() {
   return JSON.parse(readFileSync(new URL("../../dist/template.json", import.meta.url), "utf8"));
 }
 
-/** The embedded runtime with no nodes, closed when the test ends. */
+/** Starts the embedded runtime with no nodes, and closes it when the test ends. */
 export async function embedded(options: Partial<RuntimeOptions> = {}) {
   const stateDir = temporaryFolder();
   const runtime = await startRuntime({ stateDir, scheduleMs: false, ...options });
@@ -27,7 +27,7 @@ export async function embedded(options: Partial<RuntimeOptions> = {}) {
   return { runtime, stateDir, client: clientFor(runtime.connection) };
 }
 
-/** A loopback server that keeps the bodies it is sent. */
+/** Starts a loopback server that keeps the bodies that it is sent. */
 export async function recorder(reply: (body: string) => string = () => "") {
   const bodies: string[] = [];
   const server = createServer(async (request, response) => {

@@ -1,6 +1,6 @@
 import type { Sandbox } from "../support/drover.js";
 
-/** Runs in every thread of every process, before anything else. */
+/** Returns a script that runs in every thread of every process, before anything else. */
 function preload(shiftMs: number) {
   return `
     const os = require("node:os");

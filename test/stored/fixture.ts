@@ -11,9 +11,12 @@ export const FIXTURES = fileURLToPath(new URL("./fixtures", import.meta.url));
 export interface Recording {
   recordedAt: string;
   jobs: { finished: string; failed: string; unfinished: string; queued: string };
-  /** A job file whose plan shows what was learned. */
+  /** The plan of this job file shows what was learned. */
   nextJob: object;
-  /** What commands printed under `--json`. Those that need the executions are marked, as an export has none. */
+  /**
+   * Commands printed these answers under `--json`. Those that need executions are marked, because an export
+   * has none.
+   */
   answers: { command: string[]; needsExecutions?: boolean; json: object }[];
 }
 
@@ -34,7 +37,7 @@ export function readFixtures() {
     });
 }
 
-/** Every file of a folder, by its path there. */
+/** Returns every file of a folder, by its path there. */
 export function filesIn(folder: string) {
   const entries = readdirSync(folder, { recursive: true, withFileTypes: true }).filter((entry) =>
     entry.isFile(),
@@ -45,7 +48,7 @@ export function filesIn(folder: string) {
   );
 }
 
-/** All that a state folder holds, as text, with what is compressed written out. Opening it rewrites its files. */
+/** Returns all that a state folder holds, as text, with compressed data expanded. Opening it rewrites its files. */
 export async function everythingIn(stateDir: string) {
   const level = new ClassicLevel(join(stateDir, "db"));
   const entries = await level.iterator().all();

@@ -25,7 +25,7 @@ describe.each(readFixtures())("$name", ({ recordedAt, jobs, nextJob, answers, it
       disguise(box, Date.parse(recordedAt) + HOUR_MS);
       box.write("next.json", nextJob);
       for (const { command, needsExecutions, json } of answers) {
-        // A later version may say more, but nothing else.
+        // A later version may add fields, but may not change the recorded ones.
         if (hasExecutions || !needsExecutions)
           expect((await box.json(...command)).json, command.join(" ")).toMatchObject(json);
       }

@@ -63,7 +63,7 @@ async function runJobs(box: Sandbox): Promise<Recording["jobs"]> {
   box.write("pick.js", SELECTOR);
   box.write("drover.yaml", CONFIGURATION);
   const first = await box.serve();
-  // Through the API, since the command would send its folder along.
+  // The job is submitted through the API, because the command would send this machine's folder along.
   const { id: finished } = await first.client.submit(FINISHED);
   assert.equal((await first.client.wait(finished)).state, "succeeded");
   const { id: failed } = await first.client.submit(FAILED);
@@ -77,7 +77,7 @@ async function runJobs(box: Sandbox): Promise<Recording["jobs"]> {
     const tasks = await client.tasks({ job: unfinished, group: "first" });
     return tasks.every(({ state, attempts }, at) => state === "running" && attempts[at]?.startedAt);
   });
-  // It needs the whole node, so it is in the queue when the runtime dies.
+  // This job needs the whole node, so it is still in the queue when the runtime dies.
   const { id: queued } = await client.submit({
     name: "queued",
     groups: [{ name: "wide", command: "true", resources: { cpus: 4 } }],
@@ -86,7 +86,7 @@ async function runJobs(box: Sandbox): Promise<Recording["jobs"]> {
   const journal = box.read(".drover/nodes/n1/journal");
   await stop("SIGKILL");
   assert.equal(child.signalCode, "SIGKILL");
-  // As if the agent had died too, and the machine had been restarted since.
+  // This makes it look as if the agent had died too, and the machine had been restarted since.
   box.write(".drover/nodes/n1/journal", journal.replace(/(?<="machineBoot":")[^"]*/g, "earlier"));
   for (const name of ["drover.yaml", "pick.js"]) rmSync(join(box.folder, name));
   return { finished, failed, unfinished, queued };
@@ -114,7 +114,7 @@ async function ask(box: Sandbox, { finished, failed, unfinished }: Recording["jo
 const box = new Sandbox();
 try {
   disguise(box, Date.now());
-  // A cgroup's path would be in the journal.
+  // Sampling is used because a cgroup's path would end up in the journal.
   box.env.DROVER_MEMORY_CONTROL = "sampling";
   const jobs = await runJobs(box);
   const recordedAt = new Date().toISOString();

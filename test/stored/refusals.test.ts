@@ -25,7 +25,7 @@ function fileIn({ stateDir }: Sandbox, part: string) {
   return join(stateDir, "db", readdirSync(join(stateDir, "db")).find((name) => name.includes(part)) ?? part);
 }
 
-/** The fixture after one more write and an orderly close. */
+/** Returns the fixture after one more write and an orderly close. */
 async function closedFolder() {
   const box = sandbox();
   fixture.copyTo(box);

@@ -1,7 +1,7 @@
 import { DynamoDB, paginateScan } from "@aws-sdk/client-dynamodb";
 import { startRuntime } from "../../lib/embedded/runtime.js";
 
-/** An item as DynamoDB's exports have it, with binary values in base64. */
+/** This is an item as DynamoDB exports it, with binary values in base64. */
 export type Exported = Record<string, { S?: string; N?: string; B?: string }>;
 
 /** Opens a state folder's table. Nothing runs, and nothing expires. */

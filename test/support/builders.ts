@@ -8,7 +8,7 @@ export function aSize(overrides: Partial<Size> = {}): Size {
   return { cpus: 1, memoryMiB: 512, gpus: 0, diskMiB: 0, ...overrides };
 }
 
-/** `tasks` and `runs` follow each other, or the items, unless both are given. */
+/** `tasks` and `itemCount` are derived from each other, or from the items, unless both are given. */
 export function aGroup(overrides: Partial<GroupSpec> = {}): GroupSpec {
   const chunk = overrides.chunk ?? 1;
   const runs = overrides.itemCount ?? overrides.items?.length ?? (overrides.tasks ?? 1) * chunk;

@@ -18,7 +18,7 @@ export interface Finished {
 
 export interface Started {
   child: ChildProcess;
-  /** What it has printed so far. */
+  /** This holds what the process has printed so far. */
   output: { stdout: string; stderr: string };
   finished: Promise<Finished>;
   stop(signal?: NodeJS.Signals): Promise<Finished>;
@@ -33,7 +33,7 @@ export async function until<Value>(condition: () => Value | Promise<Value>, pati
   throw new Error(`Still not so after ${patienceMs} ms: ${condition}`);
 }
 
-/** A zombie counts as gone: it only waits for a parent that may never ask. */
+/** A zombie counts as dead, because it only waits for a parent that may never reap it. */
 export function isAlive(pid: number) {
   try {
     process.kill(pid, 0);
@@ -43,11 +43,14 @@ export function isAlive(pid: number) {
   }
 }
 
-/** A temporary folder in which the built CLI runs. Call `close` when done, or use `sandbox()` in a test. */
+/**
+ * A sandbox is a temporary folder in which the built CLI runs. Call `close` when done, or use `sandbox()` in
+ * a test.
+ */
 export class Sandbox {
   readonly folder = realpathSync(mkdtempSync(join(tmpdir(), "drover-test-")));
   readonly stateDir = join(this.folder, ".drover");
-  /** Added to the environment of every command. */
+  /** These variables are added to the environment of every command. */
   readonly env: Record<string, string | undefined> = {};
   /** Commands run this program. A test may change it between commands, to run another release. */
   program = DROVER;
@@ -141,7 +144,7 @@ export class Sandbox {
   }
 }
 
-/** A sandbox that is cleaned up when the running test ends, with `config` as its drover.yaml. */
+/** Returns a sandbox that is cleaned up when the running test ends, with `config` as its drover.yaml. */
 export function sandbox(config?: unknown) {
   const box = new Sandbox();
   onTestFinished(() => box.close());

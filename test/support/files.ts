@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { onTestFinished } from "vitest";
 import { InputError } from "../../lib/model/errors.js";
 
-/** Writes files into a folder that lasts for one test, and gives the path of the first. */
+/** Writes files into a folder that lasts for one test, and returns the path of the first. */
 export function saved(files: Record<string, string | Buffer>): string {
   const folder = mkdtempSync(join(tmpdir(), "drover-files-"));
   onTestFinished(() => rmSync(folder, { recursive: true }));
@@ -12,7 +12,7 @@ export function saved(files: Record<string, string | Buffer>): string {
   return join(folder, Object.keys(files)[0]!);
 }
 
-/** The message of the InputError that it throws, with files named without their folder. */
+/** Returns the message of the InputError that the action throws, with files named without their folder. */
 export async function refusalOf(action: () => unknown): Promise<string> {
   try {
     await action();
@@ -23,7 +23,7 @@ export async function refusalOf(action: () => unknown): Promise<string> {
   throw new Error("it was not refused");
 }
 
-/** The ways in which any text file gets saved. */
+/** People save text files in each of these forms. */
 export const SAVED_FORMS: [string, (text: string) => string | Buffer][] = [
   ["a byte-order mark", (text) => `\uFEFF${text}`],
   ["UTF-16 LE", (text) => Buffer.from(`\uFEFF${text}`, "utf16le")],

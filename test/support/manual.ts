@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 
-/** The paths of the README and of every page under `docs`. */
+/** These are the paths of the README and of every page under `docs`. */
 export const manualPages = [
   "README.md",
   ...readdirSync("docs", { recursive: true, encoding: "utf8" })

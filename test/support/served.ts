@@ -5,7 +5,7 @@ import type { DroverClient } from "../../lib/client/client.js";
 import type { TaskReport } from "../../lib/model/report.js";
 import { Sandbox, until } from "./drover.js";
 
-/** A command that really holds this much memory for a moment. */
+/** Returns a command that really holds this much memory for a moment. */
 export function allocating(mebibytes: number) {
   return [
     process.execPath,
@@ -20,7 +20,7 @@ export function node(name: string, cpus: number, more = {}) {
   return { name, cluster: "local", cpus, memory: "8 GB", ...more };
 }
 
-/** One `drover serve` for all the tests of a file or a suite, since starting one takes a second or two. */
+/** Shares one `drover serve` among all the tests of a file or a suite, because starting one takes a second or two. */
 export function served(
   config: unknown,
   { flags = [] as string[], prepare = (_box: Sandbox): unknown => undefined } = {},

@@ -17,6 +17,6 @@ Object.assign(process.env, {
   AWS_ENDPOINT_URL: "http://127.0.0.1:4566",
   CDK_DISABLE_CLI_TELEMETRY: "true",
   CDK_DISABLE_VERSION_CHECK: "true",
-  // Nor may one talk to the machine's own Docker daemon.
+  // No test may talk to the machine's own Docker daemon either.
   DROVER_CONTAINER_ENGINE: "podman",
 });

@@ -13,7 +13,7 @@ export function App(): VNode {
   const { pathname } = useLocation();
   const lost = useCell(loss);
   const main = useRef<HTMLElement>(null);
-  // The link that was followed has gone, so the keyboard goes on from the top of the new view.
+  // The link that was followed is gone, so the keyboard's focus moves to the top of the new view.
   useEffect(() => main.current?.focus({ preventScroll: true }), [pathname]);
   const atCapacity = pathname === "/capacity";
   return (

@@ -23,7 +23,7 @@ export function navigate(path: string): void {
   if (location.pathname !== before) scrollTo(0, 0);
 }
 
-/** Keeps a view's filters in its URL, without a step in the history for each. */
+/** Keeps a view's filters in its URL, without adding an entry to the history for each change. */
 export function setQuery(changes: Record<string, string | undefined>): void {
   const url = new URL(location.href);
   for (const [name, value] of Object.entries(changes)) {
@@ -44,7 +44,7 @@ export function useTitle(title: string): void {
   }, [title]);
 }
 
-/** A plain click on a link changes the view in place. Any other is left to the browser. */
+/** A plain click on a link changes the view in place. Any other kind of click is left to the browser. */
 export function followLinks(): void {
   addEventListener("popstate", () => current.set(location.href));
   addEventListener("click", (event) => {

@@ -10,7 +10,8 @@ function shown(children: ComponentChildren): ComponentChildren {
   return Array.isArray(children) ? children.map(shown) : children;
 }
 
-// Every element's text passes here, so no view can hide an escape or let one reverse the text around it.
+// Every element's text goes through here, so no view can hide a control character or let one reverse the text
+// around it.
 options.vnode = ({ type, props }) => {
   if (typeof type === "string") props.children = shown(props.children);
 };

@@ -23,7 +23,7 @@ export function placeOf({ cluster, node }: AttemptReport): string {
   return oneLine(node && node !== cluster ? `${cluster}/${node}` : cluster);
 }
 
-/** Its cause, or what it is doing while it has none. It is also the name of its colour. */
+/** Returns the attempt's cause, or its state while it has none. The result also names its colour. */
 export function toneOf({ cause, startedAt }: AttemptReport): string {
   return cause ?? (startedAt ? "running" : "starting");
 }

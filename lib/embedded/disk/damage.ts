@@ -1,17 +1,17 @@
-// LevelDB passes over what it cannot read, without a word, and then deletes it. So we look before it opens.
+// LevelDB silently skips what it cannot read, and then deletes it. So its files are checked before it opens them.
 import { closeSync, fsyncSync, openSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { hasCode } from "../errors.js";
 import { isTableIntact, readManifest, recordsOf } from "./level-files.js";
 
-/** Names the newest log and its length at the last orderly close. */
+/** This file names the newest log, and gives its length at the last orderly close. */
 const SEAL_FILE = "SEAL";
-/** Every table's size is checked, and this much of their content, the last changed first, so that opening is quick. */
+/** Every table's size is checked, but only this much of their content, newest first, so that opening is quick. */
 const CHECKED_TABLE_BYTES = 64 * 1024 * 1024;
 
 const fileName = (number: number, kind: string): string => `${String(number).padStart(6, "0")}.${kind}`;
 
-/** What is wrong with a database's files, if anything. It changes nothing, and needs no lock. */
+/** Returns what is wrong with a database's files, if anything. It changes nothing, and needs no lock. */
 export function findDamage(db: string): string | undefined {
   for (;;) {
     const before = outline(db);
@@ -21,7 +21,10 @@ export function findDamage(db: string): string | undefined {
   }
 }
 
-/** A crash may cut a log's last record short. After an orderly close, only damage can make the log shorter. */
+/**
+ * Records the newest log's length. A crash may cut a log's last record short, but after an orderly close only
+ * damage can make the log shorter.
+ */
 export function seal(db: string): void {
   try {
     const log = logsIn(db).at(-1) ?? "";
@@ -76,7 +79,7 @@ function inspectTables(db: string, sizes: Map<number, number>): string | undefin
   return undefined;
 }
 
-/** Changes whenever LevelDB changes which files count. */
+/** Returns a text that changes whenever LevelDB changes the set of files that it uses. */
 function outline(db: string): string {
   const names = readdirSync(db).filter((name) => !name.startsWith("LOG"));
   return names.map((name) => (name.startsWith("MANIFEST") ? `${name} ${sizeOf(db, name)}` : name)).join();

@@ -11,13 +11,13 @@ export interface Range {
 
 type Changes = Map<string, string | undefined>;
 
-// Changes that nobody is waiting for gather this long, so that many writes to one key cost one.
+// Changes that nobody is waiting for are gathered for this long, so that many writes to one key cost only one.
 const GATHER_MS = 20;
 
 /**
- * The one ordered log behind the table, the executions and the queue. A change is visible at once and is
- * committed with its neighbours, in order, so a crash leaves the state as it was at some earlier instant.
- * Whoever tells the world outside this process of a change awaits `committed` first.
+ * The table, the executions and the queue share this one ordered log. A change is visible at once, and is
+ * committed in order with its neighbours, so a crash leaves the state as it was at some earlier instant. Code
+ * must await `committed` before it reports a change to anything outside this process.
  */
 export class Database {
   /** Resolves when the disk has refused a read or a write. Nothing is committed after that. */
@@ -58,7 +58,10 @@ export class Database {
     this.change(key, undefined);
   }
 
-  /** The entries under a prefix, which is left off both the range's bounds and the keys that come back. */
+  /**
+   * Yields the entries under a prefix. The prefix is left off both the range's bounds and the keys that are
+   * yielded.
+   */
   async *entries(prefix: string, range: Range = {}): AsyncGenerator<[key: string, value: string]> {
     await this.committed();
     const { gt, gte = "", lt = "\u{10ffff}", lte, reverse, limit } = range;
@@ -89,7 +92,7 @@ export class Database {
   }
 
   async close(): Promise<void> {
-    // A failure has been reported through `failed`, and to each caller whose change it lost.
+    // Any failure has already been reported through `failed`, and to each caller whose change was lost.
     await this.committed().catch(() => {});
     await this.level.close();
   }
@@ -126,7 +129,7 @@ export class Database {
   }
 }
 
-/** A whole number as part of a key, so that keys sort as the numbers do. */
+/** Formats a whole number as part of a key, so that keys sort as the numbers do. */
 export function sortable(value: number): string {
   return String(value).padStart(14, "0");
 }

@@ -11,7 +11,7 @@ export type Summary = Pick<Execution, "name" | "status" | "startedAt" | "stopped
 
 export interface PageRequest {
   limit: number;
-  /** The cursor of the page before. */
+  /** This is the cursor that the previous page returned. */
   after?: string;
 }
 
@@ -23,14 +23,17 @@ export interface Page<T> {
 // A page of history also ends at this size, as the service's does, since an event can be 256 KB.
 const PAGE_BYTES = 1024 * 1024;
 
-// An ARN holds no space, so a space ends one safely.
+// An ARN never holds a space, so a space can safely mark its end in a key.
 const executionKey = (arn: string): string => `execution ${arn}`;
 const historyPrefix = (arn: string): string => `history ${arn} `;
 const listPrefix = (machineArn: string, status: Status | "ALL"): string => `list ${machineArn} ${status} `;
 const listKey = ({ machineArn, startedAt, name }: Execution, status: Status | "ALL"): string =>
   `${listPrefix(machineArn, status)}${sortable(startedAt)} ${name}`;
 
-/** Executions and their histories on disk, with a list for each status so that no listing reads another's. */
+/**
+ * Stores executions and their histories on disk. Each status has its own list, so a listing reads only what
+ * it needs.
+ */
 export class StoredExecutions implements ExecutionStore {
   constructor(private readonly database: Database) {}
 
@@ -52,7 +55,7 @@ export class StoredExecutions implements ExecutionStore {
     this.database.put(listKey(execution, "ALL"), summary);
   }
 
-  /** Newest first. */
+  /** Lists executions, newest first. */
   list(machineArn: string, status: Status | undefined, request: PageRequest): Promise<Page<Summary>> {
     return this.page(listPrefix(machineArn, status ?? "ALL"), true, request);
   }
@@ -61,7 +64,7 @@ export class StoredExecutions implements ExecutionStore {
     return this.page(historyPrefix(arn), reverse, request);
   }
 
-  /** Oldest first. */
+  /** Returns the ARNs of the running executions, oldest first. */
   async runningArns(machineArn: string): Promise<string[]> {
     const arns: string[] = [];
     for await (const [, value] of this.database.entries(listPrefix(machineArn, "RUNNING"))) {
@@ -70,7 +73,7 @@ export class StoredExecutions implements ExecutionStore {
     return arns;
   }
 
-  /** Removes the executions that closed before a time, pausing after each. */
+  /** Removes the executions that closed before a time, and yields after each one. */
   async *expire(machineArn: string, closedBefore: number): AsyncGenerator<void> {
     const range = { lt: sortable(closedBefore) };
     for await (const [, value] of this.database.entries(listPrefix(machineArn, "ALL"), range)) {

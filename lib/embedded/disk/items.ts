@@ -1,13 +1,13 @@
 import { type Database, type Range, sortable } from "./database.js";
 import { RecentRanges } from "./recent-ranges.js";
 
-/** An item in DynamoDB's wire format. */
+/** This is an item in DynamoDB's wire format. */
 export type Item = Record<string, { N?: string } | undefined>;
 
-// Expiry is noted by the hour, so that an item whose time to live keeps moving leaves few notes behind.
+// Expiry is indexed by the hour, so that an item whose time to live keeps moving leaves few stale entries behind.
 const HOUR_SECONDS = 3600;
 
-/** One table's items on disk, with notes of when they expire so that nothing need scan for them. */
+/** Stores one table's items on disk, with an index of when they expire so that nothing has to scan for them. */
 export class StoredItems {
   private readonly itemPrefix: string;
   private readonly expiryPrefix: string;
@@ -44,7 +44,7 @@ export class StoredItems {
     for await (const value of this.ranges.values(range)) yield JSON.parse(value);
   }
 
-  /** Removes the items that expired in an hour that is over, pausing after each. */
+  /** Removes the items that expired in an hour that is over, and yields after each one. */
   async *expire(now: number): AsyncGenerator<void> {
     const range = { lt: sortable(Math.floor(now / 1000 / HOUR_SECONDS)) };
     for await (const [note, key] of this.database.entries(this.expiryPrefix, range)) {

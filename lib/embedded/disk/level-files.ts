@@ -1,4 +1,4 @@
-// Readers for LevelDB's files, which go only as far as it takes to tell a damaged one.
+// These functions read LevelDB's files, but only as far as it takes to recognise a damaged one.
 import { uncompress } from "snappyjs";
 
 // A log is a series of blocks of fragments, each with a header: checksum (4 bytes), length (2) and type (1).
@@ -9,7 +9,10 @@ const FOOTER_BYTES = 48;
 const TABLE_MAGIC = 0xdb4775248b80fb57n;
 const SNAPPY = 1;
 
-/** The fields of each kind of entry in a manifest, by its tag: `n` is a number, and `b` is counted bytes. */
+/**
+ * This lists the fields of each kind of manifest entry, by its tag. `n` is a number, and `b` is bytes with a
+ * length.
+ */
 const ENTRY_FIELDS = ["", "b", "n", "n", "n", "nb", "nn", "nnnbb", "", "n"];
 const ENTRY = { log: 2, removedTable: 6, addedTable: 7 };
 
@@ -27,7 +30,10 @@ function checksum(file: Buffer, start: number, end: number): number {
   return (((crc >>> 15) | (crc << 17)) + 0xa282ead8) >>> 0;
 }
 
-/** Nothing if a record is damaged. The last may be cut short: a crash or a full disk leaves it so, unacknowledged. */
+/**
+ * Returns a log's records, or undefined if one is damaged. A last record that is cut short is not damage,
+ * because a crash or a full disk leaves an unacknowledged write like that.
+ */
 export function recordsOf(log: Buffer): Buffer[] | undefined {
   const records: Buffer[] = [];
   const fragments: Buffer[] = [];
@@ -52,7 +58,7 @@ export function recordsOf(log: Buffer): Buffer[] | undefined {
   return records;
 }
 
-/** The files that make up the database, by number: the oldest log that counts, and each table with its size. */
+/** Returns the numbers of the database's files: the oldest log that is in use, and each table with its size. */
 export function readManifest(manifest: Buffer): { log: number; tables: Map<number, number> } | undefined {
   const tables = new Map<number, number>();
   let log: number | undefined;
@@ -70,7 +76,7 @@ export function readManifest(manifest: Buffer): { log: number; tables: Map<numbe
   return log === undefined ? undefined : { log, tables };
 }
 
-/** A table's footer points to two indexes, and they to every other block. */
+/** A table's footer points to two indexes, and those point to every other block. */
 export function isTableIntact(table: Buffer): boolean {
   try {
     const footer = new Cursor(table.subarray(-FOOTER_BYTES));
@@ -108,7 +114,7 @@ class Cursor {
     return this.at >= this.bytes.length;
   }
 
-  /** Seven bits to a byte, the lowest first. */
+  /** Reads a varint, which has seven bits in each byte, with the lowest bits first. */
   number(): number {
     for (let value = 0, weight = 1; ; weight *= 128) {
       const byte = this.bytes.readUInt8(this.at++);

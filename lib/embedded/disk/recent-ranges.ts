@@ -38,7 +38,7 @@ export class RecentRanges {
     }
 
     const copy: Copy = { range, entries: new Map(), whole: false };
-    // dynalite says -1 for no limit.
+    // dynalite passes -1 to mean that there is no limit.
     if ((range.limit ?? -1) < 0) this.copies.set(name, copy);
     let characters = 0;
     try {

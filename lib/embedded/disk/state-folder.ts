@@ -21,20 +21,19 @@ import { Database } from "./database.js";
 const FORMAT = 1;
 const FORMAT_FILE = "format.json";
 
-// LevelDB's lock belongs to the process, and a second attempt from the same process would release it.
+// LevelDB's lock belongs to the process, and a second try from the same process would release it.
 const held = new Set<string>();
 
 export interface StateFolder {
   database: Database;
   secret: string;
-  /** Writes the connection file. */
+  /** The connection file tells other processes how to reach this runtime. */
   announce(content: object): void;
-  /** Removes the connection file. */
   withdraw(): void;
   close(): Promise<void>;
 }
 
-/** Locks and opens a state folder, making it if need be. One that cannot be used is left as it was. */
+/** Locks and opens a state folder, and creates it if necessary. A folder that cannot be used is left as it was. */
 export async function openStateFolder(folder: string): Promise<StateFolder> {
   const explained = <T>(action: () => T): T => {
     try {
@@ -57,7 +56,7 @@ export async function openStateFolder(folder: string): Promise<StateFolder> {
     const announce = (content: object): void =>
       explained(() => writePrivately(join(folder, CONNECTION_FILE), JSON.stringify(content)));
     const sealAndClose = async (): Promise<void> => {
-      // A failure has been reported through `failed`.
+      // Any failure has already been reported through `failed`.
       await database.committed().then(
         () => seal(join(folder, "db")),
         () => {},
@@ -71,7 +70,7 @@ export async function openStateFolder(folder: string): Promise<StateFolder> {
   }
 }
 
-/** Everything that can be checked before the lock is taken, since opening LevelDB rewrites its files. */
+/** Checks all that it can before the lock is taken, because opening LevelDB rewrites its files. */
 function inspect(folder: string): { realPath: string; isNew: boolean } {
   if (statSync(folder, { throwIfNoEntry: false })?.isDirectory() === false)
     throw new StateFolderError(
@@ -80,12 +79,12 @@ function inspect(folder: string): { realPath: string; isNew: boolean } {
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const realPath = realpathSync(folder);
   if (held.has(realPath)) throw new StateFolderBusy(folder);
-  // A folder that holds other things is not ours to close off. What we put in it is private anyway.
+  // A folder that already holds other things keeps its permissions. What Drover puts in it is private anyway.
   if (readdirSync(folder).length === 0) chmodSync(folder, 0o700);
 
   const db = join(folder, "db");
   const files = existsSync(db) ? readdirSync(db) : [];
-  // Looked for before the format is, because a new folder gets its format before any data.
+  // The data is looked for before the format file, because a new folder gets its format file before any data.
   const hasData = files.some(
     (name) => /\.(log|ldb)$/.test(name) && statSync(join(db, name), { throwIfNoEntry: false })?.size,
   );
@@ -122,7 +121,7 @@ function ensureSecret(folder: string): string {
   return secret;
 }
 
-/** Whole or not at all, and for the owner's eyes only. */
+/** Writes a file atomically, so that only its owner can read it. */
 function writePrivately(path: string, content: string): void {
   writeFileSync(`${path}.new`, content, { mode: 0o600, flush: true });
   renameSync(`${path}.new`, path);

@@ -7,7 +7,7 @@ import { ALGORITHM, type Credentials, MUST_BE_SIGNED, signatureOf, signingKey } 
 export interface Caller {
   arn: string;
   credentials: Credentials;
-  /** The holder of the state folder's secret has none, and may do anything. */
+  /** The holder of the state folder's secret has no role, and may do anything. */
   role?: Role;
 }
 
@@ -25,7 +25,7 @@ const AUTHORIZATION = new RegExp(
 const MAX_SKEW_MS = 15 * 60_000;
 const MAX_CACHED_KEYS = 256;
 
-/** Says who sent a request, by its signature. */
+/** Identifies the sender of a request by its signature. */
 export class Guard {
   private readonly callers: Map<string, Caller>;
   private readonly keys = new Map<string, Buffer>();
@@ -34,7 +34,7 @@ export class Guard {
     this.callers = new Map(callers.map((caller) => [caller.credentials.accessKeyId, caller]));
   }
 
-  /** What can be checked from the headers alone, so that a stranger's body need not be read. */
+  /** Checks what it can from the headers alone, so that the body of a stranger's request need not be read. */
   screen(headers: Request["headers"]): Claim {
     if (headers.authorization === undefined) {
       const remedy = "`drover env` prints the credentials for this runtime.";
@@ -69,7 +69,7 @@ export class Guard {
     return { caller, scope, service, signedHeaders, signature };
   }
 
-  /** The caller, and the service that the request was signed for. */
+  /** Returns the caller, and the service for which the request was signed. */
   verify(request: Request): { caller: Caller; service: string } {
     const { caller, scope, service, signedHeaders, signature } = this.screen(request.headers);
     const expected = signatureOf(request, signedHeaders, scope, this.keyFor(caller.credentials, scope));
@@ -101,7 +101,7 @@ export function authorize(
   throw new ServiceError(
     "AccessDeniedException",
     `User: ${arn} is not authorized to perform: ${action} on resource: ${resource} because no identity-based policy allows the ${action} action`,
-    // The REST services say 403, and the JSON ones 400.
+    // The REST services answer 403, and the JSON services answer 400.
     /^(lambda|batch|execute-api):/.test(action) ? 403 : 400,
   );
 }

@@ -1,10 +1,10 @@
 import { randomUUID } from "node:crypto";
 import { messageOf, ServiceError } from "../errors.js";
 
-/** A whole request, from the socket or from a handler's SDK. Header names are in lower case. */
+/** This is a whole request, from the socket or from a handler's SDK. Header names are in lower case. */
 export interface Request {
   method: string;
-  /** As sent, still percent-encoded. */
+  /** The path is as it was sent, so it is still percent-encoded. */
   path: string;
   query: [name: string, value: string][];
   headers: Record<string, string>;
@@ -26,12 +26,12 @@ export function jsonOf(request: Request): Record<string, unknown> {
     const value = JSON.parse(textOf(request) || "{}");
     if (typeof value === "object" && value !== null && !Array.isArray(value)) return value;
   } catch {
-    // Refused below, like JSON that is not an object.
+    // The body is refused below, as is JSON that is not an object.
   }
   throw new ServiceError("SerializationException", "The request's body is not a JSON object.");
 }
 
-/** The operation that a call in one of AWS's JSON protocols names. */
+/** Returns the operation that a call names, in one of AWS's JSON protocols. */
 export function operationOf({ headers }: Request): string {
   return headers["x-amz-target"]?.split(".").at(-1) ?? "";
 }

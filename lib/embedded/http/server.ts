@@ -6,7 +6,7 @@ import { hasCode, ServiceError } from "../errors.js";
 import type { Guard } from "./guard.js";
 import { errorResponse, type Request, type Response } from "./messages.js";
 
-/** The most that any service takes: DynamoDB's limit. Each has its own below this. */
+/** This is DynamoDB's limit, which is the highest. The other services apply lower limits of their own. */
 const MAX_BODY_BYTES = 16 * 1024 * 1024;
 
 export interface Server {
@@ -14,13 +14,16 @@ export interface Server {
   close(): Promise<void>;
 }
 
-/** Listens on loopback, and hands on whole requests that no web page could have sent. */
+/**
+ * Listens on loopback, refuses any request that a web page could have sent, and passes on the rest once they
+ * are whole.
+ */
 export async function listen(
   port: number,
   guard: Guard,
   handle: (request: Request) => Promise<Response>,
 ): Promise<Server> {
-  // Longer than any client's idle time, so that none sends on a connection that is just being closed.
+  // The timeout is longer than any client's idle time, so that none sends on a connection that is just being closed.
   const server = createServer({ keepAliveTimeout: 120_000, noDelay: true }, async (incoming, outgoing) => {
     try {
       const { status, headers, body } = await read(incoming, guard).then(handle).catch(errorResponse);
@@ -60,7 +63,7 @@ async function read(incoming: IncomingMessage, guard: Guard): Promise<Request> {
   return { method: incoming.method ?? "GET", path, query, headers, body: await readBody(incoming) };
 }
 
-/** A page in a browser can reach loopback, but only under its own Origin or through a name of its own. */
+/** A web page can reach loopback, but its request then has the page's own Origin or a foreign Host. */
 function checkAddressing({ host = "", origin }: Request["headers"], port: number | undefined): void {
   const own = ["127.0.0.1", "localhost"].map((name) => (port === 80 ? name : `${name}:${port}`));
   if (!own.includes(host)) throw new ServiceError("ForbiddenException", `The Host must be ${own[0]}.`, 403);

@@ -2,7 +2,7 @@ import { createHmac, hash } from "node:crypto";
 import type { Request } from "./messages.js";
 
 export const ALGORITHM = "AWS4-HMAC-SHA256";
-/** The headers that a signature must cover, where a request has them. */
+/** A signature must cover each of these headers that the request has. */
 export const MUST_BE_SIGNED = ["host", "x-amz-date", "x-amz-target"];
 
 export interface Credentials {
@@ -17,7 +17,7 @@ export function signingKey(secret: string, scope: string): Buffer {
     .reduce((key, part) => createHmac("sha256", key).update(part).digest(), Buffer.from(`AWS4${secret}`));
 }
 
-/** A request's Signature Version 4. */
+/** Computes a request's Signature Version 4. */
 export function signatureOf(request: Request, signedHeaders: string[], scope: string, key: Buffer): string {
   const canonical = [
     request.method,
@@ -49,7 +49,7 @@ function canonicalPath(path: string): string {
 }
 
 function canonicalQuery(query: Request["query"]): string {
-  // Joined by a space to sort, since a space is below every encoded character and `=` is not.
+  // The pairs are joined by a space for sorting, because a space sorts below every encoded character and `=` does not.
   const pairs = query.map(([name, value]) => `${encode(name)} ${encode(value)}`);
   return pairs.sort().join("&").replaceAll(" ", "=");
 }

@@ -6,12 +6,15 @@ import { Sandbox, type SandboxHost } from "./sandbox.js";
 
 export interface FunctionUsage {
   invocations: number;
-  /** Summed wall-clock time, each invocation rounded up to a millisecond as it is billed. */
+  /** This is the total wall-clock time. Each invocation is rounded up to a millisecond, as it is billed. */
   durationMs: number;
   memoryMiB: number;
 }
 
-/** Lambda's synchronous side: the account's concurrency over one sandbox. Emits `finished` when a place is freed. */
+/**
+ * Runs Lambda's synchronous invocations in one sandbox, within the account's concurrency. It emits `finished`
+ * when an invocation ends.
+ */
 export class Functions extends EventEmitter<{ finished: [] }> {
   readonly usage: Record<string, FunctionUsage> = {};
   running = 0;
@@ -32,7 +35,7 @@ export class Functions extends EventEmitter<{ finished: [] }> {
     return this.running < this.concurrency;
   }
 
-  /** By name or ARN, as Lambda takes them, or by logical id or handler. */
+  /** Finds a function by its name or ARN, as Lambda does, or by its logical id or handler. */
   find(reference: string): StackFunction {
     const wanted = reference.replace(/:\$LATEST$/, "");
     const found = this.functions.find(({ arn, name, logicalId, handlerName }) =>
@@ -42,7 +45,7 @@ export class Functions extends EventEmitter<{ finished: [] }> {
     return found;
   }
 
-  /** Rejects only if the function was not run. An error of its own is in the result. */
+  /** Rejects only if the function was not run. An error that the function throws is returned in the result. */
   async invoke(target: StackFunction, payload: string): Promise<Result> {
     checkSize(payload, MAX_PAYLOAD_BYTES);
     if (this.closed) throw new ServiceError("ServiceException", "The runtime is closing.", 503);

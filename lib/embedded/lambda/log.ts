@@ -3,7 +3,7 @@ import { appendFileSync, renameSync, statSync } from "node:fs";
 const MAX_FILE_BYTES = 8 * 1024 * 1024;
 const GATHER_MS = 200;
 
-/** What the functions print, kept in a file and in one older file beside it. */
+/** Keeps what the functions print in a file, with one older file beside it. */
 export class FunctionLog {
   bytes = 0;
   private pending = "";

@@ -2,10 +2,10 @@ import type { Request, Response } from "../http/messages.js";
 import type { Credentials } from "../http/signature.js";
 import type { StackFunction } from "../template/stack.js";
 
-/** What the worker is told of each function when it starts. */
+/** The worker is given this for each function when it starts. */
 export type HostedFunction = Omit<StackFunction, "role"> & { credentials: Credentials };
 
-/** An invocation's end: JSON text, which describes the error if there was one. */
+/** An invocation ends with JSON text, which describes the error if there was one. */
 export interface Result {
   payload: string;
   errorType?: string;
@@ -27,7 +27,10 @@ export function failure(errorType: string, errorMessage: string, trace?: string[
   return { errorType, payload: JSON.stringify({ errorType, errorMessage, trace }) };
 }
 
-/** Sends together what one turn of the event loop has to say, since waking the other thread costs more than a message. */
+/**
+ * Sends the messages of one event loop iteration together, because waking the other thread costs more than a
+ * message.
+ */
 export function inBatches<Message>(post: (messages: Message[]) => void): (message: Message) => void {
   const batch: Message[] = [];
   return (message) => {

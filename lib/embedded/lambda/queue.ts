@@ -12,7 +12,7 @@ interface Entry {
   payload: string;
 }
 
-/** Lambda's asynchronous side. An event stays on disk until its function has finished with it. */
+/** Runs Lambda's asynchronous invocations. An event stays on disk until its function has finished with it. */
 export class InvocationQueue {
   private readonly ready: { key: string; failures: number }[] = [];
   private lastNumber = 0;
@@ -26,7 +26,7 @@ export class InvocationQueue {
     functions.on("finished", () => this.drain());
   }
 
-  /** Finds what earlier runtimes left. Comes before anything is added. */
+  /** Loads the events that earlier runtimes left. It must be called before any event is added. */
   async load(): Promise<void> {
     for await (const [number] of this.database.entries(PREFIX)) {
       this.ready.push({ key: PREFIX + number, failures: 0 });

@@ -14,12 +14,12 @@ import {
 export interface SandboxHost {
   workerFile: string;
   functions: HostedFunction[];
-  /** Answers a handler's call to AWS. Never rejects. */
+  /** Answers a handler's call to AWS. It never rejects. */
   serve(request: Request): Promise<Response>;
   log(text: string): void;
 }
 
-/** All that a handler sees of the environment, besides its own variables. */
+/** A handler sees only these variables, besides its own. */
 const ENVIRONMENT = {
   AWS_EC2_METADATA_DISABLED: "true",
   AWS_CONFIG_FILE: devNull,
@@ -27,12 +27,12 @@ const ENVIRONMENT = {
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
 };
 
-/** How long the other invocations on a thread have to finish once one has timed out. */
+/** Once an invocation has timed out, the others on its thread have this long to finish. */
 const GRACE_MS = 2000;
 
-/** One worker thread. Only its end can stop a handler, so a timeout retires it. */
+/** Runs handlers in one worker thread. A handler can be stopped only by ending the thread, so a timeout retires it. */
 export class Sandbox {
-  /** Whether new invocations must go to another. */
+  /** It is true once new invocations must go to another sandbox. */
   retired = false;
   readonly exited: Promise<void>;
   private readonly worker: Worker;

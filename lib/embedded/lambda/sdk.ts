@@ -10,13 +10,13 @@ type ClientClass = new (
   middlewareStack: { remove(name: string): boolean };
 };
 
-/** How one function reaches the runtime. */
+/** A function reaches the runtime through its link. */
 export interface Link {
   credentials: Credentials;
   send(request: Request): Promise<Response>;
 }
 
-/** The SDK's packages by name, each loaded when it is first called for. */
+/** This holds the SDK's packages by name. Each is loaded when it is first needed. */
 export type Packages = Record<string, (() => Module) | undefined>;
 
 interface SdkRequest extends Omit<Request, "query" | "body"> {
@@ -27,7 +27,7 @@ interface SdkRequest extends Omit<Request, "query" | "body"> {
 // These add headers that only AWS reads, or feed a logger that is not set.
 const UNUSED_MIDDLEWARE = ["getUserAgentMiddleware", "recursionDetectionMiddleware", "loggerMiddleware"];
 
-/** Settings that keep a client inside the runtime, whatever its handler asks for. */
+/** Returns settings that keep a client inside the runtime, whatever its handler asks for. */
 function clientSettings({ credentials, send }: Link, service: () => string): object {
   const signatureHeaders = signerFor(credentials, REGION);
   const sign = async (request: SdkRequest): Promise<SdkRequest> => {
@@ -40,7 +40,7 @@ function clientSettings({ credentials, send }: Link, service: () => string): obj
   };
   return {
     region: REGION,
-    // Only a name to sign: requests go to the runtime's thread as messages, and never over a socket.
+    // This address is only signed. Requests go to the runtime's thread as messages, and never over a socket.
     endpoint: "http://127.0.0.1",
     credentials: { ...credentials },
     signer: { sign },
@@ -58,12 +58,12 @@ function plainRequest({ method, path, query = {}, headers, body = "" }: SdkReque
       [values].flat().map((value): [string, string] => [name, value ?? ""]),
     ),
     headers: lowerCased,
-    // Every call that is served here is JSON. As bytes it would take its whole pool to the other thread.
+    // Every call that is served here is JSON. Sent as a Buffer, the body would copy Node's whole buffer pool with it.
     body: textOf({ body }),
   };
 }
 
-/** One function's view of a package: the shared code, with clients that always take the runtime's settings. */
+/** Returns one function's view of a package. The code is shared, but its clients always take the runtime's settings. */
 export function presetPackage(load: () => Module, link: Link): Module {
   let preset: Module | undefined;
   const loaded = (): Module => {

@@ -1,4 +1,4 @@
-// The entry point of the thread that hosts every function's bundle, so that all share one warm SDK.
+// This is the entry point of the thread that hosts every function's bundle, so that all of them share one warm SDK.
 import { randomUUID } from "node:crypto";
 import { createRequire } from "node:module";
 import { Socket } from "node:net";
@@ -73,7 +73,7 @@ async function warm(): Promise<void> {
     try {
       handlerOf(hosted);
     } catch {
-      // Its first invocation will report this.
+      // The function's first invocation will report this error.
     }
   }
 }

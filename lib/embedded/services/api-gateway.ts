@@ -19,7 +19,7 @@ const proxyResultSchema = z.object({
   isBase64Encoded: z.boolean().optional(),
 });
 
-/** The REST API: each request becomes a proxy event for its route's function. */
+/** Serves the REST API, by turning each request into a proxy event for its route's function. */
 export class ApiGateway {
   requests = 0;
 
@@ -35,7 +35,7 @@ export class ApiGateway {
       ({ method, pattern }) => [request.method, "ANY"].includes(method) && pattern.test(path),
     );
     if (stage !== STAGE || !route) {
-      // API Gateway's own answer to a route that it does not have.
+      // This is what API Gateway itself answers for a route that it does not have.
       throw new ServiceError(
         "MissingAuthenticationTokenException",
         `There is no route for ${request.method} ${request.path}.`,

@@ -1,5 +1,5 @@
-// dynalite's server accepts any caller and crashes on a disk error, so its actions are called directly,
-// over our own storage. This file is all that knows its insides, and its version is pinned.
+// dynalite's server accepts any caller and crashes on a disk error, so its actions are called directly, over
+// Drover's own storage. Only this file knows dynalite's internals, and its version is pinned.
 import { createRequire } from "node:module";
 import { Readable } from "node:stream";
 import type { Range } from "../disk/database.js";
@@ -30,7 +30,7 @@ export function itemSize(item: Item): number {
   return (load("dynalite/db") as { itemSize(item: Item): number }).itemSize(item);
 }
 
-/** Runs one operation. `onItem` hears of each key that it reads or writes, with the item there. */
+/** Runs one operation. `onItem` is called for each key that it reads or writes, with the item at that key. */
 export async function runAction(
   operation: string,
   input: Json,

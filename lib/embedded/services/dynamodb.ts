@@ -15,7 +15,7 @@ const READ_UNIT_BYTES = 4096;
 
 type Json = Record<string, unknown>;
 
-/** What DynamoDB would bill for one operation. */
+/** This is what DynamoDB would bill for one operation. */
 export interface TableCharge {
   operation: string;
   input: Json;
@@ -23,7 +23,7 @@ export interface TableCharge {
   write: number;
 }
 
-/** The template's tables. They are not created or deleted through the API, as the stack owns them. */
+/** Serves the template's tables. They cannot be created or deleted through the API, because the stack owns them. */
 export class DynamoDb {
   readonly operations: Record<string, number> = {};
   readonly units = { read: 0, write: 0 };

@@ -1,6 +1,6 @@
 import type { HistoryEvent } from "../states/execution.js";
 
-/** An event as GetExecutionHistory gives it. */
+/** Returns an event in the form that GetExecutionHistory gives. */
 export function wireEvent({ id, time, type, details }: HistoryEvent, includeData: boolean): object {
   const { input, output, ...rest } = details;
   const data = includeData && {

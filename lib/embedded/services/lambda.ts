@@ -7,7 +7,7 @@ import type { InvocationQueue } from "../lambda/queue.js";
 import type { Outcome } from "../states/execution.js";
 import type { Role } from "../template/roles.js";
 
-/** Lambda's Invoke, in its own wire format. */
+/** Serves Lambda's Invoke, in its own wire format. */
 export function lambda(
   functions: Functions,
   queue: InvocationQueue,
@@ -40,7 +40,7 @@ export function lambda(
   };
 }
 
-/** An invocation as a state machine makes it: under its own role, and with errors named as Retry sees them. */
+/** Invokes a function as a state machine does: under the machine's role, and with errors named as Retry sees them. */
 export async function invokeAsTask(
   functions: Functions,
   role: Role,

@@ -2,7 +2,7 @@ import { arnOf } from "../account.js";
 
 type Input = Record<string, unknown>;
 
-/** The ARN of a resource that a call may give by name. */
+/** Returns the ARN of a resource that a call may give by name. */
 function named(service: string, kind: string, value: unknown): string {
   return String(value).startsWith("arn:") ? String(value) : arnOf(service, `${kind}/${value}`);
 }
@@ -15,7 +15,7 @@ const logStream = ({ logGroupName, logStreamName = "" }: Input): string[] => [
   arnOf("logs", `log-group:${logGroupName}:log-stream:${logStreamName}`),
 ];
 
-/** The resources that IAM judges each call by. A call that is not listed needs `*`. */
+/** IAM judges each call by these resources. A call that is not listed needs `*`. */
 const RESOURCES = new Map<string, (input: Input) => string[]>([
   ["ecs:runtask", ({ taskDefinition }) => [withRevision(named("ecs", "task-definition", taskDefinition))]],
   ["ecs:registertaskdefinition", ({ family }) => [named("ecs", "task-definition", `${family}:*`)]],
@@ -50,7 +50,10 @@ const RESOURCES = new Map<string, (input: Input) => string[]>([
   ["logs:putlogevents", logStream],
 ]);
 
-/** What a call to ECS, Batch, EventBridge or CloudWatch Logs needs, the right to pass each role in it included. */
+/**
+ * Returns the permissions that a call to ECS, Batch, EventBridge or CloudWatch Logs needs, including
+ * `iam:PassRole` for each role that it names.
+ */
 export function permissionsFor(action: string, input: Input): [action: string, resource: string][] {
   const resources = RESOURCES.get(action.toLowerCase())?.(input) ?? ["*"];
   const roles = [input, input.overrides, input.containerProperties]

@@ -6,7 +6,7 @@ import { authorize, type Caller } from "../http/guard.js";
 import { jsonOf, jsonResponse, operationOf, type Request, type Response } from "../http/messages.js";
 import { permissionsFor } from "./permissions.js";
 
-/** The services that the runtime does not have. A call that its role allows goes to a stand-in, or is refused. */
+/** Handles the services that the runtime lacks. A call that its role allows goes to a stand-in, if there is one. */
 export class StandIns {
   private readonly urls: Map<string, URL>;
 
@@ -20,7 +20,7 @@ export class StandIns {
   }
 
   async handle(service: string, request: Request, caller: Caller): Promise<Response> {
-    // Batch names its operations in the path, in lower case, which is all the same to IAM.
+    // Batch names its operations in the path, in lower case. IAM ignores the case.
     const operation = operationOf(request) || (request.path.split("/")[2] ?? "");
     const input = jsonOf(request);
     for (const [action, resource] of permissionsFor(`${service}:${operation}`, input))

@@ -19,7 +19,7 @@ const paging = { maxResults: z.int().min(0).max(1000).optional(), nextToken: z.s
 
 type Operation = (input: unknown, permit: (resource: string) => void) => object | Promise<object>;
 
-/** Step Functions' API, in its own wire format. */
+/** Serves the Step Functions API, in its own wire format. */
 export function stepFunctions(
   engine: Engine,
   executions: StoredExecutions,
@@ -156,7 +156,7 @@ function operation<Input extends object>(
   };
 }
 
-/** What IAM judges a call by. A token stands for its machine. */
+/** Returns the resource by which IAM judges a call. A task token stands for its state machine. */
 function resourceOf(input: { stateMachineArn?: string; executionArn?: string; taskToken?: string }): string {
   if (input.taskToken === undefined) return input.stateMachineArn ?? input.executionArn ?? "*";
   return machineArnOf(readToken(input.taskToken).executionArn);

@@ -79,7 +79,7 @@ export interface Machine {
   arn: string;
   name: string;
   roleArn: string;
-  /** The definition as it was deployed. */
+  /** This is the text of the definition, as it was deployed. */
   source: string;
   definition: Definition;
 }

@@ -13,32 +13,32 @@ import { Turn } from "./turn.js";
 
 export interface Clock {
   now(): number;
-  /** Calls back after about that long. Early is harmless. */
+  /** Calls back after about that long. A callback that comes early is harmless. */
   after(ms: number, callback: () => void): void;
 }
 
-/** All that the engine knows of the world, so that it runs as well in memory on a virtual clock. */
+/** The engine reaches the world only through its host, so that it can also run in memory on a virtual clock. */
 export interface EngineHost {
   machines: Machine[];
   store: ExecutionStore;
   clock: Clock;
   random(): number;
-  /** Runs a function with a JSON payload. Its failure is an outcome, never a rejection. */
+  /** Runs a function with a JSON payload. If the function fails, the failure is returned and never thrown. */
   invoke(functionName: string, payload: string, machine: Machine): Promise<Outcome>;
-  /** Told of a fault that no caller is waiting to hear, such as a store that cannot be read. */
+  /** Receives a fault that no caller is waiting for, such as a store that cannot be read. */
   onError(error: unknown): void;
 }
 
 const NAME = /^[^\s\p{Cc}<>{}[\]?*"#%\\^|~`$&,;:/]{1,80}$/u;
 
-/** Standard Step Functions. It accepts calls from the start, and advances executions once it is resumed. */
+/** Runs Standard Step Functions workflows. It accepts calls at once, but advances executions only after `resume`. */
 export class Engine {
   transitions = 0;
   private active = false;
 
   constructor(private readonly host: EngineHost) {}
 
-  /** Takes up the executions that are running in the store. An invocation that was in flight is made again. */
+  /** Continues the stored executions that are running. An invocation that was in flight is made again. */
   resume(runningArns: Iterable<string>): void {
     this.active = true;
     for (const arn of runningArns) this.play(this.describe(arn));
@@ -92,17 +92,17 @@ export class Engine {
     return execution;
   }
 
-  /** SendTaskSuccess and SendTaskFailure. */
+  /** Implements SendTaskSuccess and SendTaskFailure. */
   answer(token: string, answer: Outcome): void {
     if ("output" in answer) checkData(answer.output, "output", "InvalidOutput");
     const { execution, phase } = this.openTask(token);
     phase.answer = answer;
-    // An answer that overtakes its function's return waits for it.
+    // An answer that arrives before its function has returned is kept until the function returns.
     if (execution.position?.phase.kind === "invoking") this.host.store.save(execution, []);
     else this.play(execution);
   }
 
-  /** No state has a heartbeat deadline, so this only says whether the token is open. */
+  /** No state has a heartbeat deadline, so this only checks that the token is open. */
   heartbeat(token: string): void {
     this.openTask(token);
   }
@@ -133,7 +133,7 @@ export class Engine {
     const proceed = (returned?: Outcome): void => {
       try {
         const execution = this.active ? store.get(arn) : undefined;
-        // Any new event means that it has moved on without this turn: it was stopped.
+        // If there is a new event, the execution was stopped in the meantime.
         if (execution?.eventCount === eventCount) this.play(execution, (turn) => turn.advance(returned));
       } catch (error) {
         this.host.onError(error);
@@ -156,7 +156,7 @@ function checkData(data: string, member: string, invalid: string): void {
     );
   }
   try {
-    // Printed again to refuse here, where a caller hears of it, what is nested too deeply to print.
+    // Data can be nested too deeply to print. Printing it here refuses it while there is still a caller to tell.
     JSON.stringify(JSON.parse(data));
   } catch {
     throw new ServiceError(invalid, `The ${member} is not valid JSON, or is nested too deeply.`);

@@ -16,23 +16,26 @@ export interface Failure {
   cause?: string;
 }
 
-/** How an invocation or a task token ended. An output is JSON text. */
+/** An invocation or a task token ends with this result. An output is JSON text. */
 export type Outcome = { output: string } | Failure;
 
-/** What an execution is doing within its current state. */
+/**
+ * The phase says what an execution is doing within its current state. Its kinds are stored, so they cannot be
+ * renamed.
+ */
 export type Phase =
   | { kind: "arriving" }
-  /** In a Wait state, or before a retry. */
+  /** An execution sleeps in a Wait state, and before a retry. */
   | { kind: "sleeping"; until: number }
   | { kind: "invoking"; functionName: string; payload: string; nonce?: string; answer?: Outcome }
   | { kind: "waiting"; nonce: string; answer?: Outcome };
 
 export interface Position {
   state: string;
-  /** The state's input, as JSON text. */
+  /** This is the state's input, as JSON text. */
   input: string;
   enteredAt: number;
-  /** The retries made so far, for each of the state's retriers. */
+  /** This counts the retries made so far, for each of the state's retriers. */
   retries: number[];
   phase: Phase;
 }
@@ -47,7 +50,7 @@ export interface Execution extends Failure {
   stoppedAt?: number;
   output?: string;
   eventCount: number;
-  /** Present for as long as it runs. */
+  /** An execution has a position only while it is running. */
   position?: Position;
 }
 
@@ -58,7 +61,7 @@ export interface HistoryEvent {
   details: Record<string, unknown>;
 }
 
-/** Where executions live. The engine keeps none in memory, and saves each change with its events as one. */
+/** The engine keeps no execution in memory. It saves each change to this store together with its events. */
 export interface ExecutionStore {
   get(arn: string): Execution | undefined;
   save(execution: Execution, newEvents: HistoryEvent[]): void;

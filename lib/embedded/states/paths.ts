@@ -1,4 +1,4 @@
-/** An error that ends an execution, whatever its Retry and Catch say. */
+/** This error ends an execution, whatever its Retry and Catch say. */
 export class FatalError extends Error {
   constructor(
     override readonly name: string,
@@ -12,7 +12,7 @@ function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The value at a path: `$…` in the data, `$$…` in the context object. */
+/** Returns the value at a path. `$…` reads the data, and `$$…` reads the context object. */
 export function readPath(path: string, data: unknown, context?: unknown): unknown {
   const [root, ...keys] = path.split(".");
   return keys.reduce(
@@ -24,7 +24,7 @@ export function readPath(path: string, data: unknown, context?: unknown): unknow
   );
 }
 
-/** Applies a ResultPath: a copy of the data with the result at the path. */
+/** Applies a ResultPath, and returns a copy of the data with the result at that path. */
 export function placeResult(path: string | null, data: unknown, result: unknown): unknown {
   const place = (parent: unknown, [key, ...rest]: string[]): unknown => {
     if (key === undefined) return result;

@@ -1,6 +1,6 @@
 import { ServiceError } from "../errors.js";
 
-// As long as the service's own, since the table is billed for the tokens that it stores.
+// A token is as long as the real service's, because the table is billed for the tokens that it stores.
 const TOKEN_LENGTH = 1024;
 
 export function makeNonce(random: () => number): string {

@@ -13,10 +13,10 @@ import { FatalError, fillTemplate, placeResult, readPath } from "./paths.js";
 import { matchesError, retryDelayMs } from "./retry.js";
 import { makeNonce, makeToken } from "./tokens.js";
 
-/** The interpreter: moves one execution, at one instant, as far as it can go without waiting. */
+/** Moves one execution, at one instant, as far as it can go without waiting. */
 export class Turn {
   readonly events: HistoryEvent[] = [];
-  /** The billed steps of this turn: Start, each state entered, each retry, and End. */
+  /** This counts the billed transitions: the start, each state that is entered, each retry, and the end. */
   transitions = 0;
 
   constructor(
@@ -37,7 +37,7 @@ export class Turn {
     this.close("ABORTED", "ExecutionAborted", failure);
   }
 
-  /** Takes every step that is due. `returned` is the outcome of the invocation in flight, if it has just ended. */
+  /** Takes every step that is due. `returned` is the result of the invocation in flight, if that has just ended. */
   advance(returned?: Outcome): void {
     try {
       if (returned && this.execution.position) this.receive(this.execution.position, returned);
@@ -159,7 +159,7 @@ export class Turn {
     else this.fail(outcome);
   }
 
-  /** Only the first retrier that matches has a say, even when it is spent. */
+  /** Only the first retrier that matches is used, even if it has no attempts left. */
   private retry(position: Position, state: TaskState, { error }: Failure): boolean {
     const index = state.Retry.findIndex((candidate) => matchesError(candidate, error));
     const retrier = state.Retry[index];

@@ -21,14 +21,14 @@ const PSEUDO_PARAMETERS = new Map([
   ["AWS::StackName", "Drover"],
 ]);
 
-/** The ARNs that do not follow the pattern `service:kind/name`. */
+/** These ARNs do not follow the pattern `service:kind/name`. */
 const ARN_FORMATS = new Map<string, (name: string) => string>([
   ["AWS::Lambda::Function", (name) => arnOf("lambda", `function:${name}`)],
   ["AWS::StepFunctions::StateMachine", (name) => arnOf("states", `stateMachine:${name}`)],
   ["AWS::Logs::LogGroup", (name) => arnOf("logs", `log-group:${name}:*`)],
 ]);
 
-/** Works out what CloudFormation would. A resource that does not run here gets plausible placeholders. */
+/** Resolves references as CloudFormation would. A resource that does not run here gets plausible placeholders. */
 export class Resolver {
   constructor(private readonly template: Template) {}
 
@@ -42,7 +42,7 @@ export class Resolver {
       : Object.fromEntries(entries);
   }
 
-  /** The name that the template gives a resource, or else its logical id. */
+  /** Returns the name that the template gives a resource, or else its logical id. */
   name(id: string): string {
     const resource = this.template.Resources[id];
     const given = resource?.Properties[`${resource.Type.split("::")[2]}Name`];
@@ -91,7 +91,7 @@ export class Resolver {
   }
 }
 
-/** The resources of one type, with the properties that the schema names resolved and checked. */
+/** Returns the resources of one type. The properties that the schema names are resolved and checked. */
 export function resourcesOf<Schema extends z.ZodObject>(
   template: Template,
   type: string,

@@ -29,7 +29,7 @@ export interface Role {
   statements: z.infer<typeof statementSchema>[];
 }
 
-/** Judges by action and resource. A statement's Condition is not read. */
+/** Decides by action and resource. A statement's Condition is not read. */
 export function allows({ statements }: Role, action: string, resource: string): boolean {
   const matching = statements.filter(
     ({ Action, Resource }) => Action.test(action) && Resource.test(resource),
@@ -37,7 +37,7 @@ export function allows({ statements }: Role, action: string, resource: string): 
   return matching.length > 0 && matching.every(({ Effect }) => Effect === "Allow");
 }
 
-/** Finds a role by its ARN. One that the template does not define may do nothing. */
+/** Returns a function that finds a role by its ARN. A role that the template does not define may do nothing. */
 export function readRoles(template: Template): (arn: string) => Role {
   const resolver = new Resolver(template);
   const policies = ["AWS::IAM::Policy", "AWS::IAM::ManagedPolicy"].flatMap((type) =>

@@ -3,7 +3,7 @@ import { resourcesOf, type Template } from "./intrinsics.js";
 
 export interface Route {
   method: string;
-  /** As API Gateway writes it, such as `/jobs/{proxy+}`. */
+  /** The path is written as API Gateway writes it, such as `/jobs/{proxy+}`. */
   resource: string;
   pattern: RegExp;
   functionArn: string;
@@ -16,7 +16,7 @@ const methodSchema = z.object({
   Integration: z.object({ Type: z.literal("AWS_PROXY"), Uri: z.string() }),
 });
 
-/** The REST API's routes, the most specific first. */
+/** Returns the REST API's routes, the most specific first. */
 export function readRoutes(template: Template): Route[] {
   const paths = resourcesOf(template, "AWS::ApiGateway::Resource", pathSchema);
   const partsOf = (id: string): string[] => {
@@ -38,7 +38,7 @@ function patternOf(part: string): string {
   return name ? `(?<${name}>${greedy ? "." : "[^/]"}+)` : part.replaceAll(".", "\\.");
 }
 
-/** Sorts a literal before a parameter, that before a greedy one, and a named method before ANY. */
+/** Sorts a literal before a parameter, a parameter before a greedy one, and a named method before ANY. */
 function rank({ resource, method }: Route): string {
   return `${resource.replace(/\{\w+\+\}/, "~")} ${method === "ANY" ? "~" : method}`;
 }

@@ -24,12 +24,12 @@ const ruleSchema = z.object({
   Targets: z.array(z.object({ Arn: z.string(), Input: z.string().optional() })).default([]),
 });
 
-/** One function that a rule calls: on a schedule if it has no pattern. */
+/** A trigger is one function that a rule calls. If it has no pattern, it is called on a schedule. */
 export interface Trigger {
   ruleArn: string;
   pattern?: Pattern;
   functionArn: string;
-  /** JSON to send in place of the event. */
+  /** This JSON is sent in place of the event. */
   input?: string;
 }
 

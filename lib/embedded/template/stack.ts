@@ -11,7 +11,7 @@ import { readTriggers, type Trigger } from "./rules.js";
 
 export interface StackFunction {
   logicalId: string;
-  /** The name of its bundle's folder, such as `sweeper`. */
+  /** This is the name of its bundle's folder, such as `sweeper`. */
   handlerName: string;
   name: string;
   arn: string;
@@ -20,7 +20,7 @@ export interface StackFunction {
   environment: Record<string, string>;
   timeoutSeconds: number;
   memoryMiB: number;
-  /** How often a failed asynchronous invocation is tried again. */
+  /** A failed asynchronous invocation is tried again this many times. */
   retries: number;
   role: Role;
 }
@@ -34,7 +34,7 @@ const tableSchema = z.object({
 });
 export type StackTable = z.infer<typeof tableSchema> & { name: string; arn: string };
 
-/** The parts of a template that run here. Resources of any other type are ignored. */
+/** These are the parts of a template that run here. Resources of any other type are ignored. */
 export interface Stack {
   functions: StackFunction[];
   machines: Machine[];
@@ -54,7 +54,7 @@ const functionSchema = z.object({
 const invokeConfigSchema = z.object({ FunctionName: z.string(), MaximumRetryAttempts: z.int().optional() });
 const machineSchema = z.object({ DefinitionString: z.string(), RoleArn: z.string() });
 
-/** The package's `dist`, whether this file runs from its source or from a bundle. */
+/** Returns the package's `dist` folder, whether this file runs from its source or from a bundle. */
 export function buildFolder(): string {
   const here = dirname(fileURLToPath(import.meta.url));
   for (let folder = here; folder !== dirname(folder); folder = dirname(folder)) {
@@ -63,7 +63,7 @@ export function buildFolder(): string {
   throw new Error("Drover is not built. Run `npm run build`.");
 }
 
-/** Bundles are found relative to the template's file, or to the build for a template that has none. */
+/** Bundles are found relative to the template's file, or relative to the build if the template is an object. */
 export function loadStack(source: string | object = join(buildFolder(), "template.json")): Stack {
   const isPath = typeof source === "string";
   const template = templateSchema.parse(isPath ? JSON.parse(readFileSync(source, "utf8")) : source);
@@ -91,7 +91,7 @@ export function loadStack(source: string | object = join(buildFolder(), "templat
   };
 }
 
-/** A value that the construct gives its handlers. */
+/** Returns a value from the environment that the construct gives its handlers. */
 export function settingOf(stack: Stack, name: keyof HandlerEnvironment): string {
   const value = stack.functions.find(({ environment }) => name in environment)?.environment[name];
   if (value === undefined) throw new Error(`No function in the template has the variable ${name}.`);

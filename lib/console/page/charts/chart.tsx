@@ -17,7 +17,7 @@ const STEPS = new Map([
 const isSame = (a: Mark, b: Mark): boolean =>
   a.attempt.number === b.attempt.number && a.task.index === b.task.index && a.task.group === b.task.group;
 
-/** A figure whose attempts can be pointed at, or stepped through with the arrow keys, and opened. */
+/** Shows a figure. The user can point at its attempts or step through them with the arrow keys, and open one. */
 export function Chart({ job, title, figure }: { job: string; title: string; figure: Figure }): VNode {
   const canvas = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot | undefined>(undefined);
@@ -30,7 +30,7 @@ export function Chart({ job, title, figure }: { job: string; title: string; figu
     const made = new Plot(canvas.current, figure);
     plot.current = made;
     const redraw = (): void => made.show();
-    // A redraw may change the size, which must not happen within the observer's own turn.
+    // A redraw may change the size, which must not happen inside the observer's own callback.
     const observer = new ResizeObserver(() => setTimeout(() => plot.current?.show()));
     const scheme = matchMedia("(prefers-color-scheme: dark)");
     observer.observe(canvas.current);

@@ -1,6 +1,6 @@
 import type { AttemptReport, TaskReport } from "../../../model/report.js";
 
-/** A box in the units of the axes. One with no width and no height is a dot. */
+/** A box is measured in the units of the axes. One with no width and no height is drawn as a dot. */
 export interface Box {
   left: number;
   right: number;
@@ -17,19 +17,19 @@ export interface Mark extends Box {
 export interface Axis {
   range: [number, number];
   label: (value: number) => string;
-  /** The distances that ticks may be apart, or else the very places of the ticks. */
+  /** `steps` lists the distances that ticks may be apart. An axis may instead give their exact places in `ticks`. */
   steps?: number[];
   ticks?: number[];
 }
 
-/** All that a chart shows. */
+/** A figure holds everything that a chart shows. */
 export interface Figure {
   x: Axis;
   y: Axis;
   height: number;
-  /** Drawn under the marks. */
+  /** These boxes are drawn under the marks. */
   backdrop: Box[];
   marks: Mark[];
-  /** Dashed lines, drawn over them. */
+  /** These dashed lines are drawn over the marks. */
   rules: Box[];
 }

@@ -8,7 +8,7 @@ import type { Axis, Box, Figure, Mark } from "./figure.js";
 export interface Run {
   task: TaskReport;
   attempt: AttemptReport;
-  /** In seconds since the job was submitted. */
+  /** Both times are in seconds since the job was submitted. */
   start: number;
   end: number;
 }
@@ -22,9 +22,9 @@ const MEMORY_STEPS = Array.from({ length: 26 }, (_, power) => 2 ** power);
 const INDEX_STEPS = [1, 10, 100, 1000, 10_000, 100_000].flatMap((unit) => [unit, 2 * unit, 5 * unit]);
 const AXES_PIXELS = 40;
 const LANE_PIXELS = 15;
-/** Lanes get thinner rather than the chart taller, until the nodes' names would touch. */
+/** At this height the lanes get thinner and the chart stops growing, until the nodes' names would touch. */
 const LANES_PIXELS = 300;
-/** Past this, a band is a cluster. */
+/** With more nodes than this, each band stands for a cluster. */
 const MAX_NODES = 60;
 const PLOT_PIXELS = 190;
 const HEADROOM = 1.1;
@@ -32,7 +32,7 @@ const HEADROOM = 1.1;
 const timeLabel = (seconds: number): string => (seconds === 0 ? "0" : formatSeconds(seconds));
 const largest = (values: number[]): number => values.reduce((most, value) => Math.max(most, value), 0);
 
-/** The attempts that have started. One that has not ended runs until `now`. */
+/** Returns a span for each attempt that has started. The span of one that has not ended lasts until `now`. */
 export function runsOf(tasks: TaskReport[], submittedAt: string, now: number): Run[] {
   const origin = Date.parse(submittedAt);
   return tasks.flatMap((task) =>
@@ -45,7 +45,7 @@ export function runsOf(tasks: TaskReport[], submittedAt: string, now: number): R
   );
 }
 
-/** A band for each node, with a lane for each attempt that it ran at once. */
+/** Draws a band for each node, with a lane for each attempt that the node ran at the same time. */
 export function timeline(runs: Run[]): Figure {
   const byNode = new Set(runs.map(({ attempt }) => placeOf(attempt))).size <= MAX_NODES;
   const byPlace = new Map<string, Run[]>();
@@ -103,7 +103,7 @@ function intoLanes(byStart: Run[]): { lanes: number; placed: [Run, number][] } {
   return { lanes: freeAt.length, placed };
 }
 
-/** A dot for each attempt, under or over its group's straggler threshold. */
+/** Draws a dot for each attempt, and a line at its group's straggler threshold. */
 export function runTimes(runs: Run[], groups: GroupReport[]): Figure {
   const { x, positionOf, rulesAt } = byTask(groups);
   const marks = runs.map(({ task, attempt, start, end }): Mark => {
@@ -118,7 +118,7 @@ export function runTimes(runs: Run[], groups: GroupReport[]): Figure {
   return { x, y, height: PLOT_PIXELS, backdrop: [], marks, rules };
 }
 
-/** For each attempt, a column of what it was given with its peak inside, against its group's request. */
+/** Draws a column for each attempt's memory with its peak inside, and a line at its group's request. */
 export function memory(runs: Run[], groups: GroupReport[]): Figure {
   const { x, positionOf, rulesAt } = byTask(groups);
   const marks = runs.map(({ task, attempt }): Mark => {
@@ -141,11 +141,11 @@ function rangeOver(boxes: Box[]): [number, number] {
 interface TaskAxis {
   x: Axis;
   positionOf: (task: TaskReport) => number;
-  /** A rule across each group that has a level. */
+  /** Returns a line across each group for which `levelOf` gives a level. */
   rulesAt: (tone: string, levelOf: (group: GroupReport) => number | undefined) => Box[];
 }
 
-/** Tasks side by side, a group after a group. */
+/** Returns an axis on which the tasks stand side by side, one group after another. */
 function byTask(groups: GroupReport[]): TaskAxis {
   const starts = groupStarts({ groups });
   const startOf = (group: string): number => starts.get(group) ?? 0;

@@ -8,7 +8,7 @@ export interface Place {
   row: number;
 }
 
-/** Puts each group to the right of all that it depends on, and as near to level with them as is free. */
+/** Puts each group to the right of its parents, in the free row that is nearest to theirs. */
 export function layOut(groups: Linked[]): Map<string, Place> {
   const parents = new Map(groups.map(({ name, dependsOn }) => [name, dependsOn]));
   const places = new Map<string, Place>();

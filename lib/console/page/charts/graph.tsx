@@ -5,11 +5,11 @@ import { jobPath } from "../location.js";
 import { Progress } from "../parts/marks.js";
 import { layOut } from "./graph-layout.js";
 
-/** Past this a graph says nothing, and the list of groups is the way to one. */
+/** A graph of more groups than this is unreadable, so the rest are reached through the list of groups. */
 const MAX_GROUPS = 200;
 const [WIDTH, HEIGHT, COLUMN, ROW] = [148, 42, 184, 52];
 
-/** The groups and their dependencies. Choosing one narrows the rest of the view to it. */
+/** Shows the groups and their dependencies. Choosing a group narrows the rest of the view to it. */
 export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNode {
   const groups = job.groups.slice(0, MAX_GROUPS);
   const corners = new Map(

@@ -5,7 +5,7 @@ const FONT = "11px system-ui, sans-serif";
 const CHARACTER_PIXELS = 6.2;
 const MAX_LABEL_CHARACTERS = 22;
 const REACH_PIXELS = 12;
-/** These give way to the rest, so that one setback among thousands of successes is still seen. */
+/** Marks of these tones are drawn under the others, so that one failure among thousands of successes is still seen. */
 const ORDINARY = new Set(["success", "used"]);
 
 interface Rectangle {
@@ -59,7 +59,7 @@ export class Plot {
     this.plot.destroy();
   }
 
-  /** The mark nearest to a point of the window, if one is near. */
+  /** Returns the mark that is nearest to a point of the window, if any is near. */
   markAt(clientX: number, clientY: number): Mark | undefined {
     const { left, top } = this.element.getBoundingClientRect();
     const [pointX, pointY] = [clientX - left, clientY - top];
@@ -77,7 +77,7 @@ export class Plot {
     return nearest;
   }
 
-  /** In CSS pixels from the element's corner. */
+  /** Returns the box's place in CSS pixels from the element's corner. */
   rectangleOf({ left, right, low, high }: Box): Rectangle {
     const at = (value: number, scale: string): number =>
       this.plot.valToPos(value, scale, true) / uPlot.pxRatio;
@@ -87,7 +87,7 @@ export class Plot {
       return { x: x - radius, y: y - radius, width: 2 * radius, height: 2 * radius };
     }
     const width = at(right, "x") - x;
-    // Neighbours are kept apart where there is room for it.
+    // Neighbouring boxes are kept a pixel apart if they are wide enough.
     return { x, y, width: width > 4 ? width - 1 : Math.max(1, width), height: at(low, "y") - y };
   }
 
@@ -154,7 +154,7 @@ export class Plot {
   }
 }
 
-/** The end of a label is what tells it from its neighbours. */
+/** Keeps the end of a label, because that is what tells it from its neighbours. */
 function shorten(label: string): string {
   return label.length > MAX_LABEL_CHARACTERS ? `…${label.slice(1 - MAX_LABEL_CHARACTERS)}` : label;
 }

@@ -13,14 +13,14 @@ const OTHER_CONSOLE: Loss = {
   remedy: "Open the address that `drover console` printed.",
 };
 
-/** Longer than the pause between readings, so that the banner stands still while only one of them fails. */
+/** This is longer than the pause between refreshes, so that the banner does not flicker while only some calls fail. */
 const STEADY_MS = 1500;
 let lostAt = 0;
 
-/** Set from a call that got no answer, until all of them do again. */
+/** This is set when a call gets no answer, and cleared once all calls are answered again. */
 export const loss = new Cell<Loss | undefined>(undefined);
 
-/** Moves the secret from the address bar to where reloads and other tabs find it. */
+/** Moves the secret from the address bar to storage, where reloads and other tabs find it. */
 export function keepSecret(): void {
   const url = new URL(location.href);
   const secret = url.searchParams.get(SECRET_PARAMETER);
@@ -30,7 +30,7 @@ export function keepSecret(): void {
   history.replaceState(null, "", url);
 }
 
-/** A refusal is thrown as an `InputError`. */
+/** Calls a route through the console's server. A refusal is thrown as an `InputError`. */
 export async function call<Name extends PageRoute>(
   name: Name,
   request: RequestOf<Name>,

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useState } from "preact/hooks";
 
-/** A value that lives outside any view. */
+/** Holds a value that lives outside any view, and tells its listeners when the value changes. */
 export class Cell<Value> {
   private readonly listeners = new Set<(value: Value) => void>();
 

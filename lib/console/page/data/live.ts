@@ -10,14 +10,14 @@ interface Live<Value> {
   refusal?: string;
 }
 
-/** Has everything on the page read again at once. */
+/** Makes everything on the page refresh at once. */
 export function refresh(): void {
   wake.set(undefined);
 }
 
 /**
- * Reads a value again and again while the tab is seen, and from the start when `key` changes. The last value
- * stays through a loss. `pauseAfter` gives the time to the next reading, which may be `Infinity`.
+ * Reads a value repeatedly while the tab is visible, and starts again when `key` changes. The last value is
+ * kept during an outage. `pauseAfter` gives the time until the next read, which may be `Infinity`.
  */
 export function useLive<Value>(
   key: string,
@@ -41,7 +41,7 @@ export function useLive<Value>(
       try {
         const value = await latest.current.read();
         if (!stopped) setLive({ value });
-        // What is slow to answer is asked for less often.
+        // A value that is slow to read is read less often.
         return latest.current.pauseAfter?.(value) ?? Math.max(PAUSE_MS, performance.now() - began);
       } catch (error) {
         if (error instanceof InputError && !stopped) setLive({ refusal: error.message });

@@ -3,7 +3,7 @@ import { plural } from "../../../model/units.js";
 
 export interface Log {
   text: string;
-  /** Whether its start was dropped here, to keep the page quick. */
+  /** It is true if the page dropped the start of the log in order to stay quick. */
   shortened: boolean;
   complete: boolean;
 }

@@ -7,9 +7,9 @@ type Call = <Name extends "tasks" | "revisions">(
 ) => Promise<ResponseOf<Name>>;
 
 export interface Mirrored {
-  /** Those read so far, in the job's order. It is the same array for as long as none has changed. */
+  /** These are the tasks read so far, in the job's order. The array stays the same until one of them changes. */
   tasks: TaskReport[];
-  /** How many are still to be read, or read again. */
+  /** This many tasks are still to be read, or read again. */
   behind: number;
 }
 
@@ -22,10 +22,13 @@ interface Range {
 const FIRST_STEP_TASKS = 200;
 const STEP_TASKS = 1000;
 const MAX_CALLS = 4;
-/** Reading this many tasks for nothing is cheaper than another call. */
+/** Reading this many unneeded tasks is cheaper than making another call. */
 const BRIDGED_GAP = 25;
 
-/** The page's copy of a job's tasks. Each is read once, and again only while it is open or when it has changed. */
+/**
+ * Keeps the page's copy of a job's tasks. Each is read once, and again only while it is open or when it has
+ * changed.
+ */
 export class TaskMirror {
   private readonly reports: (TaskReport | undefined)[] = [];
   private readonly readAt: (string | undefined)[] = [];
@@ -34,13 +37,13 @@ export class TaskMirror {
 
   constructor(private readonly call: Call) {}
 
-  /** Does a bounded part of what there is to do. */
+  /** Reads a bounded number of the tasks that are missing or out of date. */
   async step(job: JobReport): Promise<Mirrored> {
     const described = JSON.stringify(job);
     const isSettled = isFinal(job.state) && described === this.lastJob && !this.reports.some(isWindingUp);
     if (isSettled && this.mirrored?.behind === 0) return this.mirrored;
 
-    // The revisions come first, so that a report is never older than the revision that it is filed under.
+    // The revisions are read first, so that a report is never older than the revision that is recorded for it.
     const { runs } = await this.call("revisions", { job: job.id });
     const revisions = runs.flatMap(({ revision, tasks }) => Array<string>(tasks).fill(revision));
     const positions = [...revisions.keys()];
@@ -67,7 +70,7 @@ export class TaskMirror {
   }
 }
 
-/** Where each group's first task stands among all of the job's. */
+/** Returns the position of each group's first task among all the job's tasks. */
 export function groupStarts({ groups }: Pick<JobReport, "groups">): Map<string, number> {
   const starts = new Map<string, number>();
   let start = 0;
@@ -78,7 +81,7 @@ export function groupStarts({ groups }: Pick<JobReport, "groups">): Map<string, 
   return starts;
 }
 
-/** It has ended, and a copy that lost is still being stopped. */
+/** Returns true if the task has ended, but a copy that lost is still being stopped. */
 function isWindingUp(task: TaskReport | undefined): boolean {
   return task !== undefined && isFinal(task.state) && task.attempts.some(({ cause }) => cause === undefined);
 }

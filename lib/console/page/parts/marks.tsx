@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { count, STATE_ORDER } from "../../../client/wording.js";
 import type { Counts } from "../../../model/report.js";
 
-/** A state or a cause: its word, after a dot of its colour. */
+/** Shows a state or a cause as a dot of its colour, followed by its name. */
 export function State({ tone, children = tone }: { tone: string; children?: string }): VNode {
   return <span class={`state tone-${tone}`}>{children}</span>;
 }
@@ -38,7 +38,7 @@ export function CountList({ counts }: { counts: Counts }): VNode {
   );
 }
 
-/** A fraction of a whole, and its words. `mark` is the fraction to compare it with. */
+/** Shows a fraction as a bar with a label. `mark` is another fraction to compare it with. */
 export function Meter({
   fraction,
   mark,

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from "preact";
 
 interface PanelProps {
   title: string;
-  /** Stands beside the title: a legend, a count or filters. */
+  /** This is shown beside the title. It may be a legend, a count or filters. */
   aside?: ComponentChildren;
   children: ComponentChildren;
 }
@@ -33,12 +33,12 @@ export function Missing({ children }: { children: ComponentChildren }): VNode {
   );
 }
 
-/** What stands in for a view until its first answer. */
+/** Stands in for a view until its first answer arrives. */
 export function Pending({ refusal }: { refusal?: string }): VNode {
   return refusal ? <Missing>{refusal}</Missing> : <Empty>Loading…</Empty>;
 }
 
-/** Named values. One that is absent is left out. */
+/** Shows a list of named values, and leaves out those that are absent. */
 export function Facts({ of, inline }: { of: Record<string, ComponentChildren>; inline?: boolean }): VNode {
   return (
     <dl class={inline ? "facts inline" : "facts"}>

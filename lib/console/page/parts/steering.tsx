@@ -34,12 +34,12 @@ type Verb = keyof typeof VERBS;
 
 interface SteeringProps {
   scope: Scope;
-  /** The scope in words. */
+  /** This names the scope for the user. */
   subject: string;
   counts: Counts;
 }
 
-/** Retry, skip and cancel. Each asks before it acts. */
+/** Shows the buttons for retry, skip and cancel. Each asks for confirmation before it acts. */
 export function Steering({ scope, subject, counts }: SteeringProps): VNode {
   const [asked, setAsked] = useState<Verb>();
   const [done, setDone] = useState("");

@@ -3,14 +3,14 @@ import type { ComponentChildren, VNode } from "preact";
 export interface Column<Row> {
   title: string;
   cell: (row: Row) => ComponentChildren;
-  /** Any of `number`, `grow`, and `wide` for a column that a narrow window leaves out. */
+  /** This may hold `number`, `grow` and `wide`. A narrow window leaves out a `wide` column. */
   class?: string;
 }
 
 interface TableProps<Row> {
   columns: Column<Row>[];
   rows: Row[];
-  /** Keeps the keyboard's place while rows come and go. */
+  /** A stable key keeps the keyboard's focus in place while rows come and go. */
   keyOf: (row: Row) => string;
 }
 

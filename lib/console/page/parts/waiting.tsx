@@ -7,7 +7,7 @@ import { taskPath } from "../location.js";
 import { nameOf } from "../words.js";
 import type { Scope } from "./steering.js";
 
-/** Each answer costs the scheduler a whole plan. */
+/** The pause is long because each answer costs the scheduler a whole plan. */
 const PAUSE_MS = 2000;
 const MAX_REASONS = 20;
 const NO_REASONS = { waiting: [], notes: [] };

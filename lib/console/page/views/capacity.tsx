@@ -10,7 +10,7 @@ import { Meter, State } from "../parts/marks.js";
 import { Empty, Panel, Pending } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
 
-/** A class, or with `within` one of its users. */
+/** A row describes a class, or one user of the class that `within` names. */
 type Standing = Shares[number]["users"][number] & { within?: string };
 type Loaded = { capacity: Resources; booked: Resources };
 

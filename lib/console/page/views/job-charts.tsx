@@ -13,7 +13,7 @@ interface JobChartsProps {
 }
 
 export function JobCharts({ job, groups, tasks }: JobChartsProps): VNode {
-  // The groups are left out of the dependencies: they change only when their tasks do.
+  // The groups are left out of the dependencies, because they change only when their tasks do.
   const figures = useMemo(() => {
     const runs = runsOf(tasks, job.submittedAt, Date.now());
     if (runs.length === 0) return undefined;

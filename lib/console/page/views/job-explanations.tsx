@@ -17,7 +17,7 @@ interface JobExplanationsProps {
   tasks: TaskReport[];
 }
 
-/** Why tasks failed, why they wait, and what was done for them. */
+/** Shows why tasks failed, why they wait, and what Drover did for them. */
 export function JobExplanations({ scope, groups, tasks }: JobExplanationsProps): VNode {
   const reasons = useReasons(
     scope,
@@ -63,7 +63,7 @@ export function JobExplanations({ scope, groups, tasks }: JobExplanationsProps):
   );
 }
 
-/** The tasks of one group that failed for one reason come together. */
+/** Gathers the tasks of one group that failed for the same reason. */
 function failuresOf(tasks: TaskReport[]): { first: TaskReport; alike: number }[] {
   const failures = new Map<string, { first: TaskReport; alike: number }>();
   for (const task of tasks.filter(({ state }) => state === "failed")) {

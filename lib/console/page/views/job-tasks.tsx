@@ -20,7 +20,7 @@ const FILTERS = new Map<string, (task: TaskReport) => boolean>([
   ["waiting", ({ state }) => state === "waiting" || state === "blocked"],
 ]);
 
-/** What needs a look comes first. */
+/** Sorts the tasks that need attention first. */
 function rankOf(task: TaskReport): number {
   return task.state === "failed" ? 0 : isNotable(task) ? 1 : task.state === "running" ? 2 : 3;
 }

@@ -12,7 +12,7 @@ const PAUSE_MS = 5000;
 
 interface TaskExecutionsProps {
   scope: Scope;
-  /** Differs whenever the task does. */
+  /** This value changes whenever the task does. */
   changes: string;
   hasEnded: boolean;
 }

@@ -14,7 +14,7 @@ export function TaskLog({ scope, attempt }: { scope: Required<Scope>; attempt: n
     ({ complete }) => (complete ? Number.POSITIVE_INFINITY : undefined),
   );
   const box = useRef<HTMLPreElement>(null);
-  // It follows the end, until the reader scrolls away from it.
+  // The view follows the end of the log until the reader scrolls away from it.
   const follows = useRef(true);
   useLayoutEffect(() => {
     if (follows.current) box.current?.scrollTo(0, box.current.scrollHeight);
