@@ -18,16 +18,16 @@ export class Guard {
    */
   readonly ticket = newSecret();
   private isTicketUsed = false;
-  private readonly pass: string;
+  private readonly cookiePair: string;
   private readonly hosts: string[];
 
   constructor(port: number) {
-    this.pass = `drover-console-${port}=${newSecret()}`;
+    this.cookiePair = `drover-console-${port}=${newSecret()}`;
     this.hosts = ["127.0.0.1", "localhost"].map((name) => new URL(`http://${name}:${port}`).host);
   }
 
   get cookie(): string {
-    return `${this.pass}; Path=/; HttpOnly; SameSite=Lax`;
+    return `${this.cookiePair}; Path=/; HttpOnly; SameSite=Lax`;
   }
 
   isOwnSite({ host = "", origin }: IncomingHttpHeaders): boolean {
@@ -45,7 +45,7 @@ export class Guard {
   }
 
   mayReadFiles({ cookie = "" }: IncomingHttpHeaders): boolean {
-    return cookie.split(/;\s*/).some((pair) => isSame(pair, this.pass));
+    return cookie.split(/;\s*/).some((pair) => isSame(pair, this.cookiePair));
   }
 
   mayCall({ authorization }: IncomingHttpHeaders): boolean {

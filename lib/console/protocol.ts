@@ -19,11 +19,11 @@ export type PageRoute = (typeof PAGE_ROUTES)[number];
 /** The printed URL hands the secret to the page in this query parameter. */
 export const SECRET_PARAMETER = "secret";
 
-export interface Loss {
+export interface Outage {
   message: string;
   remedy: string;
 }
 
 /** All three results come with status 200, because the console's server did its part whatever the scheduler said. */
-export type Outcome<Name extends PageRoute = PageRoute> =
-  { answer: ResponseOf<Name> } | { refusal: string } | { lost: Loss };
+export type RelayResult<Name extends PageRoute = PageRoute> =
+  { answer: ResponseOf<Name> } | { refusal: string } | { lost: Outage };

@@ -3,24 +3,24 @@ import { UnreachableError } from "../client/errors.js";
 import { InputError } from "../model/errors.js";
 import { parseInput } from "../model/parse.js";
 import { type RequestOf, ROUTES } from "../model/routes.js";
-import type { Outcome, PageRoute } from "./protocol.js";
+import type { PageRoute, RelayResult } from "./protocol.js";
 
 export type WithClient = <Result>(use: (client: DroverClient) => Promise<Result>) => Promise<Result>;
 
 /** There are few tries, because the page asks again by itself and should hear of an outage soon. */
 const TRIES = 2;
-const PATIENCE_MS = 15_000;
+const TIMEOUT_MS = 15_000;
 
 /** Makes one call for the page. It is signed here, so that credentials never leave this process. */
-export async function relay(withClient: WithClient, route: PageRoute, body: string): Promise<Outcome> {
-  const signal = AbortSignal.timeout(PATIENCE_MS);
+export async function relay(withClient: WithClient, route: PageRoute, body: string): Promise<RelayResult> {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
   try {
     const request = readRequest(route, body);
     return { answer: await withClient((client) => client.call(route, request, { tries: TRIES, signal })) };
   } catch (error) {
     if (error instanceof InputError) return { refusal: error.message };
     if (signal.aborted)
-      return { lost: { message: `It gave no answer in ${PATIENCE_MS / 1000} seconds.`, remedy: "" } };
+      return { lost: { message: `It gave no answer in ${TIMEOUT_MS / 1000} seconds.`, remedy: "" } };
     const message = error instanceof Error ? error.message : String(error);
     return { lost: { message, remedy: error instanceof UnreachableError ? error.remedy : "" } };
   }

@@ -21,7 +21,7 @@ export function runSchedule(cloud: Cloud, pauseMs: number, signal: AbortSignal):
   return untilAborted(signal, async () => {
     await sleep(pauseMs, undefined, { signal });
     for (const { ruleArn, functionArn, input } of scheduled) {
-      while (!functions.hasRoom) await once(functions, "finished", { signal });
+      while (!functions.hasCapacity) await once(functions, "finished", { signal });
       await functions.invoke(functions.find(functionArn), input ?? JSON.stringify(scheduledEvent(ruleArn)));
     }
   });
@@ -31,13 +31,13 @@ export function runSchedule(cloud: Cloud, pauseMs: number, signal: AbortSignal):
 export function runExpiry({ stack, dynamoDb, executions }: Cloud, signal: AbortSignal): Promise<void> {
   const retentionMs = Number(settingOf(stack, "RETENTION_DAYS")) * DAY_MS;
   return untilAborted(signal, async () => {
-    const passes = [
+    const expirations = [
       ...[...dynamoDb.tables.values()].map(({ items }) => items.expire(Date.now())),
       ...stack.machines.map(({ arn }) => executions.expire(arn, Date.now() - retentionMs)),
     ];
     let removed = 0;
-    for (const pass of passes) {
-      for await (const _ of pass) {
+    for (const expiration of expirations) {
+      for await (const _ of expiration) {
         if (++removed % EXPIRY_BATCH === 0) await sleep(EXPIRY_PAUSE_MS, undefined, { signal });
       }
     }
@@ -45,9 +45,9 @@ export function runExpiry({ stack, dynamoDb, executions }: Cloud, signal: AbortS
   });
 }
 
-async function untilAborted(signal: AbortSignal, round: () => Promise<void>): Promise<void> {
+async function untilAborted(signal: AbortSignal, iteration: () => Promise<void>): Promise<void> {
   try {
-    while (!signal.aborted) await round();
+    while (!signal.aborted) await iteration();
   } catch (error) {
     if (!signal.aborted) throw error;
   }

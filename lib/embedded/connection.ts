@@ -24,18 +24,16 @@ const connectionSchema = z.object({
 });
 export type Connection = z.infer<typeof connectionSchema>;
 
-const announcementSchema = connectionSchema.extend({ pid: z.int(), instance: z.string() });
-export type Announcement = z.infer<typeof announcementSchema>;
+const connectionFileSchema = connectionSchema.extend({ pid: z.int(), instance: z.string() });
+export type ConnectionFile = z.infer<typeof connectionFileSchema>;
 
 /** Returns the runtime that a state folder's connection file names, if it still answers. It takes no lock. */
 export async function findRuntime(stateDir: string): Promise<Connection | undefined> {
   try {
     const file = await readFile(join(stateDir, CONNECTION_FILE), "utf8");
-    const announcement = announcementSchema.parse(JSON.parse(file));
+    const stored = connectionFileSchema.parse(JSON.parse(file));
     // The file outlives a runtime that was killed, and some other program may have its port by now.
-    return (await probe(announcement)) === announcement.instance
-      ? connectionSchema.parse(announcement)
-      : undefined;
+    return (await probe(stored)) === stored.instance ? connectionSchema.parse(stored) : undefined;
   } catch {
     return undefined;
   }

@@ -23,7 +23,7 @@ export function createAlarms(
     return made;
   };
   return [
-    alarm("SweeperSilent", "No sweep has finished for ten minutes, so faults are not being mended.", {
+    alarm("SweeperSilent", "No sweep has finished for ten minutes, so faults are not being repaired.", {
       metric: metrics.sweeps,
       comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
       threshold: 1,

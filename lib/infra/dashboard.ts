@@ -9,9 +9,14 @@ import {
 import type { StateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import type { Construct } from "constructs";
 import { METRICS_NAMESPACE } from "../model/environment.js";
-import { type Metrics, PERIOD, type Watched } from "./metrics.js";
+import { type MetricSources, type Metrics, PERIOD } from "./metrics.js";
 
-export function createDashboard(scope: Construct, watched: Watched, metrics: Metrics, alarms: Alarm[]): void {
+export function createDashboard(
+  scope: Construct,
+  watched: MetricSources,
+  metrics: Metrics,
+  alarms: Alarm[],
+): void {
   const { deployment, table, jobMachine, taskMachine } = watched;
   const graph = (title: string, ...left: IMetric[]): GraphWidget =>
     new GraphWidget({ title, left, width: 8 });

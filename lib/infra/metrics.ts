@@ -6,7 +6,7 @@ import { FilterPattern, type ILogGroup } from "aws-cdk-lib/aws-logs";
 import type { StateMachine } from "aws-cdk-lib/aws-stepfunctions";
 import { HANDLER_FAILED_MESSAGE, LONGEST_WAIT_METRIC, METRICS_NAMESPACE } from "../model/environment.js";
 
-export interface Watched {
+export interface MetricSources {
   deployment: string;
   table: ITable;
   jobMachine: StateMachine;
@@ -19,7 +19,13 @@ export type Metrics = Record<"sweeps" | "longestWait" | "failures" | "throttles"
 export const PERIOD = Duration.minutes(5);
 
 /** Returns the metrics that the alarms watch and the dashboard shows. */
-export function createMetrics({ deployment, table, jobMachine, taskMachine, logGroup }: Watched): Metrics {
+export function createMetrics({
+  deployment,
+  table,
+  jobMachine,
+  taskMachine,
+  logGroup,
+}: MetricSources): Metrics {
   const sum = { period: PERIOD, statistic: "Sum" };
   const longestWait = new Metric({
     namespace: METRICS_NAMESPACE,

@@ -10,7 +10,7 @@ type ExecutionAction = "DescribeExecution" | "GetExecutionHistory";
 interface Calls extends Partial<Record<Machine, (MachineAction | ExecutionAction)[]>> {
   table: TableAction[];
   wakesDispatcher?: true;
-  announces?: true;
+  publishesEvents?: true;
 }
 
 const READ: TableAction[] = ["GetItem", "Query"];
@@ -24,7 +24,7 @@ const ON_EXECUTIONS: readonly string[] = [
 const CALLS: Record<HandlerName, Calls> = {
   admit: { table: [...READ, ...WRITE] },
   "run-tasks": { table: ["UpdateItem"], wakesDispatcher: true },
-  summarize: { table: [...READ, "BatchGetItem", ...WRITE, "DeleteItem"], announces: true },
+  summarize: { table: [...READ, "BatchGetItem", ...WRITE, "DeleteItem"], publishesEvents: true },
   "size-attempt": { table: READ },
   "select-cluster": { table: READ },
   "await-capacity": { table: WRITE, wakesDispatcher: true },
@@ -41,7 +41,7 @@ const CALLS: Record<HandlerName, Calls> = {
     Job: ["StartExecution", "ListExecutions", "DescribeExecution"],
     Task: ["StartExecution", "ListExecutions", "SendTaskSuccess"],
     wakesDispatcher: true,
-    announces: true,
+    publishesEvents: true,
   },
   "platform-event": { table: [...READ, ...WRITE], Task: ["SendTaskSuccess"] },
   api: {
@@ -73,7 +73,7 @@ export function permissionsOf(
     ...onMachine("Job"),
     ...onMachine("Task"),
     ...allow("lambda", calls.wakesDispatcher ? ["InvokeFunction"] : [], names.dispatcherArn()),
-    ...allow("events", calls.announces ? ["PutEvents"] : [], names.defaultBusArn(), {
+    ...allow("events", calls.publishesEvents ? ["PutEvents"] : [], names.defaultBusArn(), {
       StringEquals: { "events:source": JOB_ENDED_EVENT.source },
     }),
   ];

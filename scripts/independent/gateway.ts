@@ -28,7 +28,7 @@ export class Gateway {
   readonly failures: string[] = [];
   private readonly handlers = new Map<string, Promise<Handler>>();
   private readonly server: Server;
-  private turn: Promise<unknown> = Promise.resolve();
+  private lastCall: Promise<unknown> = Promise.resolve();
 
   constructor(private readonly motoPort: number) {
     this.server = createServer(async (incoming, outgoing) => {
@@ -59,8 +59,8 @@ export class Gateway {
       incoming.headers["content-type"] = "application/json";
     }
     // Sending one call at a time makes moto's conditional writes atomic.
-    const reply = this.turn.then(() => this.forward(incoming, body));
-    this.turn = reply.catch(() => {});
+    const reply = this.lastCall.then(() => this.forward(incoming, body));
+    this.lastCall = reply.catch(() => {});
     return reply;
   }
 

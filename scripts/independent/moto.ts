@@ -52,7 +52,7 @@ export async function checkOnMoto(python: string, folder: string): Promise<MotoR
       passed("--stack finds the endpoint and the Job machine in the stack's outputs");
       const { document } = await new DroverClient({ endpoint: url + API_PATH }).call("config", {});
       deepEqual(document, CONFIG);
-      passed("the deploy put ./drover.yaml in force");
+      passed("the deploy activated ./drover.yaml");
 
       await makeMachinesExecute(url);
       const paths = await pathsOnMoto(folder, url + API_PATH);

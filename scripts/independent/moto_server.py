@@ -23,11 +23,11 @@ def invoke_through_gateway(function, event):
 
 
 LambdaFunction._invoke_lambda = invoke_through_gateway
-# Where a custom resource sends its answer. By default it is Docker's name for the host.
+# A custom resource sends its answer here. The default is Docker's name for the host.
 settings.moto_server_host = lambda: "http://127.0.0.1"
 # A second StartExecution would deep-copy a lock of the first, and fail.
 StateMachine.__deepcopy__ = lambda machine, memo: copy.copy(machine)
-# It matches every event to the schedule's rule, and then fails, since it cannot deliver to a function.
+# moto matches every event to the schedule's rule, and then fails, since it cannot deliver to a function.
 Rule.send_to_targets = lambda rule, event, **options: None
 
 logging.basicConfig(level=logging.WARNING, format="%(message)s")

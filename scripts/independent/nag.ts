@@ -16,7 +16,7 @@ const SUPPRESSIONS: [finding: RegExp, reason: string][] = [
     /^SF1$/,
     "Step Functions keeps each history for 90 days at no charge. Logging it too is billed for each task.",
   ],
-  [/^SF2$/, "X-Ray is billed for each trace, and a task's history already tells its story."],
+  [/^SF2$/, "X-Ray is billed for each trace, and a task's history already shows what happened."],
   [/^APIG[16]$/, "API Gateway's logs need a role that is a setting of the whole account."],
   [/^APIG2$/, "The handler checks each request against its schema, and says what is wrong."],
   [

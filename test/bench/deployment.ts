@@ -40,7 +40,7 @@ export class Deployment {
         const deployment = new Deployment(box, runtime, charges);
         const document = { clusters: [{ name: "lab", backend: { type: "agents" } }] };
         await deployment.client.call("applyConfig", { document });
-        await runtime.announce();
+        await runtime.writeConnectionFile();
         result = await work(deployment);
       } finally {
         await runtime.close();

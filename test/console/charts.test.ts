@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { memory, runsOf, runTimes, timeline } from "../../lib/console/page/charts/figures.js";
+import { memory, runTimes, spansOf, timeline } from "../../lib/console/page/charts/figures.js";
 import { layOut } from "../../lib/console/page/charts/graph-layout.js";
 import type { AttemptReport } from "../../lib/model/report.js";
 import { aGroupReport, anAttemptReport, aTaskReport } from "../support/reports.js";
@@ -8,7 +8,7 @@ const at = (seconds: number) => new Date(seconds * 1000).toISOString();
 const ran = (from: number, to: number, changes: Partial<AttemptReport> = {}) =>
   anAttemptReport({ startedAt: at(from), endedAt: at(to), ...changes });
 const oneEach = (attempts: AttemptReport[]) =>
-  runsOf(
+  spansOf(
     attempts.map((attempt, index) => aTaskReport({ index, attempts: [attempt] })),
     at(0),
     60_000,
@@ -46,10 +46,10 @@ describe("the charts by task", () => {
     ran(0, 2, { cause: "out-of-memory", peakMiB: 512 }),
     ran(2, 9, { number: 2, memoryMiB: 1024, peakMiB: 700 }),
   ];
-  const runs = runsOf([aTaskReport({ index: 1, attempts })], at(0), 0);
+  const spans = spansOf([aTaskReport({ index: 1, attempts })], at(0), 0);
 
   it("draw a threshold across its own group, in view even when no attempt nears it", () => {
-    const { marks, rules, x, y } = runTimes(runs, groups);
+    const { marks, rules, x, y } = runTimes(spans, groups);
     expect(marks).toMatchObject([
       { left: 3, high: 2 },
       { left: 3, high: 7 },
@@ -60,7 +60,7 @@ describe("the charts by task", () => {
   });
 
   it("show the memory requested, given and used", () => {
-    const { rules, backdrop, marks } = memory(runs, groups);
+    const { rules, backdrop, marks } = memory(spans, groups);
     expect([rules, backdrop, marks].map((boxes) => boxes.map(({ high }) => high))).toEqual([
       [512, 512],
       [512, 1024],

@@ -43,7 +43,7 @@ describe.skipIf(!CHROMIUM)("the console in Chromium", () => {
     const id = await box.submit({
       name: "reads",
       groups: [
-        { name: "check", command: 'echo "attempt $DROVER_ATTEMPT"; test -e mended || exit 3' },
+        { name: "check", command: 'echo "attempt $DROVER_ATTEMPT"; test -e fixed || exit 3' },
         { name: "hold", command: "echo begun; until test -e go; do sleep 0.1; done; echo released" },
         { name: "sum", dependsOn: ["check", "hold"], command: "true" },
       ],
@@ -72,7 +72,7 @@ describe.skipIf(!CHROMIUM)("the console in Chromium", () => {
     await panel(page, "Execution").getByText("SelectCluster", { exact: true }).click();
     expect(await page.locator("details[open] pre").last().textContent()).toContain('"lab"');
 
-    box.write("mended", "");
+    box.write("fixed", "");
     await press(page, "Retry");
     await page.getByLabel("Memory").fill("64");
     await press(page, "Retry 1 task");

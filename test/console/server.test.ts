@@ -94,7 +94,7 @@ describe("the console's server", () => {
   it.each([
     [new NotFoundError("there is no such job"), { refusal: "there is no such job" }],
     [new UnreachableError("Silent.", "Wait."), { lost: { message: "Silent.", remedy: "Wait." } }],
-  ])("tells a refusal from a loss: %s", async (error, outcome) => {
+  ])("tells a refusal from an outage: %s", async (error, outcome) => {
     const { api } = await served(() => Promise.reject(error));
     expect(await api("job", '{"job":"j1"}')).toEqual(outcome);
   });

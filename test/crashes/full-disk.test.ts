@@ -6,7 +6,7 @@ import { expect, it, onTestFinished } from "vitest";
 import { sandbox } from "../support/drover.js";
 import { Load, ONE_NODE } from "./load.js";
 
-it("a full disk stops the runtime with a clear error, and the job finishes once there is room", async ({
+it("a full disk stops the runtime with a clear error, and the job finishes once there is free space", async ({
   skip,
 }) => {
   const box = sandbox(ONE_NODE);

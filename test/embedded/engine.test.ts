@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { parseDefinition } from "../../lib/embedded/states/definition.js";
 import { Engine } from "../../lib/embedded/states/engine.js";
-import type { HistoryEvent, Outcome } from "../../lib/embedded/states/execution.js";
+import type { HistoryEvent, StepResult } from "../../lib/embedded/states/execution.js";
 import { executionArn, MACHINE, machineOf, task, tokenTask } from "./support.js";
 
 /** Runs the engine in memory, on a clock that moves only when it is told to. */
@@ -11,7 +11,7 @@ function world(states: object, stored = new Map<string, string>()) {
   const timers: { at: number; callback: () => void }[] = [];
   const calls: {
     payload: Record<string, unknown> & { token: string };
-    end(outcome: Outcome): Promise<void>;
+    end(outcome: StepResult): Promise<void>;
   }[] = [];
   let now = 0;
   const engine = new Engine({

@@ -90,8 +90,8 @@ describe("the runtime", () => {
     const first = await start(stack);
     await first.sfn.startExecution({ stateMachineArn: MACHINE, name: "a" });
     await first.runtime.close();
-    const mended = writeStack({ handlers: { step: "return 1;" }, states: { Step: task("step") } });
-    expect((await (await start({ ...mended, stateDir: stack.stateDir })).closed("a")).output).toBe("1");
+    const fixed = writeStack({ handlers: { step: "return 1;" }, states: { Step: task("step") } });
+    expect((await (await start({ ...fixed, stateDir: stack.stateDir })).closed("a")).output).toBe("1");
   });
 
   it("never overlaps sweeps", async () => {
@@ -187,21 +187,21 @@ describe("the runtime", () => {
 });
 
 describe("findRuntime", () => {
-  it("finds a runtime from when it announces itself until it closes", async () => {
+  it("finds a runtime from when it writes its connection file until it closes", async () => {
     const stack = writeStack();
     const { runtime } = await start(stack);
     expect(await findRuntime(stack.stateDir)).toBeUndefined();
-    await runtime.announce();
+    await runtime.writeConnectionFile();
     expect(await findRuntime(stack.stateDir)).toEqual(runtime.connection);
     expect(statSync(join(stack.stateDir, "connection.json")).mode & 0o777).toBe(0o600);
     await runtime.close();
     expect(await findRuntime(stack.stateDir)).toBeUndefined();
   });
 
-  it("is not fooled by another program on the announced port", async () => {
+  it("is not fooled by another program on the recorded port", async () => {
     const stack = writeStack();
     const { runtime } = await start(stack);
-    await runtime.announce();
+    await runtime.writeConnectionFile();
     const other = createServer((_, response) => response.end("ok"));
     await new Promise<void>((resolve) => other.listen(0, "127.0.0.1", resolve));
     onTestFinished(() => void other.close());

@@ -36,7 +36,7 @@ const exit = (id: string, exitCode: number) => ({
 });
 
 describe("a user", () => {
-  it("steers only their own jobs, and an admin anyone's", async () => {
+  it("controls only their own jobs, and an admin anyone's", async () => {
     const { runtime } = await embedded();
     const [ada, bob] = [as(runtime, user("ada")), as(runtime, user("bob"))];
     const [first, second] = await Promise.all([1, 2].map(() => ada("POST", "/user/jobs", { document: JOB })));

@@ -29,39 +29,39 @@ async function deployment() {
     return answer.Status === "SUCCESS" ? "deployed" : answer.Reason;
   };
   const applyLive = (document: unknown) => client.call("applyConfig", { document });
-  return { deploy, applyLive, inForce: () => client.call("config", {}) };
+  return { deploy, applyLive, activeConfig: () => client.call("config", {}) };
 }
 
-it("puts the stack's configuration in force, and each change to it", async () => {
-  const { deploy, inForce } = await deployment();
+it("activates the stack's configuration, and each change to it", async () => {
+  const { deploy, activeConfig } = await deployment();
   const document = { selectors: [{ script: "pick.js", source: "function select() {}" }] };
   expect(await deploy(document, "Create")).toBe("deployed");
-  expect(await inForce()).toMatchObject({ version: 1, document, appliedBy: "the stack" });
+  expect(await activeConfig()).toMatchObject({ version: 1, document, appliedBy: "the stack" });
 
   await deploy(withCpus(2));
   await deploy(withCpus(2));
   expect(await deploy(withCpus(3), "Delete")).toBe("deployed");
-  expect(await inForce()).toMatchObject({ version: 2, document: withCpus(2) });
+  expect(await activeConfig()).toMatchObject({ version: 2, document: withCpus(2) });
 });
 
 it("refuses to undo a live change, rolls back cleanly, and goes through once the two agree", async () => {
-  const { deploy, applyLive, inForce } = await deployment();
+  const { deploy, applyLive, activeConfig } = await deployment();
   await deploy(withCpus(1), "Create");
   await applyLive(withCpus(2));
 
   expect(await deploy(withCpus(3))).toMatch(/would undo version 2 .*drover config apply/);
   expect(await deploy(withCpus(1))).toBe("deployed");
-  expect(await inForce()).toMatchObject({ version: 2, document: withCpus(2) });
+  expect(await activeConfig()).toMatchObject({ version: 2, document: withCpus(2) });
 
   await applyLive(withCpus(3));
   expect(await deploy(withCpus(3))).toBe("deployed");
   expect(await deploy(withCpus(4))).toBe("deployed");
-  expect(await inForce()).toMatchObject({ version: 4, document: withCpus(4) });
+  expect(await activeConfig()).toMatchObject({ version: 4, document: withCpus(4) });
 });
 
-it("fails the deploy of a script that does not parse, and keeps what is in force", async () => {
-  const { deploy, inForce } = await deployment();
+it("fails the deploy of a script that does not parse, and keeps the active configuration", async () => {
+  const { deploy, activeConfig } = await deployment();
   await deploy(withCpus(1), "Create");
   expect(await deploy({ selectors: [{ script: "pick.js", source: "function (" }] })).toMatch(/pick\.js/);
-  expect((await inForce()).document).toEqual(withCpus(1));
+  expect((await activeConfig()).document).toEqual(withCpus(1));
 });

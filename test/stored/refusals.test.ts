@@ -10,7 +10,7 @@ import { exportTable, importTable } from "./table.js";
 
 const [fixture] = readFixtures().slice(-1);
 
-const HARMS = {
+const KINDS_OF_DAMAGE = {
   missing: (path: string) => rmSync(path),
   emptied: (path: string) => truncateSync(path, 0),
   halved: (path: string) => truncateSync(path, statSync(path).size >> 1),
@@ -44,11 +44,11 @@ async function expectRefusal(box: Sandbox, command: string[], message: RegExp) {
 
 describe("a damaged state folder is refused untouched", () => {
   const cases = ["CURRENT", "MANIFEST", ".ldb", ".log"].flatMap((part) =>
-    Object.keys(HARMS).map((harm) => [part, harm]),
+    Object.keys(KINDS_OF_DAMAGE).map((harm) => [part, harm]),
   );
   it.each(cases)("with its %s %s", async (part, harm) => {
     const box = await closedFolder();
-    HARMS[harm](fileIn(box, part));
+    KINDS_OF_DAMAGE[harm](fileIn(box, part));
     const before = filesIn(box.stateDir);
     await expect(openStateFolder(box.stateDir)).rejects.toThrow(/is damaged: db\/.*Restore it/);
     expect(filesIn(box.stateDir)).toEqual(before);
@@ -65,7 +65,7 @@ describe("a damaged state folder is refused untouched", () => {
 
   it("by commands that look, store and work", async () => {
     const box = await closedFolder();
-    HARMS.garbled(fileIn(box, ".ldb"));
+    KINDS_OF_DAMAGE.garbled(fileIn(box, ".ldb"));
     const before = filesIn(box.stateDir);
     const job = box.write("job.yaml", fixture.nextJob);
     for (const command of [["jobs"], ["submit", job], ["serve"]])

@@ -11,12 +11,12 @@ export function aSize(overrides: Partial<Size> = {}): Size {
 /** `tasks` and `itemCount` are derived from each other, or from the items, unless both are given. */
 export function aGroup(overrides: Partial<GroupSpec> = {}): GroupSpec {
   const chunk = overrides.chunk ?? 1;
-  const runs = overrides.itemCount ?? overrides.items?.length ?? (overrides.tasks ?? 1) * chunk;
+  const itemCount = overrides.itemCount ?? overrides.items?.length ?? (overrides.tasks ?? 1) * chunk;
   return {
     name: "work",
     command: "true",
-    tasks: Math.ceil(runs / chunk),
-    itemCount: runs,
+    tasks: Math.ceil(itemCount / chunk),
+    itemCount,
     chunk,
     dependsOn: [],
     env: {},

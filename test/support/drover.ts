@@ -25,12 +25,12 @@ export interface Started {
 }
 
 /** Resolves with the condition's first truthy value. */
-export async function until<Value>(condition: () => Value | Promise<Value>, patienceMs = 60_000) {
-  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await sleep(50)) {
+export async function until<Value>(condition: () => Value | Promise<Value>, timeoutMs = 60_000) {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(50)) {
     const value = await condition();
     if (value) return value;
   }
-  throw new Error(`Still not so after ${patienceMs} ms: ${condition}`);
+  throw new Error(`Still not so after ${timeoutMs} ms: ${condition}`);
 }
 
 /** A zombie counts as dead, because it only waits for a parent that may never reap it. */

@@ -56,7 +56,7 @@ export async function startHost(
     if (file !== undefined || (await client.call("config", {})).version === 0)
       await apply(client, configuration);
     await nodes.reconcile();
-    await runtime.announce();
+    await runtime.writeConnectionFile();
   } catch (error) {
     await close();
     throw error;

@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import { loss } from "./data/api.js";
+import { outage } from "./data/api.js";
 import { useCell } from "./data/cell.js";
 import { useLocation } from "./location.js";
 import { Missing } from "./parts/panel.js";
@@ -11,7 +11,7 @@ import { TaskView } from "./views/task.js";
 
 export function App(): VNode {
   const { pathname } = useLocation();
-  const lost = useCell(loss);
+  const lost = useCell(outage);
   const main = useRef<HTMLElement>(null);
   // The link that was followed is gone, so the keyboard's focus moves to the top of the new view.
   useEffect(() => main.current?.focus({ preventScroll: true }), [pathname]);

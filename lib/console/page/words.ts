@@ -28,7 +28,7 @@ export function toneOf({ cause, startedAt }: AttemptReport): string {
   return cause ?? (startedAt ? "running" : "starting");
 }
 
-export function endingOf(attempt: AttemptReport): string {
+export function describeCause(attempt: AttemptReport): string {
   const { cause, exitCode } = attempt;
   return cause === "exit" && exitCode !== undefined ? `exit ${exitCode}` : toneOf(attempt);
 }

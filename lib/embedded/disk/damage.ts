@@ -14,10 +14,10 @@ const fileName = (number: number, kind: string): string => `${String(number).pad
 /** Returns what is wrong with a database's files, if anything. It changes nothing, and needs no lock. */
 export function findDamage(db: string): string | undefined {
   for (;;) {
-    const before = outline(db);
+    const before = fingerprint(db);
     const damage = inspect(db);
     // Another runtime may have been replacing the files meanwhile.
-    if (damage === undefined || outline(db) === before) return damage;
+    if (damage === undefined || fingerprint(db) === before) return damage;
   }
 }
 
@@ -80,7 +80,7 @@ function inspectTables(db: string, sizes: Map<number, number>): string | undefin
 }
 
 /** Returns a text that changes whenever LevelDB changes the set of files that it uses. */
-function outline(db: string): string {
+function fingerprint(db: string): string {
   const names = readdirSync(db).filter((name) => !name.startsWith("LOG"));
   return names.map((name) => (name.startsWith("MANIFEST") ? `${name} ${sizeOf(db, name)}` : name)).join();
 }

@@ -31,8 +31,8 @@ export class StoredItems {
     const text = JSON.stringify(item);
     this.database.put(this.itemPrefix + key, text);
     this.ranges.changed(key, text);
-    const note = this.noteFor(key, item);
-    if (note) this.database.put(this.expiryPrefix + note, key);
+    const expiryKey = this.expiryKeyOf(key, item);
+    if (expiryKey) this.database.put(this.expiryPrefix + expiryKey, key);
   }
 
   delete(key: string): void {
@@ -47,15 +47,15 @@ export class StoredItems {
   /** Removes the items that expired in an hour that is over, and yields after each one. */
   async *expire(now: number): AsyncGenerator<void> {
     const range = { lt: sortable(Math.floor(now / 1000 / HOUR_SECONDS)) };
-    for await (const [note, key] of this.database.entries(this.expiryPrefix, range)) {
+    for await (const [expiryKey, key] of this.database.entries(this.expiryPrefix, range)) {
       const item = this.get(key);
-      if (item && this.noteFor(key, item) === note) this.delete(key);
-      this.database.delete(this.expiryPrefix + note);
+      if (item && this.expiryKeyOf(key, item) === expiryKey) this.delete(key);
+      this.database.delete(this.expiryPrefix + expiryKey);
       yield;
     }
   }
 
-  private noteFor(key: string, item: Item): string | undefined {
+  private expiryKeyOf(key: string, item: Item): string | undefined {
     const seconds = Number(this.ttlAttribute && item[this.ttlAttribute]?.N);
     const isTime = seconds > 0 && seconds <= Number.MAX_SAFE_INTEGER;
     return isTime ? `${sortable(Math.floor(seconds / HOUR_SECONDS))} ${key}` : undefined;

@@ -39,16 +39,16 @@ export function recordsOf(log: Buffer): Buffer[] | undefined {
   const fragments: Buffer[] = [];
   let at = 0;
   while (at + HEADER_BYTES <= log.length) {
-    const room = BLOCK_BYTES - (at % BLOCK_BYTES);
-    if (room < HEADER_BYTES) {
-      at += room;
+    const leftInBlock = BLOCK_BYTES - (at % BLOCK_BYTES);
+    if (leftInBlock < HEADER_BYTES) {
+      at += leftInBlock;
       continue;
     }
     const size = HEADER_BYTES + log.readUInt16LE(at + 4);
     const type = log.readUInt8(at + 6);
     // After a power cut a file may end in zeros.
     if (type === 0) return log.subarray(at).every((byte) => byte === 0) ? records : undefined;
-    if (type > FRAGMENT.last || size > room) return undefined;
+    if (type > FRAGMENT.last || size > leftInBlock) return undefined;
     if (at + size > log.length) break;
     if (checksum(log, at + 6, at + size) !== log.readUInt32LE(at)) return undefined;
     fragments.push(log.subarray(at + HEADER_BYTES, at + size));

@@ -4,7 +4,7 @@ import type { Range } from "./database.js";
 const MAX_RANGES = 8;
 const MAX_CHARACTERS = 4_000_000;
 
-interface Copy {
+interface CachedRange {
   range: Range;
   /** A key that was deleted while the range was being read has no value. */
   entries: Map<string, string | undefined>;
@@ -16,7 +16,7 @@ interface Copy {
  * and deleted entry in a range, so a queue that is read from disk grows slower with all that has passed through it.
  */
 export class RecentRanges {
-  private readonly copies = new LRUCache<string, Copy>({ max: MAX_RANGES });
+  private readonly copies = new LRUCache<string, CachedRange>({ max: MAX_RANGES });
 
   constructor(private readonly read: (range: Range) => AsyncIterable<[key: string, value: string]>) {}
 
@@ -37,7 +37,7 @@ export class RecentRanges {
       return;
     }
 
-    const copy: Copy = { range, entries: new Map(), whole: false };
+    const copy: CachedRange = { range, entries: new Map(), whole: false };
     // dynalite passes -1 to mean that there is no limit.
     if ((range.limit ?? -1) < 0) this.copies.set(name, copy);
     let characters = 0;

@@ -28,8 +28,8 @@ export interface StateFolder {
   database: Database;
   secret: string;
   /** The connection file tells other processes how to reach this runtime. */
-  announce(content: object): void;
-  withdraw(): void;
+  writeConnectionFile(content: object): void;
+  removeConnectionFile(): void;
   close(): Promise<void>;
 }
 
@@ -47,13 +47,13 @@ export async function openStateFolder(folder: string): Promise<StateFolder> {
   const level = new ClassicLevel(join(folder, "db"), { createIfMissing: isNew, maxOpenFiles: 100 });
   const database = new Database(level, (error) => explain(folder, error));
   const close = (): Promise<void> => database.close().finally(() => held.delete(realPath));
-  const withdraw = (): void => rmSync(join(folder, CONNECTION_FILE), { force: true });
+  const removeConnectionFile = (): void => rmSync(join(folder, CONNECTION_FILE), { force: true });
   held.add(realPath);
   try {
     await level.open();
     if (isNew) writePrivately(join(folder, FORMAT_FILE), `${JSON.stringify({ format: FORMAT })}\n`);
-    withdraw();
-    const announce = (content: object): void =>
+    removeConnectionFile();
+    const writeConnectionFile = (content: object): void =>
       explained(() => writePrivately(join(folder, CONNECTION_FILE), JSON.stringify(content)));
     const sealAndClose = async (): Promise<void> => {
       // Any failure has already been reported through `failed`.
@@ -63,7 +63,13 @@ export async function openStateFolder(folder: string): Promise<StateFolder> {
       );
       await close();
     };
-    return { database, secret: ensureSecret(folder), announce, withdraw, close: sealAndClose };
+    return {
+      database,
+      secret: ensureSecret(folder),
+      writeConnectionFile,
+      removeConnectionFile,
+      close: sealAndClose,
+    };
   } catch (error) {
     await close();
     throw explain(folder, error);

@@ -11,7 +11,7 @@ export interface Caller {
   role?: Role;
 }
 
-interface Claim {
+interface SignatureClaim {
   caller: Caller;
   scope: string;
   service: string;
@@ -35,7 +35,7 @@ export class Guard {
   }
 
   /** Checks what it can from the headers alone, so that the body of a stranger's request need not be read. */
-  screen(headers: Request["headers"]): Claim {
+  checkHeaders(headers: Request["headers"]): SignatureClaim {
     if (headers.authorization === undefined) {
       const remedy = "`drover env` prints the credentials for this runtime.";
       throw new ServiceError(
@@ -71,7 +71,7 @@ export class Guard {
 
   /** Returns the caller, and the service for which the request was signed. */
   verify(request: Request): { caller: Caller; service: string } {
-    const { caller, scope, service, signedHeaders, signature } = this.screen(request.headers);
+    const { caller, scope, service, signedHeaders, signature } = this.checkHeaders(request.headers);
     const expected = signatureOf(request, signedHeaders, scope, this.keyFor(caller.credentials, scope));
     if (!timingSafeEqual(Buffer.from(expected), Buffer.from(signature))) {
       throw new ServiceError(

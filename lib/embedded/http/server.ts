@@ -51,7 +51,7 @@ async function read(incoming: IncomingMessage, guard: Guard): Promise<Request> {
     Object.entries(incoming.headersDistinct).map(([name, values = []]) => [name, values.join(",")]),
   );
   checkAddressing(headers, incoming.socket.localPort);
-  guard.screen(headers);
+  guard.checkHeaders(headers);
   const [path = "/", search = ""] = (incoming.url ?? "/").split(/\?(.*)/s);
   const query = search
     .split("&")

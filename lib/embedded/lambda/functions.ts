@@ -31,7 +31,7 @@ export class Functions extends EventEmitter<{ finished: [] }> {
     this.sandbox = this.startSandbox();
   }
 
-  get hasRoom(): boolean {
+  get hasCapacity(): boolean {
     return this.running < this.concurrency;
   }
 
@@ -49,7 +49,7 @@ export class Functions extends EventEmitter<{ finished: [] }> {
   async invoke(target: StackFunction, payload: string): Promise<Result> {
     checkSize(payload, MAX_PAYLOAD_BYTES);
     if (this.closed) throw new ServiceError("ServiceException", "The runtime is closing.", 503);
-    if (!this.hasRoom) throw new ServiceError("TooManyRequestsException", "Rate Exceeded.", 429);
+    if (!this.hasCapacity) throw new ServiceError("TooManyRequestsException", "Rate Exceeded.", 429);
     if (this.sandbox.retired) this.sandbox = this.startSandbox();
 
     this.running++;

@@ -52,7 +52,7 @@ export class InvocationQueue {
   }
 
   private drain(): void {
-    while (this.active && this.functions.hasRoom) {
+    while (this.active && this.functions.hasCapacity) {
       const next = this.ready.shift();
       if (!next) return;
       this.deliver(next.key, next.failures).catch(this.onError);

@@ -4,7 +4,7 @@ import { authorize, type Caller } from "../http/guard.js";
 import { type Request, type Response, textOf } from "../http/messages.js";
 import type { Functions } from "../lambda/functions.js";
 import type { InvocationQueue } from "../lambda/queue.js";
-import type { Outcome } from "../states/execution.js";
+import type { StepResult } from "../states/execution.js";
 import type { Role } from "../template/roles.js";
 
 /** Serves Lambda's Invoke, in its own wire format. */
@@ -46,7 +46,7 @@ export async function invokeAsTask(
   role: Role,
   name: string,
   event: string,
-): Promise<Outcome> {
+): Promise<StepResult> {
   try {
     const target = functions.find(name);
     authorize({ arn: role.arn, role }, "lambda:InvokeFunction", target.arn);

@@ -6,10 +6,10 @@ import {
   executionArnOf,
   type Failure,
   MAX_DATA_BYTES,
-  type Outcome,
+  type StepResult,
 } from "./execution.js";
+import { Interpreter } from "./interpreter.js";
 import { readToken } from "./tokens.js";
-import { Turn } from "./turn.js";
 
 export interface Clock {
   now(): number;
@@ -24,7 +24,7 @@ export interface EngineHost {
   clock: Clock;
   random(): number;
   /** Runs a function with a JSON payload. If the function fails, the failure is returned and never thrown. */
-  invoke(functionName: string, payload: string, machine: Machine): Promise<Outcome>;
+  invoke(functionName: string, payload: string, machine: Machine): Promise<StepResult>;
   /** Receives a fault that no caller is waiting for, such as a store that cannot be read. */
   onError(error: unknown): void;
 }
@@ -41,7 +41,7 @@ export class Engine {
   /** Continues the stored executions that are running. An invocation that was in flight is made again. */
   resume(runningArns: Iterable<string>): void {
     this.active = true;
-    for (const arn of runningArns) this.play(this.describe(arn));
+    for (const arn of runningArns) this.interpret(this.describe(arn));
   }
 
   /** Leaves every execution as it is stored, for a later engine to resume. */
@@ -82,24 +82,25 @@ export class Engine {
       startedAt,
       eventCount: 0,
     };
-    this.play(execution, (turn) => turn.begin());
+    this.interpret(execution, (interpreter) => interpreter.begin());
     return execution;
   }
 
   stop(arn: string, failure: Failure): Execution {
     const execution = this.describe(arn);
-    if (execution.status === "RUNNING") this.play(execution, (turn) => turn.abort(failure));
+    if (execution.status === "RUNNING")
+      this.interpret(execution, (interpreter) => interpreter.abort(failure));
     return execution;
   }
 
   /** Implements SendTaskSuccess and SendTaskFailure. */
-  answer(token: string, answer: Outcome): void {
+  answer(token: string, answer: StepResult): void {
     if ("output" in answer) checkData(answer.output, "output", "InvalidOutput");
     const { execution, phase } = this.openTask(token);
     phase.answer = answer;
     // An answer that arrives before its function has returned is kept until the function returns.
     if (execution.position?.phase.kind === "invoking") this.host.store.save(execution, []);
-    else this.play(execution);
+    else this.interpret(execution);
   }
 
   /** No state has a heartbeat deadline, so this only checks that the token is open. */
@@ -107,7 +108,7 @@ export class Engine {
     this.openTask(token);
   }
 
-  private openTask(token: string): { execution: Execution; phase: { answer?: Outcome } } {
+  private openTask(token: string): { execution: Execution; phase: { answer?: StepResult } } {
     const task = readToken(token);
     const execution = this.host.store.get(task.executionArn);
     const phase = execution?.position?.phase;
@@ -117,24 +118,25 @@ export class Engine {
     throw new ServiceError("TaskTimedOut", "Task Timed Out: 'Provided task does not exist anymore'");
   }
 
-  private play(execution: Execution, opening?: (turn: Turn) => void): void {
+  private interpret(execution: Execution, firstAction?: (interpreter: Interpreter) => void): void {
     const { clock, random, store } = this.host;
     const machine = this.machine(execution.machineArn);
-    const turn = new Turn(machine, execution, clock.now(), random);
-    opening?.(turn);
-    if (this.active) turn.advance();
-    store.save(execution, turn.events);
-    this.transitions += turn.transitions;
-    if (this.active) this.awaitNextTurn(machine, execution);
+    const interpreter = new Interpreter(machine, execution, clock.now(), random);
+    firstAction?.(interpreter);
+    if (this.active) interpreter.advance();
+    store.save(execution, interpreter.events);
+    this.transitions += interpreter.transitions;
+    if (this.active) this.scheduleNextStep(machine, execution);
   }
 
-  private awaitNextTurn(machine: Machine, { arn, eventCount, position }: Execution): void {
+  private scheduleNextStep(machine: Machine, { arn, eventCount, position }: Execution): void {
     const { clock, store } = this.host;
-    const proceed = (returned?: Outcome): void => {
+    const proceed = (returned?: StepResult): void => {
       try {
         const execution = this.active ? store.get(arn) : undefined;
         // If there is a new event, the execution was stopped in the meantime.
-        if (execution?.eventCount === eventCount) this.play(execution, (turn) => turn.advance(returned));
+        if (execution?.eventCount === eventCount)
+          this.interpret(execution, (interpreter) => interpreter.advance(returned));
       } catch (error) {
         this.host.onError(error);
       }

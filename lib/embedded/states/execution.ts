@@ -17,7 +17,7 @@ export interface Failure {
 }
 
 /** An invocation or a task token ends with this result. An output is JSON text. */
-export type Outcome = { output: string } | Failure;
+export type StepResult = { output: string } | Failure;
 
 /**
  * The phase says what an execution is doing within its current state. Its kinds are stored, so they cannot be
@@ -27,8 +27,8 @@ export type Phase =
   | { kind: "arriving" }
   /** An execution sleeps in a Wait state, and before a retry. */
   | { kind: "sleeping"; until: number }
-  | { kind: "invoking"; functionName: string; payload: string; nonce?: string; answer?: Outcome }
-  | { kind: "waiting"; nonce: string; answer?: Outcome };
+  | { kind: "invoking"; functionName: string; payload: string; nonce?: string; answer?: StepResult }
+  | { kind: "waiting"; nonce: string; answer?: StepResult };
 
 export interface Position {
   state: string;

@@ -1,4 +1,4 @@
-import type { Outcome } from "../../../lib/embedded/states/execution.js";
+import type { StepResult } from "../../../lib/embedded/states/execution.js";
 import type { HandlerName } from "../../../lib/model/environment.js";
 import type { Services } from "../../../lib/scheduler/core/services.js";
 import { INVOCATION_FAULTS } from "./fault-injector.js";
@@ -22,7 +22,7 @@ export class Functions {
   constructor(private readonly world: World) {}
 
   /** An invocation as its caller sees it, which may be nothing like what happened. */
-  async invoke(handler: HandlerName, payload: string, about = ""): Promise<Outcome> {
+  async invoke(handler: HandlerName, payload: string, about = ""): Promise<StepResult> {
     const { faults } = this.world;
     const { fault, ms = 0 } = faults.inject(`invoke ${handler} ${about}`, INVOCATION_FAULTS) ?? {};
     const lost = { error: "Lambda.ServiceException", cause: fault };
@@ -41,7 +41,7 @@ export class Functions {
     this.world.clock.after(EVENT_RETRY_MS, () => this.send(handler, retries - 1));
   }
 
-  private async run(handler: HandlerName, payload: string, about: string, wait: number): Promise<Outcome> {
+  private async run(handler: HandlerName, payload: string, about: string, wait: number): Promise<StepResult> {
     const { clock, random } = this.world;
     await clock.sleep(wait + random.between(2, 30));
     const idle = this.idle.get(handler) ?? [];
@@ -57,7 +57,7 @@ export class Functions {
       this.world.met("function timeout", instance.name);
       instance.kill("it timed out");
     });
-    const outcome = await new Promise<Outcome>((resolve) => {
+    const outcome = await new Promise<StepResult>((resolve) => {
       instance.onDeath = (cause) => resolve({ error: "Lambda.Unknown", cause });
       this.world.meter?.resume(handler);
       handlers[handler].runWith(services, JSON.parse(payload)).then(

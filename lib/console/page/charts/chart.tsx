@@ -5,7 +5,7 @@ import { describeSize } from "../../../model/resources.js";
 import { formatMiB, plural } from "../../../model/units.js";
 import { navigate, taskPath } from "../location.js";
 import { State } from "../parts/marks.js";
-import { endingOf, nameOf, placeOf, toneOf } from "../words.js";
+import { describeCause, nameOf, placeOf, toneOf } from "../words.js";
 import type { Figure, Mark } from "./figure.js";
 import { Plot } from "./plot.js";
 
@@ -109,7 +109,7 @@ function Tip({ task, attempt }: Mark): VNode {
         {speculative && ", a copy"}
       </p>
       <p>
-        <State tone={toneOf(attempt)}>{endingOf(attempt)}</State>{" "}
+        <State tone={toneOf(attempt)}>{describeCause(attempt)}</State>{" "}
         {startedAt && `${endedAt ? "after" : "for"} ${span(startedAt, endedAt, Date.now())}`}
       </p>
       <p class="quiet">

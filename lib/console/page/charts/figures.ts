@@ -5,7 +5,7 @@ import { groupStarts } from "../data/task-mirror.js";
 import { nameOf, placeOf, toneOf } from "../words.js";
 import type { Axis, Box, Figure, Mark } from "./figure.js";
 
-export interface Run {
+export interface Span {
   task: TaskReport;
   attempt: AttemptReport;
   /** Both times are in seconds since the job was submitted. */
@@ -33,7 +33,7 @@ const timeLabel = (seconds: number): string => (seconds === 0 ? "0" : formatSeco
 const largest = (values: number[]): number => values.reduce((most, value) => Math.max(most, value), 0);
 
 /** Returns a span for each attempt that has started. The span of one that has not ended lasts until `now`. */
-export function runsOf(tasks: TaskReport[], submittedAt: string, now: number): Run[] {
+export function spansOf(tasks: TaskReport[], submittedAt: string, now: number): Span[] {
   const origin = Date.parse(submittedAt);
   return tasks.flatMap((task) =>
     task.attempts.flatMap((attempt) => {
@@ -46,20 +46,20 @@ export function runsOf(tasks: TaskReport[], submittedAt: string, now: number): R
 }
 
 /** Draws a band for each node, with a lane for each attempt that the node ran at the same time. */
-export function timeline(runs: Run[]): Figure {
-  const byNode = new Set(runs.map(({ attempt }) => placeOf(attempt))).size <= MAX_NODES;
-  const byPlace = new Map<string, Run[]>();
-  for (const run of runs.toSorted((a, b) => a.start - b.start)) {
-    const place = byNode ? placeOf(run.attempt) : oneLine(run.attempt.cluster);
+export function timeline(spans: Span[]): Figure {
+  const byNode = new Set(spans.map(({ attempt }) => placeOf(attempt))).size <= MAX_NODES;
+  const byPlace = new Map<string, Span[]>();
+  for (const span of spans.toSorted((a, b) => a.start - b.start)) {
+    const place = byNode ? placeOf(span.attempt) : oneLine(span.attempt.cluster);
     const own = byPlace.get(place) ?? [];
     byPlace.set(place, own);
-    own.push(run);
+    own.push(span);
   }
   const bands = [...byPlace]
     .sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }))
     .map(([place, own]) => ({ place, ...intoLanes(own) }));
   const lanePixels = Math.min(LANE_PIXELS, LANES_PIXELS / bands.reduce((sum, { lanes }) => sum + lanes, 0));
-  const end = largest(runs.map((run) => run.end)) * 1.01 || 1;
+  const end = largest(spans.map((span) => span.end)) * 1.01 || 1;
   const names = new Map<number, string>();
   const [marks, backdrop]: [Mark[], Box[]] = [[], []];
   let top = 0;
@@ -92,21 +92,21 @@ export function timeline(runs: Run[]): Figure {
   };
 }
 
-function intoLanes(byStart: Run[]): { lanes: number; placed: [Run, number][] } {
+function intoLanes(byStart: Span[]): { lanes: number; placed: [Span, number][] } {
   const freeAt: number[] = [];
-  const placed = byStart.map((run): [Run, number] => {
-    const free = freeAt.findIndex((time) => time <= run.start);
+  const placed = byStart.map((span): [Span, number] => {
+    const free = freeAt.findIndex((time) => time <= span.start);
     const lane = free < 0 ? freeAt.length : free;
-    freeAt[lane] = run.end;
-    return [run, lane];
+    freeAt[lane] = span.end;
+    return [span, lane];
   });
   return { lanes: freeAt.length, placed };
 }
 
 /** Draws a dot for each attempt, and a line at its group's straggler threshold. */
-export function runTimes(runs: Run[], groups: GroupReport[]): Figure {
+export function runTimes(spans: Span[], groups: GroupReport[]): Figure {
   const { x, positionOf, rulesAt } = byTask(groups);
-  const marks = runs.map(({ task, attempt, start, end }): Mark => {
+  const marks = spans.map(({ task, attempt, start, end }): Mark => {
     const [at, seconds] = [positionOf(task), end - start];
     return { left: at, right: at, low: seconds, high: seconds, tone: toneOf(attempt), task, attempt };
   });
@@ -119,9 +119,9 @@ export function runTimes(runs: Run[], groups: GroupReport[]): Figure {
 }
 
 /** Draws a column for each attempt's memory with its peak inside, and a line at its group's request. */
-export function memory(runs: Run[], groups: GroupReport[]): Figure {
+export function memory(spans: Span[], groups: GroupReport[]): Figure {
   const { x, positionOf, rulesAt } = byTask(groups);
-  const marks = runs.map(({ task, attempt }): Mark => {
+  const marks = spans.map(({ task, attempt }): Mark => {
     const width = 0.8 / task.attempts.length;
     const left = positionOf(task) - 0.4 + task.attempts.indexOf(attempt) * width;
     const tone = attempt.cause === "out-of-memory" ? attempt.cause : "used";

@@ -23,12 +23,12 @@ export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNo
     const [start, bend, y] = [from.y + HEIGHT / 2, to.x - (COLUMN - WIDTH) / 2, to.y + HEIGHT / 2];
     // An edge that passes a column goes between the rows, so that it does not seem to join the groups there.
     const gutter = from.y + (HEIGHT + ROW) / 2;
-    const turn = from.x + (WIDTH + COLUMN) / 2;
-    const passes = to.x - from.x > COLUMN;
-    const detour = passes
-      ? `C${turn} ${start} ${turn} ${gutter} ${from.x + COLUMN} ${gutter}H${to.x - COLUMN + WIDTH}`
+    const firstBend = from.x + (WIDTH + COLUMN) / 2;
+    const skipsColumn = to.x - from.x > COLUMN;
+    const detour = skipsColumn
+      ? `C${firstBend} ${start} ${firstBend} ${gutter} ${from.x + COLUMN} ${gutter}H${to.x - COLUMN + WIDTH}`
       : "";
-    return `M${from.x + WIDTH} ${start}${detour}C${bend} ${passes ? gutter : start} ${bend} ${y} ${to.x} ${y}`;
+    return `M${from.x + WIDTH} ${start}${detour}C${bend} ${skipsColumn ? gutter : start} ${bend} ${y} ${to.x} ${y}`;
   };
   return (
     <div class="scroll graph">

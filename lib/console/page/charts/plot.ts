@@ -6,7 +6,7 @@ const CHARACTER_PIXELS = 6.2;
 const MAX_LABEL_CHARACTERS = 22;
 const REACH_PIXELS = 12;
 /** Marks of these tones are drawn under the others, so that one failure among thousands of successes is still seen. */
-const ORDINARY = new Set(["success", "used"]);
+const ORDINARY_TONES = new Set(["success", "used"]);
 
 interface Rectangle {
   x: number;
@@ -71,7 +71,7 @@ export class Plot {
         Math.max(x - pointX, 0, pointX - x - width),
         Math.max(y - pointY, 0, pointY - y - height),
       );
-      const distance = away + (ORDINARY.has(mark.tone) ? 2 : 0);
+      const distance = away + (ORDINARY_TONES.has(mark.tone) ? 2 : 0);
       if (distance < least) [nearest, least] = [mark, distance];
     }
     return nearest;
@@ -130,8 +130,8 @@ export class Plot {
     ctx.rect(bbox.left, 0, bbox.width, ctx.canvas.height);
     ctx.clip();
     ctx.scale(uPlot.pxRatio, uPlot.pxRatio);
-    const ordinary = marks.filter(({ tone }) => ORDINARY.has(tone));
-    for (const box of [...backdrop, ...ordinary, ...marks.filter(({ tone }) => !ORDINARY.has(tone))]) {
+    const ordinary = marks.filter(({ tone }) => ORDINARY_TONES.has(tone));
+    for (const box of [...backdrop, ...ordinary, ...marks.filter(({ tone }) => !ORDINARY_TONES.has(tone))]) {
       const { x, y, width, height } = this.rectangleOf(box);
       ctx.fillStyle = colours.get(box.tone) ?? "";
       if (box.left === box.right && box.low === box.high) {

@@ -1,14 +1,14 @@
 import { InputError } from "../../../model/errors.js";
 import type { RequestOf, ResponseOf } from "../../../model/routes.js";
-import { type Loss, type Outcome, type PageRoute, SECRET_PARAMETER } from "../../protocol.js";
+import { type Outage, type PageRoute, type RelayResult, SECRET_PARAMETER } from "../../protocol.js";
 import { Cell } from "./cell.js";
 
 const SECRET_KEY = "drover-console-secret";
-const NO_CONSOLE: Loss = {
+const NO_CONSOLE: Outage = {
   message: "`drover console` has stopped.",
   remedy: "Start it again, and open the address that it prints.",
 };
-const OTHER_CONSOLE: Loss = {
+const OTHER_CONSOLE: Outage = {
   message: "This page does not have the console's secret.",
   remedy: "Open the address that `drover console` printed.",
 };
@@ -18,7 +18,7 @@ const STEADY_MS = 1500;
 let lostAt = 0;
 
 /** This is set when a call gets no answer, and cleared once all calls are answered again. */
-export const loss = new Cell<Loss | undefined>(undefined);
+export const outage = new Cell<Outage | undefined>(undefined);
 
 /** Moves the secret from the address bar to storage, where reloads and other tabs find it. */
 export function keepSecret(): void {
@@ -35,21 +35,21 @@ export async function call<Name extends PageRoute>(
   name: Name,
   request: RequestOf<Name>,
 ): Promise<ResponseOf<Name>> {
-  const outcome = await exchange(name, request).catch(() => ({ lost: NO_CONSOLE }));
-  if ("lost" in outcome) {
+  const result = await exchange(name, request).catch(() => ({ lost: NO_CONSOLE }));
+  if ("lost" in result) {
     lostAt = performance.now();
-    loss.set(outcome.lost);
-    throw new Error(outcome.lost.message);
+    outage.set(result.lost);
+    throw new Error(result.lost.message);
   }
-  if (performance.now() - lostAt > STEADY_MS) loss.set(undefined);
-  if ("refusal" in outcome) throw new InputError(outcome.refusal);
-  return outcome.answer;
+  if (performance.now() - lostAt > STEADY_MS) outage.set(undefined);
+  if ("refusal" in result) throw new InputError(result.refusal);
+  return result.answer;
 }
 
 async function exchange<Name extends PageRoute>(
   name: Name,
   request: RequestOf<Name>,
-): Promise<Outcome<Name>> {
+): Promise<RelayResult<Name>> {
   const response = await fetch(`/api/${name}`, {
     method: "POST",
     headers: { authorization: `Bearer ${localStorage.getItem(SECRET_KEY)}` },

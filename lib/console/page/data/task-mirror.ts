@@ -40,7 +40,7 @@ export class TaskMirror {
   /** Reads a bounded number of the tasks that are missing or out of date. */
   async step(job: JobReport): Promise<Mirrored> {
     const described = JSON.stringify(job);
-    const isSettled = isFinal(job.state) && described === this.lastJob && !this.reports.some(isWindingUp);
+    const isSettled = isFinal(job.state) && described === this.lastJob && !this.reports.some(isStoppingCopy);
     if (isSettled && this.mirrored?.behind === 0) return this.mirrored;
 
     // The revisions are read first, so that a report is never older than the revision that is recorded for it.
@@ -48,7 +48,7 @@ export class TaskMirror {
     const revisions = runs.flatMap(({ revision, tasks }) => Array<string>(tasks).fill(revision));
     const positions = [...revisions.keys()];
     const isStale = (at: number): boolean => revisions[at] !== this.readAt[at];
-    const wanted = positions.filter((at) => isStale(at) || isWindingUp(this.reports[at]));
+    const wanted = positions.filter((at) => isStale(at) || isStoppingCopy(this.reports[at]));
     const budget = this.mirrored ? STEP_TASKS : FIRST_STEP_TASKS;
     const choices: Omit<RequestOf<"tasks">, "job">[] = rangesOver(wanted, budget);
     if (!this.mirrored && revisions.length > budget) choices.push({ which: "notable", limit: budget });
@@ -82,7 +82,7 @@ export function groupStarts({ groups }: Pick<JobReport, "groups">): Map<string, 
 }
 
 /** Returns true if the task has ended, but a copy that lost is still being stopped. */
-function isWindingUp(task: TaskReport | undefined): boolean {
+function isStoppingCopy(task: TaskReport | undefined): boolean {
   return task !== undefined && isFinal(task.state) && task.attempts.some(({ cause }) => cause === undefined);
 }
 

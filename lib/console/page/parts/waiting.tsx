@@ -5,7 +5,7 @@ import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { taskPath } from "../location.js";
 import { nameOf } from "../words.js";
-import type { Scope } from "./steering.js";
+import type { Scope } from "./job-control.js";
 
 /** The pause is long because each answer costs the scheduler a whole plan. */
 const PAUSE_MS = 2000;

@@ -11,7 +11,7 @@ import { Empty, Panel, Pending } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
 
 /** A row describes a class, or one user of the class that `within` names. */
-type Standing = Shares[number]["users"][number] & { within?: string };
+type ShareRow = Shares[number]["users"][number] & { within?: string };
 type Loaded = { capacity: Resources; booked: Resources };
 
 const WORK: Column<{ running: number; waiting: number }>[] = [
@@ -31,7 +31,7 @@ const TAGS: Column<{ tags: string[] }> = {
     </span>
   ),
 };
-const SHARES: Column<Standing>[] = [
+const SHARES: Column<ShareRow>[] = [
   {
     title: "Class and user",
     class: "name",
@@ -57,7 +57,7 @@ export function CapacityView(): VNode {
   const { value, refusal } = useLive("", () => call("capacity", {}));
   if (!value) return <Pending refusal={refusal} />;
   const { clusters, nodes, shares } = value;
-  const standings = shares.flatMap((own): Standing[] => [
+  const shareRows = shares.flatMap((own): ShareRow[] => [
     own,
     ...own.users.map((user) => ({ ...user, within: own.name })),
   ]);
@@ -75,10 +75,10 @@ export function CapacityView(): VNode {
           </p>
         }
       >
-        {standings.length > 0 ? (
+        {shareRows.length > 0 ? (
           <Table
             columns={SHARES}
-            rows={standings}
+            rows={shareRows}
             keyOf={({ within, name }) => JSON.stringify([within, name])}
           />
         ) : (

@@ -2,7 +2,7 @@ import type { VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import type { GroupReport, JobReport, TaskReport } from "../../../model/report.js";
 import { Chart } from "../charts/chart.js";
-import { memory, runsOf, runTimes, timeline } from "../charts/figures.js";
+import { memory, runTimes, spansOf, timeline } from "../charts/figures.js";
 import { State } from "../parts/marks.js";
 import { Empty, Panel } from "../parts/panel.js";
 
@@ -15,9 +15,9 @@ interface JobChartsProps {
 export function JobCharts({ job, groups, tasks }: JobChartsProps): VNode {
   // The groups are left out of the dependencies, because they change only when their tasks do.
   const figures = useMemo(() => {
-    const runs = runsOf(tasks, job.submittedAt, Date.now());
-    if (runs.length === 0) return undefined;
-    return { nodes: timeline(runs), times: runTimes(runs, groups), sizes: memory(runs, groups) };
+    const spans = spansOf(tasks, job.submittedAt, Date.now());
+    if (spans.length === 0) return undefined;
+    return { nodes: timeline(spans), times: runTimes(spans, groups), sizes: memory(spans, groups) };
   }, [tasks, job.state]);
   if (!figures) {
     return (

@@ -4,8 +4,8 @@ import { jobDecisions } from "../../../client/wording.js";
 import type { GroupReport, TaskReport } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
 import { taskPath } from "../location.js";
+import type { Scope } from "../parts/job-control.js";
 import { Empty, Panel } from "../parts/panel.js";
-import type { Scope } from "../parts/steering.js";
 import { ReasonList, useReasons } from "../parts/waiting.js";
 import { nameOf, sentence } from "../words.js";
 
@@ -55,7 +55,7 @@ export function JobExplanations({ scope, groups, tasks }: JobExplanationsProps):
               ))}
             </ul>
           ) : (
-            <Empty>No task that has ended needed more room, a replacement or another node.</Empty>
+            <Empty>No task that has ended needed more resources, a replacement or another node.</Empty>
           )}
         </Panel>
       )}

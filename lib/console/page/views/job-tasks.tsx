@@ -8,7 +8,7 @@ import { Choice, matches, Search } from "../parts/filters.js";
 import { State } from "../parts/marks.js";
 import { Empty, Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
-import { endingOf, isNotable, nameOf, placeOf, toneOf } from "../words.js";
+import { describeCause, isNotable, nameOf, placeOf, toneOf } from "../words.js";
 
 const PAGE_TASKS = 25;
 const LATEST_ATTEMPTS = 4;
@@ -121,7 +121,7 @@ function Attempts({ attempts }: TaskReport): VNode {
       )}
       {attempts.slice(-LATEST_ATTEMPTS).map((attempt) => (
         <span key={attempt.number} class={`tag tone-${toneOf(attempt)}`} title={attempt.detail}>
-          {endingOf(attempt)}
+          {describeCause(attempt)}
         </span>
       ))}
     </span>

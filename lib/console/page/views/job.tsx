@@ -7,9 +7,9 @@ import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { TaskMirror } from "../data/task-mirror.js";
 import { jobPath, navigate, useLocation, useTitle } from "../location.js";
+import { JobControl } from "../parts/job-control.js";
 import { CountList, Progress, State } from "../parts/marks.js";
 import { Facts, Panel, Pending } from "../parts/panel.js";
-import { Steering } from "../parts/steering.js";
 import { moment, sentence } from "../words.js";
 import { JobCharts } from "./job-charts.js";
 import { JobExplanations } from "./job-explanations.js";
@@ -41,7 +41,7 @@ function Job({ job }: { job: JobReport }): VNode {
       <div class="heading">
         <h1>{job.name}</h1>
         <State tone={job.state} />
-        <Steering
+        <JobControl
           key={group?.name}
           scope={scope}
           subject={group ? `group ${group.name}` : `job ${job.name}`}

@@ -3,9 +3,9 @@ import { span } from "../../../client/wording.js";
 import type { ExecutionReport } from "../../../model/report.js";
 import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";
+import type { Scope } from "../parts/job-control.js";
 import { State } from "../parts/marks.js";
 import { Empty, Panel } from "../parts/panel.js";
-import type { Scope } from "../parts/steering.js";
 
 /** Step Functions allows few reads of a history, so it is read when the task changes and otherwise seldom. */
 const PAUSE_MS = 5000;

@@ -3,8 +3,8 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { LogReader } from "../data/log-reader.js";
+import type { Scope } from "../parts/job-control.js";
 import { Empty, Panel } from "../parts/panel.js";
-import type { Scope } from "../parts/steering.js";
 
 export function TaskLog({ scope, attempt }: { scope: Required<Scope>; attempt: number }): VNode {
   const [reader] = useState(() => new LogReader());

@@ -7,11 +7,11 @@ import { formatMiB } from "../../../model/units.js";
 import { call } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { jobPath, setQuery, useLocation, useTitle } from "../location.js";
+import { JobControl, type Scope } from "../parts/job-control.js";
 import { Meter, State } from "../parts/marks.js";
 import { Empty, Facts, Panel, Pending } from "../parts/panel.js";
-import { type Scope, Steering } from "../parts/steering.js";
 import { ReasonList, useReasons } from "../parts/waiting.js";
-import { endingOf, moment, nameOf, placeOf, sentence, toneOf } from "../words.js";
+import { describeCause, moment, nameOf, placeOf, sentence, toneOf } from "../words.js";
 import { TaskExecutions } from "./task-executions.js";
 import { TaskLog } from "./task-log.js";
 
@@ -36,7 +36,7 @@ export function TaskView(scope: Required<Scope>): VNode {
           <a href={jobPath(job.id)}>{job.name}</a> <span class="quiet">/</span> {nameOf(task)}
         </h1>
         <State tone={state} />
-        <Steering scope={scope} subject={nameOf(task)} counts={{ [state]: 1 }} />
+        <JobControl scope={scope} subject={nameOf(task)} counts={{ [state]: 1 }} />
       </div>
       <Facts
         inline
@@ -96,7 +96,7 @@ function Attempt({
     <article class="attempt" aria-label={`Attempt ${number}`}>
       <header>
         <h3>Attempt {number}</h3>
-        <span class={`tag tone-${toneOf(attempt)}`}>{endingOf(attempt)}</span>
+        <span class={`tag tone-${toneOf(attempt)}`}>{describeCause(attempt)}</span>
         {attempt.speculative && <span class="tag">copy</span>}
         {cause !== "success" && attempt.charged === false && <span class="tag">not charged</span>}
         <span class="quiet">
@@ -115,8 +115,8 @@ function Attempt({
         of={{
           Cause: !(cause === "straggler" && interventions.length > 0) && attempt.detail,
           Straggler: interventions.map(describeIntervention).join("; "),
-          Size: <Reasoned reason={attempt.sizeReason}>{describeSize(attempt)}</Reasoned>,
-          Cluster: <Reasoned reason={attempt.rationale}>{placeOf(attempt)}</Reasoned>,
+          Size: <WithReason reason={attempt.sizeReason}>{describeSize(attempt)}</WithReason>,
+          Cluster: <WithReason reason={attempt.rationale}>{placeOf(attempt)}</WithReason>,
           Selectors: passed
             .map(({ selector, outcome, detail }) => `${selector}: ${outcome}${detail ? ` (${detail})` : ""}`)
             .join("; "),
@@ -129,7 +129,7 @@ function Attempt({
   );
 }
 
-function Reasoned({ reason, children }: { reason: string; children: string }): VNode {
+function WithReason({ reason, children }: { reason: string; children: string }): VNode {
   return (
     <span>
       {children} <span class="quiet">· {reason}</span>

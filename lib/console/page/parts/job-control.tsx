@@ -21,7 +21,7 @@ const VERBS = {
   },
   skip: {
     label: "Skip",
-    effect: "A skipped task is written off, and its dependents run without it.",
+    effect: "A skipped task does not run again, and its dependents run without it.",
     done: "Skipped",
   },
   cancel: {
@@ -32,7 +32,7 @@ const VERBS = {
 };
 type Verb = keyof typeof VERBS;
 
-interface SteeringProps {
+interface JobControlProps {
   scope: Scope;
   /** This names the scope for the user. */
   subject: string;
@@ -40,30 +40,30 @@ interface SteeringProps {
 }
 
 /** Shows the buttons for retry, skip and cancel. Each asks for confirmation before it acts. */
-export function Steering({ scope, subject, counts }: SteeringProps): VNode {
+export function JobControl({ scope, subject, counts }: JobControlProps): VNode {
   const [asked, setAsked] = useState<Verb>();
   const [done, setDone] = useState("");
   const { ended, total } = tally(counts);
-  const wrong = (counts.failed ?? 0) + (counts.cancelled ?? 0);
+  const retryable = (counts.failed ?? 0) + (counts.cancelled ?? 0);
   const skippable =
-    scope.index === undefined ? wrong : total - (counts.succeeded ?? 0) - (counts.skipped ?? 0);
-  const reach: Record<Verb, number> = { retry: wrong, skip: skippable, cancel: total - ended };
+    scope.index === undefined ? retryable : total - (counts.succeeded ?? 0) - (counts.skipped ?? 0);
+  const affected: Record<Verb, number> = { retry: retryable, skip: skippable, cancel: total - ended };
   return (
-    <div class="steering">
+    <div class="job-control">
       <span role="status" class="quiet">
         {done || (scope.group !== undefined && scope.index === undefined && `For ${subject}:`)}
       </span>
       {(["retry", "skip", "cancel"] as const).map((verb) => (
-        <button key={verb} type="button" disabled={reach[verb] === 0} onClick={() => setAsked(verb)}>
+        <button key={verb} type="button" disabled={affected[verb] === 0} onClick={() => setAsked(verb)}>
           {VERBS[verb].label}
         </button>
       ))}
       {asked && (
-        <Question
+        <Confirmation
           verb={asked}
           scope={scope}
           subject={subject}
-          tasks={reach[asked]}
+          tasks={affected[asked]}
           onDone={setDone}
           onClose={() => setAsked(undefined)}
         />
@@ -72,14 +72,14 @@ export function Steering({ scope, subject, counts }: SteeringProps): VNode {
   );
 }
 
-interface QuestionProps extends Omit<SteeringProps, "counts"> {
+interface ConfirmationProps extends Omit<JobControlProps, "counts"> {
   verb: Verb;
   tasks: number;
   onDone: (words: string) => void;
   onClose: () => void;
 }
 
-function Question({ verb, scope, subject, tasks, onDone, onClose }: QuestionProps): VNode {
+function Confirmation({ verb, scope, subject, tasks, onDone, onClose }: ConfirmationProps): VNode {
   // A job that was stopped as a whole keeps its cancelled tasks for a retry.
   const howMany = `${verb === "skip" && tasks > 1 ? "up to " : ""}${plural(tasks, "task")}`;
   const dialog = useRef<HTMLDialogElement>(null);
@@ -96,10 +96,8 @@ function Question({ verb, scope, subject, tasks, onDone, onClose }: QuestionProp
     const resources = { memory, time, cpus: cpus === undefined ? undefined : Number(cpus) };
     setBusy(true);
     try {
-      const steered = await (verb === "retry" ? call(verb, { ...scope, resources }) : call(verb, scope));
-      onDone(
-        steered.tasks > 0 ? `${done} ${plural(steered.tasks, "task")}.` : `Nothing was left to ${verb}.`,
-      );
+      const result = await (verb === "retry" ? call(verb, { ...scope, resources }) : call(verb, scope));
+      onDone(result.tasks > 0 ? `${done} ${plural(result.tasks, "task")}.` : `Nothing was left to ${verb}.`);
       dialog.current?.close();
       refresh();
     } catch (error) {
@@ -109,14 +107,14 @@ function Question({ verb, scope, subject, tasks, onDone, onClose }: QuestionProp
   };
 
   return (
-    <dialog ref={dialog} aria-labelledby="question" onClose={onClose}>
+    <dialog ref={dialog} aria-labelledby="confirmation" onClose={onClose}>
       <form
         onSubmit={(event) => {
           event.preventDefault();
           void act(event.currentTarget);
         }}
       >
-        <h2 id="question">
+        <h2 id="confirmation">
           {label} {scope.index === undefined && `${howMany} of `}
           {subject}?
         </h2>

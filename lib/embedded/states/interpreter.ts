@@ -5,16 +5,16 @@ import {
   type HistoryEvent,
   MAX_DATA_BYTES,
   MAX_EVENTS,
-  type Outcome,
   type Position,
   type Status,
+  type StepResult,
 } from "./execution.js";
 import { FatalError, fillTemplate, placeResult, readPath } from "./paths.js";
 import { matchesError, retryDelayMs } from "./retry.js";
 import { makeNonce, makeToken } from "./tokens.js";
 
 /** Moves one execution, at one instant, as far as it can go without waiting. */
-export class Turn {
+export class Interpreter {
   readonly events: HistoryEvent[] = [];
   /** This counts the billed transitions: the start, each state that is entered, each retry, and the end. */
   transitions = 0;
@@ -38,7 +38,7 @@ export class Turn {
   }
 
   /** Takes every step that is due. `returned` is the result of the invocation in flight, if that has just ended. */
-  advance(returned?: Outcome): void {
+  advance(returned?: StepResult): void {
     try {
       if (returned && this.execution.position) this.receive(this.execution.position, returned);
       while (this.execution.position && this.step(this.execution.position));
@@ -115,14 +115,14 @@ export class Turn {
     this.record("TaskScheduled", {
       ...resource,
       region,
-      parameters: limited(JSON.stringify(parameters), position),
+      parameters: withinDataLimit(JSON.stringify(parameters), position),
     });
     this.record("TaskStarted", resource);
     const payload = JSON.stringify(parameters.Payload) ?? "{}";
     position.phase = { kind: "invoking", functionName: state.Parameters.FunctionName, payload, nonce };
   }
 
-  private receive(position: Position, returned: Outcome): void {
+  private receive(position: Position, returned: StepResult): void {
     if (position.phase.kind !== "invoking") return;
     const { nonce, answer } = position.phase;
     if (!("output" in returned)) {
@@ -136,27 +136,30 @@ export class Turn {
     } else {
       this.record("TaskSubmitted", {
         ...resourceOf(this.taskAt(position)),
-        output: limited(output, position),
+        output: withinDataLimit(output, position),
       });
       position.phase = { kind: "waiting", nonce, answer };
     }
   }
 
-  private finishTask(position: Position, outcome: Outcome): void {
+  private finishTask(position: Position, result: StepResult): void {
     const state = this.taskAt(position);
     const data: unknown = JSON.parse(position.input);
-    if ("output" in outcome) {
-      this.record("TaskSucceeded", { ...resourceOf(state), output: limited(outcome.output, position) });
-      const merged = placeResult(state.ResultPath, data, JSON.parse(outcome.output));
+    if ("output" in result) {
+      this.record("TaskSucceeded", {
+        ...resourceOf(state),
+        output: withinDataLimit(result.output, position),
+      });
+      const merged = placeResult(state.ResultPath, data, JSON.parse(result.output));
       this.exit(position, readPath(state.OutputPath, merged), state.Next);
       return;
     }
-    this.record("TaskFailed", { ...resourceOf(state), ...outcome });
-    if (this.retry(position, state, outcome)) return;
-    const catcher = state.Catch.find((candidate) => matchesError(candidate, outcome.error));
-    const caught = { Error: outcome.error ?? null, Cause: outcome.cause ?? null };
+    this.record("TaskFailed", { ...resourceOf(state), ...result });
+    if (this.retry(position, state, result)) return;
+    const catcher = state.Catch.find((candidate) => matchesError(candidate, result.error));
+    const caught = { Error: result.error ?? null, Cause: result.cause ?? null };
     if (catcher) this.exit(position, placeResult(catcher.ResultPath, data, caught), catcher.Next);
-    else this.fail(outcome);
+    else this.fail(result);
   }
 
   /** Only the first retrier that matches is used, even if it has no attempts left. */
@@ -173,7 +176,7 @@ export class Turn {
   }
 
   private exit(position: Position, data: unknown, next: string | undefined): void {
-    const output = limited(JSON.stringify(data), position);
+    const output = withinDataLimit(JSON.stringify(data), position);
     this.record(`${this.stateAt(position).Type}StateExited`, { name: position.state, output });
     if (next === undefined) this.close("SUCCEEDED", "ExecutionSucceeded", { output });
     else this.moveTo(next, output);
@@ -187,10 +190,10 @@ export class Turn {
     this.close("FAILED", "ExecutionFailed", failure);
   }
 
-  private close(status: Status, type: string, outcome: Outcome): void {
+  private close(status: Status, type: string, result: StepResult): void {
     this.transitions++;
-    Object.assign(this.execution, outcome, { status, stoppedAt: this.now, position: undefined });
-    this.record(type, { ...outcome });
+    Object.assign(this.execution, result, { status, stoppedAt: this.now, position: undefined });
+    this.record(type, { ...result });
   }
 
   private record(type: string, details: HistoryEvent["details"]): void {
@@ -223,7 +226,7 @@ function resourceOf(state: TaskState): { resourceType: string; resource: string 
   };
 }
 
-function limited(data: string, position: Position): string {
+function withinDataLimit(data: string, position: Position): string {
   if (Buffer.byteLength(data) <= MAX_DATA_BYTES) return data;
   const cause = `The state '${position.state}' has data larger than the limit of ${MAX_DATA_BYTES} bytes.`;
   throw new FatalError("States.DataLimitExceeded", cause);
