@@ -1,5 +1,7 @@
 import { existsSync } from "node:fs";
 import { join, relative } from "node:path";
+import { MIB } from "../model/units.js";
+import { isAllocation } from "./page-faults.js";
 import { numberAfter, readOrEmpty } from "./system.js";
 
 export type CgroupVersion = 1 | 2;
@@ -20,6 +22,15 @@ export const MEMORY_FILES = {
     stat: "memory.stat",
   },
 } as const;
+
+/** The first two of these lines of memory.stat are the memory that cannot be reclaimed. The last counts page faults. */
+export const STAT_LINES = {
+  1: ["total_rss", "total_shmem", "total_pgfault"],
+  2: ["anon", "shmem", "pgfault"],
+} as const;
+
+/** A task that does not touch files still holds about this much page cache and kernel memory. */
+const LITTLE_CACHE_BYTES = 8 * MIB;
 
 export interface CgroupLocation {
   version: CgroupVersion;
@@ -53,23 +64,29 @@ export function findOwnCgroup(proc = "/proc/self"): CgroupLocation | undefined {
  */
 export class CgroupUsage {
   killed = false;
-  private mostNeeded = 0;
+  peakBytes = 0;
+  private previous = { needed: 0, faults: 0, kernelPeak: 0 };
   private mostReclaimable = 0;
-  private kernelPeak = 0;
 
   add(version: CgroupVersion, read: (file: string) => string): void {
     const files = MEMORY_FILES[version];
     const stat = read(files.stat);
-    const parts = version === 1 ? ["total_rss", "total_shmem"] : ["anon", "shmem"];
-    const needed = parts.reduce((sum, part) => sum + (numberAfter(part, stat) ?? 0), 0);
-    this.mostNeeded = Math.max(this.mostNeeded, needed);
+    const [anonymous = 0, shared = 0, faults = 0] = STAT_LINES[version].map((line) =>
+      numberAfter(line, stat),
+    );
+    const needed = anonymous + shared;
+    const kernelPeak = Number(read(files.peak));
     this.mostReclaimable = Math.max(this.mostReclaimable, Number(read(files.usage)) - needed);
-    this.kernelPeak = Math.max(this.kernelPeak, Number(read(files.peak)));
     this.killed ||= (numberAfter("oom_kill", read(files.events)) ?? 0) > 0;
-  }
 
-  get peakBytes(): number {
+    // A rise in the kernel's peak may be a spike since the last reading, or cache that has been freed again.
+    const { previous } = this;
+    const spike = kernelPeak > previous.kernelPeak ? kernelPeak - this.mostReclaimable : 0;
+    const isNeeded =
+      this.mostReclaimable < LITTLE_CACHE_BYTES ||
+      isAllocation(spike - previous.needed, faults - previous.faults);
     // The kernel gives up the cache before it kills.
-    return Math.max(this.mostNeeded, this.kernelPeak - (this.killed ? 0 : this.mostReclaimable));
+    this.peakBytes = Math.max(this.peakBytes, needed, isNeeded ? spike : 0, this.killed ? kernelPeak : 0);
+    this.previous = { needed, faults, kernelPeak };
   }
 }

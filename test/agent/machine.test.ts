@@ -58,7 +58,7 @@ describe("cgroup v2, on a copy of its files", () => {
       "memory.peak": 512 * MIB,
       "memory.events": "oom 0\noom_kill 0",
     });
-    expect(await cgroup.measure()).toEqual({ peakMiB: 112, exceeded: false });
+    expect(await cgroup.measure()).toEqual({ peakMiB: 100, exceeded: false });
     write(join(folder, "task"), { "memory.events": "oom 1\noom_kill 1" });
     expect(await cgroup.measure()).toEqual({ peakMiB: 512, exceeded: true });
   });
@@ -79,6 +79,25 @@ it("samples of 2, 12 and 0.1 GiB and then a kill give a peak of 12", () => {
     usage.add(2, (file) => files[file] ?? "");
   }
   expect([usage.peakBytes, usage.killed]).toEqual([12 * 2 ** 30, true]);
+});
+
+it.each([
+  ["an allocation", 300 * 256, 310],
+  ["a file that was written and removed", 50, 10],
+])("tells from page faults that a spike between two readings was %s", (_, faults, peakMiB) => {
+  const usage = new CgroupUsage();
+  for (const [peak, pgfault] of [
+    [60, 3000],
+    [360, 3000 + faults],
+  ] as const) {
+    const files: Record<string, string> = {
+      "memory.stat": `anon ${10 * MIB}\npgfault ${pgfault}`,
+      "memory.current": String(60 * MIB),
+      "memory.peak": String(peak * MIB),
+    };
+    usage.add(2, (file) => files[file] ?? "");
+  }
+  expect(usage.peakBytes / MIB).toBe(peakMiB);
 });
 
 it("without /proc, ps finds an attempt's processes by their mark, and measures them", async () => {

@@ -5,7 +5,7 @@ import { MIB } from "../../model/units.js";
 import { type CgroupLocation, CgroupUsage, findOwnCgroup, MEMORY_FILES } from "../cgroup-files.js";
 import type { MemoryUsage } from "../sandbox.js";
 import { readOrEmpty } from "../system.js";
-import { highWaterBytes } from "./process-memory.js";
+import { ProcessSpikes } from "./process-memory.js";
 import type { ProcessTracker } from "./tracker.js";
 
 let cached: { location: CgroupLocation | undefined } | undefined;
@@ -64,7 +64,7 @@ export class Cgroup implements ProcessTracker {
   readonly joinFile: string;
   private readonly folder: string;
   private readonly usage = new CgroupUsage();
-  private highWater = 0;
+  private readonly spikes = new ProcessSpikes();
 
   constructor(
     private readonly location: CgroupLocation,
@@ -106,8 +106,8 @@ export class Cgroup implements ProcessTracker {
     this.usage.add(this.location.version, read);
     // A process's high-water mark shows a spike between two readings, which page cache would otherwise hide.
     const pids = read("cgroup.procs").split("\n").filter(Boolean).map(Number);
-    this.highWater = Math.max(this.highWater, ...pids.map(highWaterBytes));
-    const peakMiB = Math.max(this.usage.peakBytes, this.highWater) / MIB;
+    this.spikes.sample(pids);
+    const peakMiB = Math.max(this.usage.peakBytes, this.spikes.bytes) / MIB;
     return { peakMiB: Math.min(peakMiB, this.limitMiB), exceeded: this.usage.killed };
   }
 

@@ -1,4 +1,6 @@
+import { isAllocation } from "../page-faults.js";
 import { numberAfter, readOrEmpty } from "../system.js";
+import { minorFaultsOf } from "./process-table.js";
 
 const KIB = 1024;
 
@@ -11,6 +13,7 @@ interface Status {
   needed: number;
   mappedFiles: number;
   highWater: number;
+  faults: number;
 }
 
 function sumBytes(text: string, ...names: string[]): number {
@@ -26,13 +29,8 @@ function readStatus(pid: number): Status {
     needed: sumBytes(text, "RssAnon", "RssShmem", "VmSwap"),
     mappedFiles: sumBytes(text, "RssFile"),
     highWater: sumBytes(text, "VmHWM"),
+    faults: minorFaultsOf(pid),
   };
-}
-
-/** Returns the most memory that a process has ever needed, by the kernel's own record. */
-export function highWaterBytes(pid: number): number {
-  const { highWater, mappedFiles } = readStatus(pid);
-  return highWater - mappedFiles;
 }
 
 /** Between vfork and exec, a child shows its parent's memory as its own. */
@@ -46,30 +44,54 @@ function borrowsMemory(child: Status, parent: Status | undefined): boolean {
  */
 function proportionalBytes({ pid, needed }: Status): number {
   const text = readOrEmpty(`/proc/${pid}/smaps_rollup`);
-  if (text.includes("Pss_Anon")) return sumBytes(text, "Pss_Anon", "Pss_Shmem", "SwapPss");
+  if (text.includes("Pss_Anon")) {
+    // An allocator may hand pages back with MADV_FREE, and the kernel takes them only when it is short of memory.
+    return sumBytes(text, "Pss_Anon", "Pss_Shmem", "SwapPss") - sumBytes(text, "LazyFree");
+  }
   return text ? Math.min(needed, sumBytes(text, "Pss", "SwapPss")) : readStatus(pid).needed;
 }
 
-/** Tracks the peak memory of a changing set of Linux processes, in bytes. */
-export class ProcessPeak {
+/** Finds spikes that came and went between two samples, from the kernel's high-water mark for each process. */
+export class ProcessSpikes {
   bytes = 0;
-  /** The high-water mark counts mapped files, even after they are unmapped. */
-  private mostMapped = new Map<number, number>();
+  private previous = new Map<number, Status>();
+
+  /** Reads the processes, and returns what it read. */
+  sample(pids: readonly number[]): Map<number, Status> {
+    const statuses = new Map(pids.map((pid) => [pid, readStatus(pid)]));
+    for (const now of statuses.values()) {
+      const { highWater = 0, mappedFiles = 0, needed = 0, faults = 0 } = this.previous.get(now.pid) ?? {};
+      // The mark also counts mapped files, even those that have been unmapped since.
+      const spike = now.highWater - Math.max(now.mappedFiles, mappedFiles);
+      if (now.highWater > highWater && isAllocation(spike - needed, now.faults - faults))
+        this.bytes = Math.max(this.bytes, spike);
+    }
+    this.previous = statuses;
+    return statuses;
+  }
+}
+
+/** Tracks the memory of a changing set of Linux processes, in bytes. */
+export class ProcessPeak {
+  /** This is the most that the processes were seen to hold at once. Only this may get them killed. */
+  seenBytes = 0;
+  private readonly spikes = new ProcessSpikes();
+
+  constructor(private readonly limitBytes: number) {}
+
+  get bytes(): number {
+    return Math.max(this.seenBytes, this.spikes.bytes);
+  }
 
   sample(pids: readonly number[]): void {
-    const statuses = new Map(pids.map((pid) => [pid, readStatus(pid)]));
-    const mostMapped = new Map<number, number>();
-    for (const { pid, needed, mappedFiles, highWater } of statuses.values()) {
-      const mapped = Math.max(mappedFiles, this.mostMapped.get(pid) ?? 0);
-      mostMapped.set(pid, mapped);
-      this.bytes = Math.max(this.bytes, needed, highWater - mapped);
-    }
-    this.mostMapped = mostMapped;
-
+    const statuses = this.spikes.sample(pids);
     const owners = [...statuses.values()].filter((each) => !borrowsMemory(each, statuses.get(each.parent)));
+    // One process's own count is cheap and close enough, except as the reason for a kill.
+    for (const { needed } of owners)
+      if (needed <= this.limitBytes) this.seenBytes = Math.max(this.seenBytes, needed);
     const atMost = owners.reduce((sum, { needed }) => sum + needed, 0);
-    if (atMost <= this.bytes) return;
+    if (atMost <= this.seenBytes) return;
     const together = owners.reduce((sum, each) => sum + proportionalBytes(each), 0);
-    this.bytes = Math.max(this.bytes, together);
+    this.seenBytes = Math.max(this.seenBytes, together);
   }
 }

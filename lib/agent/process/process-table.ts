@@ -37,6 +37,20 @@ export function birthOf(pid: number): number | undefined {
   return born === undefined ? undefined : Number(born);
 }
 
+/** Returns the number of page faults that a process has had which needed no disk. */
+export function minorFaultsOf(pid: number): number {
+  return Number(statFields(pid)[7] ?? 0);
+}
+
+/** Returns the names of the programs that these processes run. One that has exited gives an empty name. */
+export async function programNames(pids: readonly number[]): Promise<string[]> {
+  if (process.platform === "linux") return pids.map((pid) => readOrEmpty(`/proc/${pid}/comm`).trim());
+  const { stdout } = await execute("ps", ["-c", "-o", "comm=", "-p", pids.join(",")]).catch(() => ({
+    stdout: "",
+  }));
+  return stdout.split("\n");
+}
+
 function readRow(pid: number): ProcessRow {
   const fields = statFields(pid);
   let mark: string | undefined;

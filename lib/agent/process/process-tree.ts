@@ -12,13 +12,15 @@ export class ProcessTree implements ProcessTracker {
   private leader: Leader | undefined;
   /** Members are remembered, so that a process stays a member after its parent has exited. */
   private known = new Map<number, number | undefined>();
-  private readonly peak = new ProcessPeak();
+  private readonly peak: ProcessPeak;
 
   constructor(
     private readonly mark: string,
     private readonly limitMiB: number,
     private readonly list: ProcessTable = listProcesses,
-  ) {}
+  ) {
+    this.peak = new ProcessPeak(limitMiB * MIB);
+  }
 
   adopt(leader: Leader): void {
     this.leader = leader;
@@ -35,12 +37,11 @@ export class ProcessTree implements ProcessTracker {
     const rows = this.select(await shared.processes);
     if (rows.some((row) => row.residentBytes !== undefined)) {
       const resident = rows.reduce((sum, row) => sum + (row.residentBytes ?? 0), 0);
-      this.peak.bytes = Math.max(this.peak.bytes, resident);
+      this.peak.seenBytes = Math.max(this.peak.seenBytes, resident);
     } else {
       this.peak.sample(rows.map((row) => row.pid));
     }
-    const peakMiB = this.peak.bytes / MIB;
-    return { peakMiB, exceeded: peakMiB > this.limitMiB };
+    return { peakMiB: this.peak.bytes / MIB, exceeded: this.peak.seenBytes / MIB > this.limitMiB };
   }
 
   private select(table: readonly ProcessRow[]): ProcessRow[] {
