@@ -77,7 +77,10 @@ export class Batch extends TaskLogs implements Platform {
           resourceRequirements: requirementsOf(assignment.size),
         },
         ...(timeSeconds && {
-          timeout: { attemptDurationSeconds: Math.ceil(timeSeconds) + TIMEOUT_MARGIN_SECONDS },
+          timeout: {
+            attemptDurationSeconds:
+              Math.ceil(timeSeconds + (assignment.graceSeconds ?? 0)) + TIMEOUT_MARGIN_SECONDS,
+          },
         }),
         ...((await this.isFairShare.fetch(jobQueue)) && SHARE),
       });

@@ -22,6 +22,8 @@ import { WRAPPER_COMMAND } from "./wrapper.js";
 type TaskDefinition = Omit<RegisterTaskDefinitionRequest, "family">;
 
 const INCLUDED_DISK_GIB = 20;
+/** Fargate allows this range for the time from SIGTERM to SIGKILL when a task is stopped. */
+const STOP_TIMEOUT_SECONDS = { least: 2, most: 120 };
 const LONGEST_REASON = 255;
 
 export class Fargate extends TaskLogs implements Platform {
@@ -103,6 +105,10 @@ export class Fargate extends TaskLogs implements Platform {
   private definitionFor(request: LaunchRequest): TaskDefinition {
     const { EXECUTION_ROLE_ARN, TASK_ROLE_ARN } = this.settings;
     const [entryPoint, command] = [WRAPPER_COMMAND.slice(0, -1), WRAPPER_COMMAND.slice(-1)];
+    const { graceSeconds } = request.assignment;
+    const { least, most } = STOP_TIMEOUT_SECONDS;
+    const stopTimeout =
+      graceSeconds === undefined ? undefined : Math.min(most, Math.max(least, Math.ceil(graceSeconds)));
     return {
       requiresCompatibilities: ["FARGATE"],
       networkMode: "awsvpc",
@@ -112,7 +118,14 @@ export class Fargate extends TaskLogs implements Platform {
       taskRoleArn: request.role ?? TASK_ROLE_ARN,
       volumes: volumesOf(request.cluster.volumes),
       containerDefinitions: [
-        { name: CONTAINER, essential: true, entryPoint, command, ...containerOf(request, this.settings) },
+        {
+          name: CONTAINER,
+          essential: true,
+          entryPoint,
+          command,
+          stopTimeout,
+          ...containerOf(request, this.settings),
+        },
       ],
     };
   }

@@ -1,61 +1,98 @@
 import type { Assignment } from "../model/agent-protocol.js";
 import { type Evidence, MAX_OUTPUT_BYTES } from "../model/attempt.js";
 import { byteLength } from "../model/input-limits.js";
+import { JAVA_TOLERANCE, threadsOf, threadVariablesOf } from "../model/runtime-variables.js";
 import { encodeCommand, encodeItem, encodeVariables } from "../model/wrapper-fields.js";
 
 const TAG = "drover-closing-line";
 const EXIT = { timeout: 124, unstarted: 125, stopped: 143 };
-/** At a time limit the command gets SIGTERM, and the container ends this much later whatever the command is doing. */
-const GRACE_SECONDS = 5;
+/** At a time limit the command gets SIGTERM. Unless its group sets `gracePeriod`, the container ends this much later. */
+const DEFAULT_GRACE_SECONDS = 5;
+/** Processes that outlive the last item have this long to finish, as on an agent. */
+const LEFTOVER_SECONDS = 10;
 
 /**
  * This script is a container's first process, and runs in any POSIX sh. It runs the command that `encodeAssignment`
- * put in the environment, and never evaluates those variables as code. It exits 0 only if every item succeeded and no
+ * put in the environment, and never evaluates the job's text as code. It exits 0 only if every item succeeded and no
  * signal arrived. Its last line of output, the closing line, says how the attempt ended and carries DROVER_OUTPUT,
- * because the log is all that a platform keeps of a container. Its own variables start with DROVER_, a prefix that
- * users may not use.
+ * because the log is all that a platform keeps of a container.
+ *
+ * The container ends with the script, so the script first waits for the processes that the command left behind.
+ * `list` finds them: they are in the script's process group, and younger than its timer.
  */
-const WRAPPER = `exec 2>&1
+const WRAPPER = `
+exec 2>&1
 set -f
-DROVER_TAB=$(printf '\\t')
-close() { printf '\\n${TAG} %s %s %.${MAX_OUTPUT_BYTES + 2}s\\n' "$DROVER_ID" "$2" "$3"; exit $1; }
-halt() { trap '' TERM; DROVER_END=\${DROVER_END:-$1}; kill -s TERM 0; }
-read_field() { DROVER_TEXT=$1; case $1 in *\\\\*) DROVER_TEXT=$(printf '%b.' "$1"); DROVER_TEXT=\${DROVER_TEXT%.}; esac; }
-run() {
-IFS=$DROVER_TAB
-set --
-for DROVER_FIELD in \${DROVER_COMMAND#????}; do read_field "\${DROVER_FIELD#=}"; set -- "$@" "$DROVER_TEXT"; done
-case $DROVER_COMMAND in line*)
-if command -v bash >/dev/null; then set -- bash -e -o pipefail -c "$1"; else set -- /bin/sh -e -c "$1"; fi
-esac
-for DROVER_FIELD in $DROVER_ENV DROVER_ITEM$DROVER_RUN; do read_field "$DROVER_FIELD"; export "$DROVER_TEXT"; done
-export DROVER_INDEX=$((DROVER_FIRST + DROVER_DONE)) TMPDIR="$DROVER_DIR/tmp" DROVER_OUTPUT="$DROVER_DIR/output.json"
-unset DROVER_ID DROVER_COMMAND DROVER_ENV DROVER_RUNS DROVER_FIRST DROVER_WORKDIR DROVER_SECONDS
-exec "$@"
+my_tab=$(printf '\\t')
+close() { printf '\\n${TAG} %s %s %.${MAX_OUTPUT_BYTES + 2}s\\n' "$DROVER_ID" "$2$my_names" "$3"; exit $1; }
+halt() { trap '' TERM; my_end=\${my_end:-$1}; kill -s TERM 0; }
+decode() { my_text=$1; case $1 in *\\\\*) my_text=$(printf '%b.' "$1"); my_text=\${my_text%.}; esac; }
+list() {
+  my_names=
+  set +f
+  for my_field in /proc/[0-9]*/stat; do
+    read -r my_text <$my_field && set -- \${my_text%% *} \${my_text##*) } &&
+    [ $4 = $$ -a $2 != Z -a $1 -gt $my_timer -a $3 != $my_timer -a \${#my_names} -lt 200 ] &&
+    my_text=\${my_text#* } && my_names="$my_names\${my_text%%)*})"
+  done 2>&-
+  [ "$my_names" ]
 }
-DROVER_DIR=\${TMPDIR:-/tmp}/drover-$DROVER_ID DROVER_DONE=0
-mkdir -p -m 700 "$DROVER_DIR/tmp" || close ${EXIT.unstarted} unstarted "its TMPDIR cannot be made"
+run() {
+  set -- $DROVER_THREADS
+  my_text=$1
+  [ $1 ] && shift && for my_field; do eval export $my_field=\\"\\\${$my_field-$my_text}\\"; done &&
+  export JAVA_TOOL_OPTIONS="${JAVA_TOLERANCE} -XX:ActiveProcessorCount=$my_text $JAVA_TOOL_OPTIONS"
+  export PYTHONUNBUFFERED="\${PYTHONUNBUFFERED-1}"
+  IFS=$my_tab
+  set --
+  for my_field in \${DROVER_COMMAND#????}; do decode "\${my_field#=}"; set -- "$@" "$my_text"; done
+  case $DROVER_COMMAND in line*)
+    if command -v bash >/dev/null; then set -- bash -e -o pipefail -c "$1"; else set -- /bin/sh -e -c "$1"; fi
+  esac
+  for my_field in $DROVER_ENV DROVER_ITEM$my_run; do decode "$my_field"; export "$my_text"; done
+  export DROVER_INDEX=$((DROVER_FIRST + my_done)) TMPDIR="$my_dir/tmp" DROVER_OUTPUT="$my_dir/output.json"
+  for my_field in ID COMMAND ENV RUNS FIRST WORKDIR SECONDS THREADS; do unset DROVER_$my_field; done
+  exec "$@"
+}
+my_dir=\${TMPDIR:-/tmp}/drover-$DROVER_ID my_done=0 my_waits=0
+mkdir -p -m 700 "$my_dir/tmp" || close ${EXIT.unstarted} unstarted "its TMPDIR cannot be made"
 CDPATH= cd -- "\${DROVER_WORKDIR:-.}" || close ${EXIT.unstarted} unstarted "its workdir does not exist"
 trap 'halt stopped' TERM
 trap 'halt timeout' USR1
-trap 'close ${EXIT.timeout} timeout' USR2
-[ "$DROVER_SECONDS" ] && (trap '' TERM; sleep $DROVER_SECONDS && kill -s USR1 $$ && sleep ${GRACE_SECONDS} && kill -s USR2 $$) >/dev/null 2>&1 &
-IFS='
+trap 'list; close ${EXIT.timeout} timeout' USR2
+set -- $DROVER_SECONDS
+(trap '' TERM; [ $1 ] && sleep $1 && kill -s USR1 $$ && sleep $2 && kill -s USR2 $$) >/dev/null 2>&1 &
+my_timer=$! IFS='
 '
 set -- $DROVER_RUNS
-for DROVER_RUN; do
-[ "$DROVER_END" ] || { run & while wait $! 2>/dev/null; DROVER_CODE=$?; kill -0 $! 2>/dev/null; do :; done; }
-case $DROVER_END in timeout) close ${EXIT.timeout} timeout;; stopped) close ${EXIT.stopped} stopped; esac
-DROVER_DONE=$((DROVER_DONE + 1))
-[ $DROVER_CODE = 0 ] || close $DROVER_CODE failed "$DROVER_DONE $#"
+unset IFS
+for my_run; do
+  [ $my_end ] || { run & while wait $! 2>&-; my_code=$?; kill -0 $! 2>&-; do :; done; }
+  my_done=$((my_done + 1))
+  [ "$my_end$my_code" = 0 ] || break
 done
-DROVER_TEXT=
-[ -f "$DROVER_DIR/output.json" ] && while [ \${#DROVER_TEXT} -le ${MAX_OUTPUT_BYTES + 1} ] && { IFS= read -r DROVER_RUN || [ "$DROVER_RUN" ]; }; do
-DROVER_TEXT=$DROVER_TEXT$DROVER_RUN$DROVER_TAB
-done <"$DROVER_DIR/output.json"
-close 0 done "$DROVER_TEXT"`;
+[ $my_end ] || trap '' USR1 USR2
+while list && [ "$my_end" -o $((my_waits += 1)) -le ${LEFTOVER_SECONDS} ]; do sleep 1; done
+case $my_end in timeout) close ${EXIT.timeout} timeout;; stopped) close ${EXIT.stopped} stopped; esac
+[ $my_code = 0 ] || close $my_code failed "$my_done $#"
+my_text=
+[ -f "$my_dir/output.json" ] &&
+while [ \${#my_text} -le ${MAX_OUTPUT_BYTES + 1} ] && { IFS= read -r my_run || [ "$my_run" ]; }; do
+  my_text=$my_text$my_run$my_tab
+done <"$my_dir/output.json"
+close 0 done "$my_text"`;
 
-export const WRAPPER_COMMAND = ["/bin/sh", "-c", WRAPPER];
+/** On Batch the script counts towards a task's 8,192 characters, so its variables get short names, such as `__a`. */
+function minify(script: string): string {
+  const names = [...new Set(script.match(/\bmy_[a-z]+/g))];
+  return script
+    .replace(/\bmy_[a-z]+/g, (name) => `__${(10 + names.indexOf(name)).toString(36)}`)
+    .replace(/^ +/gm, "")
+    .replace(/ ?(&&|\|\||;) /g, "$1")
+    .trim();
+}
+
+export const WRAPPER_COMMAND = ["/bin/sh", "-c", minify(WRAPPER)];
 
 export function isClosingLine(line: string, attemptId: string): boolean {
   return line.startsWith(`${TAG} ${attemptId} `);
@@ -68,8 +105,17 @@ export function needsClosingLine(exitCode: number): boolean {
 
 /** Returns the evidence that a closing line adds to what the platform reported. */
 export function readClosingLine(line: string): Partial<Evidence> {
-  const [, , kind, ...words] = line.split(" ");
-  const text = words.join(" ");
+  const [, kind = "", names = "", text = ""] = /^\S+ \S+ ([a-z]+)((?:\([^)]*\))*) ?(.*)$/s.exec(line) ?? [];
+  const killed = [...new Set(names.slice(1, -1).split(")("))].join(", ");
+  const when =
+    kind === "timeout"
+      ? "at the end of the grace period; gracePeriod sets that time"
+      : `${LEFTOVER_SECONDS}s after the command had exited; a command should wait for what it starts`;
+  return { ...endingOf(kind, text), ...(killed && { warning: `killed ${killed}, still running ${when}` }) };
+}
+
+function endingOf(kind: string, text: string): Partial<Evidence> {
+  const words = text.split(" ");
   switch (kind) {
     case "done":
       return readOutput(text);
@@ -105,7 +151,8 @@ function readOutput(text: string): Pick<Evidence, "output" | "outputError"> {
  * takes a fraction of the bytes that a variable for each field would take.
  */
 export function encodeAssignment(assignment: Assignment): Record<string, string> {
-  const { id, env, runs, secrets, workdir, size } = assignment;
+  const { id, env, runs, secrets, workdir, size, graceSeconds = DEFAULT_GRACE_SECONDS } = assignment;
+  const threads = threadsOf(assignment);
   // A secret wins over an item's variable of the same name, as it does on a node.
   const isPlain = ([name]: [string, string]): boolean => !secrets.some(({ variable }) => variable === name);
   const lines = runs.map(({ DROVER_ITEM, DROVER_INDEX: _, ...own }) =>
@@ -118,6 +165,7 @@ export function encodeAssignment(assignment: Assignment): Record<string, string>
     DROVER_RUNS: lines.join("\n"),
     DROVER_FIRST: runs[0]?.DROVER_INDEX ?? "0",
     ...(workdir && { DROVER_WORKDIR: workdir }),
-    ...(size.timeSeconds && { DROVER_SECONDS: String(Math.ceil(size.timeSeconds)) }),
+    ...(size.timeSeconds && { DROVER_SECONDS: `${Math.ceil(size.timeSeconds)} ${Math.ceil(graceSeconds)}` }),
+    ...(threads && { DROVER_THREADS: [threads, ...threadVariablesOf(assignment)].join(" ") }),
   };
 }

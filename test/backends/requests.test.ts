@@ -43,6 +43,13 @@ describe.each(PLATFORMS)("what %s is asked for", (platform) => {
     expect(commandLine.join(" ")).not.toContain("users-text");
   });
 
+  it("tells the platform and the wrapper of a gracePeriod", async () => {
+    const rig = await rigOn(platform);
+    const { definition, variables } = await rig.submit({ gracePeriod: "5m", resources: { time: "1m" } });
+    expect(variables.DROVER_SECONDS).toBe("60 300");
+    expect(definition.containerDefinitions?.[0].stopTimeout).toBe(platform === "fargate" ? 120 : undefined);
+  });
+
   it("has one definition for each image, however many functions ask at once", async () => {
     const rig = await rigOn(platform);
     rig.services.platforms = (type) => lazyPlatforms(SETTINGS)(type);
@@ -71,6 +78,7 @@ describe.each(PLATFORMS)("what %s is asked for", (platform) => {
       name,
       env: { TEXT: "x".repeat(bytes) },
       workdir: "/",
+      gracePeriod: "1h",
       resources: {
         cpus: 16,
         memory: "60 GB",

@@ -149,6 +149,43 @@ describe.concurrent.each(SHELLS.map((shell) => [shell.join(" "), shell] as const
       expect(ended).toMatchObject({ exitCode: 124, observed: "timeout" });
     });
 
+    it("waits for a process that is still writing the command's output", async () => {
+      const { exitCode, printed } = await run({
+        command: "seq 1000 > >({ sleep 0.5; wc -l; })",
+      });
+      expect([exitCode, printed.map((line) => line.trim())]).toEqual([0, ["1000"]]);
+    });
+
+    it("names the processes that end with the container", { tags: "long" }, async () => {
+      expect(await run({ command: 'sleep 600 & echo 1 >"$DROVER_OUTPUT"' })).toMatchObject({
+        exitCode: 0,
+        output: "1",
+        warning: expect.stringMatching(/^killed sleep, still running 10s after/),
+      });
+    });
+
+    it("gives a handler below the shell its gracePeriod", { tags: "long" }, async () => {
+      const command = `sh -c "trap 'sleep 7; echo saved; exit' TERM; sleep 600 & wait"; true`;
+      const size = aSize({ timeSeconds: 2 });
+      const [long, short] = await Promise.all(
+        [60, 1].map((graceSeconds) => run({ command, size, graceSeconds })),
+      );
+      expect([long!.observed, long!.printed.at(-1), long!.warning]).toEqual(["timeout", "saved", undefined]);
+      expect(short).toMatchObject({
+        observed: "timeout",
+        warning: expect.stringMatching(/^killed sh, sleep,/),
+      });
+    });
+
+    it("limits threads where cpus are stated, unless the job or the image says otherwise", async () => {
+      const command =
+        'echo "$OMP_NUM_THREADS,$GOMAXPROCS,$RAYON_NUM_THREADS,$PYTHONUNBUFFERED,$JAVA_TOOL_OPTIONS"';
+      expect((await run({ command })).printed).toEqual([",,,1,"]);
+      const stated = { command, limitThreads: true, size: aSize({ cpus: 1.5 }), env: { GOMAXPROCS: "7" } };
+      const { printed } = await run(stated, { RAYON_NUM_THREADS: "a $b", JAVA_TOOL_OPTIONS: "-Dx=1" });
+      expect(printed).toEqual([expect.stringMatching(/^2,7,a \$b,1,.*ActiveProcessorCount=2 -Dx=1$/)]);
+    });
+
     it("does not take a command's own 124 for a timeout, nor wait out a limit that is not reached", async () => {
       expect(await run({ command: "exit 124", size: aSize({ timeSeconds: 600 }) })).toEqual({
         exitCode: 124,

@@ -11,9 +11,13 @@ import { findCandidates } from "./criteria.js";
 const OVERTIME_MS = 30_000;
 
 /** Returns the stop for an attempt on Fargate or Batch that has outlived its time limit. */
-export function overtimeStop({ startedAt, size: { timeSeconds } }: Booking, now: number): Stop | undefined {
+export function overtimeStop(
+  { startedAt, size: { timeSeconds } }: Booking,
+  now: number,
+  graceSeconds = 0,
+): Stop | undefined {
   if (startedAt === undefined || timeSeconds === undefined) return undefined;
-  if (now - startedAt <= timeSeconds * 1000 + OVERTIME_MS) return undefined;
+  if (now - startedAt <= (timeSeconds + graceSeconds) * 1000 + OVERTIME_MS) return undefined;
   return { cause: "timeout", reason: `it ran past its ${formatSeconds(timeSeconds)}` };
 }
 

@@ -122,10 +122,12 @@ async function enforceDeadlines(
 ): Promise<Booking | undefined> {
   const { booking } = placed;
   if (booking.stop) return booking;
+  const { job, group } = parseAttemptId(booking.id);
+  const graceSeconds = state.jobs.get(job)?.spec.groups[group]?.graceSeconds;
   const stop =
     booking.startedAt === undefined
       ? await lateToStart(services, state, placed)
-      : overtimeStop(booking, state.now);
+      : overtimeStop(booking, state.now, graceSeconds);
   return stop ? stopAttempt(services, booking, stop) : booking;
 }
 
