@@ -12,6 +12,8 @@ export interface AgentOptions extends Omit<SyncLoopOptions, "capacity"> {
   capacity: Partial<Resources>;
   /** The agent keeps its journal and its tasks' temporary files in this folder. */
   workDir: string;
+  /** This is true for a local node. All local nodes share one machine, so none can make up for another's faults. */
+  isLocal?: boolean;
   log(line: string): void;
 }
 
@@ -24,11 +26,11 @@ export interface Agent {
 
 /** Makes this machine a node of a cluster. Resolves once it has joined. */
 export async function startAgent(options: AgentOptions): Promise<Agent> {
-  const { name, cluster, workDir, log } = options;
+  const { name, cluster, workDir, log, isLocal = false } = options;
   const problem = nodeNameSchema.safeParse(name).error?.issues[0];
   if (problem) throw new InputError(`${JSON.stringify(name)}: ${problem.message}`);
   const capacity = await completeCapacity(options.capacity, workDir);
-  const context = await openNodeContext(workDir, capacity.gpus, log);
+  const context = await openNodeContext(workDir, capacity.gpus, log, isLocal);
   const loop = new SyncLoop(context, { ...options, capacity });
   try {
     for (const result of await recover(context)) loop.workload.finish(result);

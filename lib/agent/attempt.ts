@@ -8,19 +8,17 @@ import { openContainerSandbox } from "./container/container-sandbox.js";
 import type { AttemptResult } from "./journal.js";
 import { Masker } from "./masker.js";
 import type { NodeContext } from "./node-context.js";
-import { GRACE_MS } from "./process/kill.js";
 import { ProcessSandbox } from "./process/process-sandbox.js";
 import { LaunchError, type MemoryUsage, type Sandbox, type SandboxOptions } from "./sandbox.js";
 import { makeScratch, readOutput, removeScratch, type Scratch, scratchAt } from "./scratch.js";
 import { readSecrets } from "./secrets.js";
 import { messageOf } from "./system.js";
+import { TimeLimit } from "./time-limit.js";
 
 /** Describes why the agent ended an attempt. If `observed` is absent, the scheduler ordered the stop. */
 export type StopReason = Pick<Evidence, "observed" | "detail" | "permanent">;
 
 const KILLED = 137;
-/** A timer set for longer than about 24.8 days fires at once. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Runs one attempt on this node, from its assignment to its result. */
 export class RunningAttempt {
@@ -33,9 +31,10 @@ export class RunningAttempt {
   private readonly kill = new AbortController();
   /** These run in reverse order, whether or not the attempt's command started. */
   private readonly cleanups: (() => unknown)[] = [];
-  private readonly timers: { limit?: NodeJS.Timeout; grace?: NodeJS.Timeout } = {};
+  private readonly timeLimit = new TimeLimit(() => this.timeOut());
   private masker = new Masker([]);
   private stopReason: StopReason | undefined;
+  private warning: string | undefined;
   private peakMiB: number | undefined;
   private isOver = false;
 
@@ -48,13 +47,12 @@ export class RunningAttempt {
     this.result = capacityFreed.then(() => this.runToEnd());
   }
 
-  /** Sends SIGTERM, and SIGKILL after the grace period. If it is called twice, the first reason is reported. */
-  stop(reason: StopReason, graceMs = GRACE_MS): void {
+  /** Sends SIGTERM and then SIGKILL, or only SIGKILL with `force`. The reason of the first call is reported. */
+  stop(reason: StopReason, { force = false } = {}): void {
     if (this.isOver) return;
     this.stopReason ??= reason;
     this.terminate.abort();
-    if (graceMs === 0) this.kill.abort();
-    else this.timers.grace ??= setTimeout(() => this.kill.abort(), graceMs);
+    if (force) this.kill.abort();
   }
 
   private async runToEnd(): Promise<AttemptResult> {
@@ -68,7 +66,7 @@ export class RunningAttempt {
     await this.cleanUp();
     this.log.append(this.masker.end());
 
-    const { stopReason, startedAt, peakMiB } = this;
+    const { stopReason, startedAt, peakMiB, warning } = this;
     const detail = stopReason?.detail ?? outcome.detail;
     const evidence: Evidence = {
       startedAt,
@@ -76,6 +74,7 @@ export class RunningAttempt {
       ...outcome,
       ...stopReason,
       ...(detail && { detail: this.masker.mask(detail).slice(0, 1000) }),
+      ...(warning && { warning: this.masker.mask(warning).slice(0, 1000) }),
       ...(peakMiB !== undefined && { memoryWatched: true }),
       // A command that exits before the first sample has no peak, which is not the same as a peak of zero.
       ...(peakMiB && { peakMiB: Math.ceil(peakMiB) }),
@@ -89,7 +88,7 @@ export class RunningAttempt {
     const { sandbox, scratch } = await this.prepare();
     this.terminate.signal.throwIfAborted();
     this.startedAt = Date.now();
-    if (size.timeSeconds !== undefined) this.limitTime(size.timeSeconds, size.timeSeconds * 1000);
+    this.timeLimit.start((size.timeSeconds ?? Infinity) * 1000);
 
     for (const [index, variables] of (runs.length > 0 ? runs : [{}]).entries()) {
       const exitCode = await sandbox.run(variables);
@@ -142,6 +141,10 @@ export class RunningAttempt {
       terminate: this.terminate.signal,
       kill: this.kill.signal,
       outputFd: pipe.writeFd,
+      warn: (message) => {
+        this.warning = message;
+      },
+      pauseTimeLimit: () => this.timeLimit.pause(),
       onMemory: (usage) => this.recordMemory(usage),
     };
     const sandbox =
@@ -156,19 +159,16 @@ export class RunningAttempt {
     this.peakMiB = Math.max(this.peakMiB ?? 0, peakMiB);
     if (!exceeded) return;
     const detail = `it needed more than its ${formatMiB(this.assignment.size.memoryMiB)}`;
-    this.stop({ observed: "out-of-memory", detail }, 0);
+    this.stop({ observed: "out-of-memory", detail }, { force: true });
   }
 
-  private limitTime(seconds: number, leftMs: number): void {
-    const expire = (): void =>
-      leftMs > LONGEST_TIMER_MS
-        ? this.limitTime(seconds, leftMs - LONGEST_TIMER_MS)
-        : this.stop({ observed: "timeout", detail: `it ran past its ${formatSeconds(seconds)}` });
-    this.timers.limit = setTimeout(expire, Math.min(leftMs, LONGEST_TIMER_MS));
+  private timeOut(): void {
+    const { timeSeconds = 0 } = this.assignment.size;
+    this.stop({ observed: "timeout", detail: `it ran past its ${formatSeconds(timeSeconds)}` });
   }
 
   private async cleanUp(): Promise<void> {
-    for (const timer of Object.values(this.timers)) clearTimeout(timer);
+    this.timeLimit.pause();
     for (const cleanup of this.cleanups.reverse()) {
       try {
         await cleanup();

@@ -4,11 +4,12 @@ import { closeSync, constants, openSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { InputError } from "../model/errors.js";
-import { deadlineIn, GRACE_MS } from "./process/kill.js";
+import { deadlineIn } from "./process/kill.js";
+import { DEFAULT_GRACE_SECONDS } from "./shutdown.js";
 import { findProgram } from "./system.js";
 
 /** An agent that is restarted at once may find the last one still stopping its tasks. */
-const LOCK_TIMEOUT_MS = GRACE_MS + 3000;
+const LOCK_TIMEOUT_MS = (DEFAULT_GRACE_SECONDS + 3) * 1000;
 /** The BSDs and macOS take a lock while they open. */
 const O_EXLOCK = 0x20;
 

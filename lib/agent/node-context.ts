@@ -10,6 +10,7 @@ import { lockWorkDir } from "./lock.js";
 import { Pipes } from "./pipes.js";
 import { setUpCgroups } from "./process/cgroup.js";
 import { Sampler } from "./process/sampler.js";
+import { ShortPath } from "./process/short-path.js";
 import { findProgram, messageOf, readOrEmpty } from "./system.js";
 import { Watchdog } from "./watchdog.js";
 
@@ -17,9 +18,11 @@ import { Watchdog } from "./watchdog.js";
 export interface NodeContext {
   /** Each attempt gets a folder inside this one. */
   scratchRoot: string;
+  shortScratchRoot: ShortPath;
   /** The mark of every attempt that runs from this work folder starts with this prefix. */
   markPrefix: string;
   machineBoot: string;
+  isLocal: boolean;
   /** This is undefined where memory is limited by sampling. */
   cgroups: CgroupLocation | undefined;
   defaultShell: string[];
@@ -57,9 +60,10 @@ export async function openNodeContext(
   path: string,
   gpus: number,
   log: NodeContext["log"],
+  isLocal: boolean,
 ): Promise<NodeContext> {
   const cgroups = chooseCgroups();
-  const engines = new Engines();
+  const engines = new Engines(isLocal);
   const workDir = makeWorkDir(path);
   const lockFd = await lockWorkDir(workDir);
   let journal: Journal;
@@ -69,13 +73,18 @@ export async function openNodeContext(
     closeSync(lockFd);
     throw error;
   }
-  const markPrefix = `drover-${createHash("sha256").update(workDir).digest("hex").slice(0, 12)}-`;
+  const digest = createHash("sha256").update(workDir).digest("hex");
+  const markPrefix = `drover-${digest.slice(0, 12)}-`;
+  const scratchRoot = join(workDir, "run");
+  const shortScratchRoot = new ShortPath(scratchRoot, `/tmp/drover-${digest.slice(0, 8)}`);
   const watchdog = new Watchdog(markPrefix, cgroups?.folder, lockFd);
   const pipes = new Pipes();
   const bash = findProgram("bash", process.env.PATH);
   return {
-    scratchRoot: join(workDir, "run"),
+    scratchRoot,
+    shortScratchRoot,
     markPrefix,
+    isLocal,
     machineBoot: readOrEmpty("/proc/sys/kernel/random/boot_id").trim(),
     cgroups,
     defaultShell: bash ? [bash, "-e", "-o", "pipefail", "-c"] : ["/bin/sh", "-e", "-c"],
@@ -90,6 +99,7 @@ export async function openNodeContext(
     async close(): Promise<void> {
       engines.close();
       pipes.close();
+      shortScratchRoot.close();
       journal.close();
       await watchdog.close();
       closeSync(lockFd);

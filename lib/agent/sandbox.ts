@@ -31,12 +31,16 @@ export interface SandboxOptions {
   devices: readonly string[];
   /** This signal aborts when the attempt must end. Its processes then get SIGTERM. */
   terminate: AbortSignal;
-  /** This signal aborts when the grace period is over. The processes then get SIGKILL. */
+  /** This signal aborts when the attempt must end with no grace period. Its processes then get SIGKILL. */
   kill: AbortSignal;
   /** Both stdout and stderr go to this descriptor. */
   outputFd: number;
   /** Adds to the attempt's log. */
   print(data: Buffer): void;
+  /** Reports a warning with the attempt's result. */
+  warn(message: string): void;
+  /** Stops the clock of the attempt's time limit, and returns a function that starts it again. */
+  pauseTimeLimit(): () => void;
   onMemory(verdict: MemoryUsage): void;
 }
 

@@ -39,11 +39,10 @@ export async function removeScratch({ folder, tmp }: Scratch): Promise<void> {
 }
 
 export async function removeFolder(folder: string): Promise<void> {
-  const remove = (): Promise<void> => rm(folder, { recursive: true, force: true });
-  await remove().catch(async () => {
-    // Some programs, such as Go, leave read-only folders. If chmod cannot fix them, rm reports the error.
+  await rm(folder, { recursive: true, force: true }).catch(async () => {
+    // Go leaves read-only folders, and Node cannot reach into a tree deeper than PATH_MAX. These programs can.
     await execute("chmod", ["-R", "u+rwX", folder]).catch(() => {});
-    await remove();
+    await execute("rm", ["-rf", folder]);
   });
 }
 

@@ -64,7 +64,7 @@ export class Workload {
       if (stillBooked.has(id)) continue;
       // The scheduler no longer has this booking. The task may be running elsewhere by now, so it is killed at
       // once.
-      attempt.stop(MARKED_LOST, 0);
+      attempt.stop(MARKED_LOST, { force: true });
       this.capacityFreed = Promise.all([this.capacityFreed, attempt.result]).then(() => {});
     }
     const fresh = start.filter(({ id }) => !this.knows(id));

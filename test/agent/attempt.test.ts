@@ -1,7 +1,15 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  writeFileSync,
+} from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { setEnv, startNode, temporaryFolder } from "./fake-scheduler.js";
+import { has, setEnv, startNode, temporaryFolder } from "./fake-scheduler.js";
 
 describe("a command", () => {
   it("has its exit code reported, and stdout and stderr kept in order", async () => {
@@ -100,6 +108,24 @@ describe("a task's environment", () => {
     const [first, second] = await Promise.all([scheduler.run(command), scheduler.run(command)]);
     expect(first.log).not.toBe(second.log);
     expect([first.exitCode, existsSync(first.log.trim())]).toEqual([0, false]);
+    expect(readdirSync(join(workDir, "run"))).toEqual([]);
+  });
+
+  it("has a TMPDIR that is short enough for a socket, however deep the agent's folder is", async () => {
+    const workDir = join(realpathSync(temporaryFolder()), "project".repeat(20));
+    const { scheduler, agent } = await startNode({ workDir });
+    const { log } = await scheduler.run('echo "$TMPDIR"; cd -P "$TMPDIR"; pwd');
+    const [tmp, real] = log.split("\n");
+    expect(tmp!.length).toBeLessThan(40);
+    expect(real).toContain(workDir);
+    await agent.stop();
+    expect(lstatSync(join(tmp!, "../.."), { throwIfNoEntry: false })).toBeUndefined();
+  });
+
+  it.skipIf(!has("perl"))("has its TMPDIR removed even if the tree is deeper than PATH_MAX", async () => {
+    const { scheduler, workDir } = await startNode();
+    const script = 'chdir $ENV{TMPDIR}; for (1..60) { mkdir "d" x 100; chdir "d" x 100 or die }';
+    expect((await scheduler.run(["perl", "-e", script])).exitCode).toBe(0);
     expect(readdirSync(join(workDir, "run"))).toEqual([]);
   });
 

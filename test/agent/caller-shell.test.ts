@@ -43,3 +43,10 @@ it("gives a task the shell that submitted or retried it, and not that of serve",
   expect((await client.wait(id)).state).toBe("succeeded");
   expect(box.read("seen")).toBe("first,,\nsecond,,\n");
 });
+
+it.skipIf(process.platform !== "linux")("passes no descriptor of the runtime's on to a task", async () => {
+  const box = sandbox();
+  await box.run({ groups: [{ name: "a", command: "ls /proc/self/fd >open" }] });
+  // Descriptor 3 is the folder that ls itself is reading.
+  expect(box.read("open")).toBe("0\n1\n2\n3\n");
+});

@@ -5,7 +5,13 @@ import type { SandboxOptions } from "../../lib/agent/sandbox.js";
 import { scratchAt } from "../../lib/agent/scratch.js";
 
 const options = {
-  assignment: { command: ["train"], env: { TOKEN: "plain" }, volumes: [], size: { memoryMiB: 128 } },
+  assignment: {
+    command: ["train"],
+    env: { TOKEN: "plain" },
+    runs: [],
+    volumes: [],
+    size: { memoryMiB: 128 },
+  },
   mark: "drover-1",
   scratch: scratchAt("/work/run/1"),
   secrets: { TOKEN: "hunter2" },
@@ -13,7 +19,7 @@ const options = {
 } as unknown as SandboxOptions;
 
 const argumentsFor = (engine: Engine) =>
-  createArguments({ engine, image: "--image", options, isGpuNode: true }, {}, false);
+  createArguments({ engine, image: "--image", imageVariables: {}, options, isGpuNode: true }, {}, false);
 
 it("names a secret without its value, and cannot take an image for an option", () => {
   const args = argumentsFor({ name: "docker", isPodman: false, isRootless: false });

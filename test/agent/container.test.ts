@@ -4,6 +4,7 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { sandbox } from "../support/drover.js";
 import { hasPodman, setUpPodman } from "../support/podman.js";
 import { startAgentProcess } from "./agent-process.js";
 import { eventually, FakeScheduler, setEnv, startNode, temporaryFolder } from "./fake-scheduler.js";
@@ -96,11 +97,67 @@ describe.skipIf(!hasPodman)("a container under Podman", () => {
 
   it("is removed after the grace if it ignores SIGTERM", async () => {
     const scheduler = await start();
-    const id = scheduler.book("trap '' TERM; echo up; sleep 60", { image });
+    const id = scheduler.book("trap '' TERM; echo up; sleep 60", { image, graceSeconds: 0.5 });
     await scheduler.firstLine(id);
     scheduler.stops.add(id);
-    expect(await scheduler.result(id)).toMatchObject({ stopped: true, exitCode: 137 });
+    expect(await scheduler.result(id)).toMatchObject({
+      stopped: true,
+      exitCode: 137,
+      warning: expect.stringContaining("with SIGKILL"),
+    });
     expect(await podman.containers()).toEqual([]);
+  });
+
+  it("lets leftover processes finish, and names those that it has to kill", { tags: "long" }, async () => {
+    const scheduler = await start();
+    const [finished, killed] = await Promise.all([
+      scheduler.run("seq 1000 | { sleep 2; wc -l; } &", { image }),
+      scheduler.run("trap '' TERM; sleep 600 & exit 3", { image }),
+    ]);
+    expect([finished.exitCode, finished.log, finished.warning]).toEqual([0, "1000\n", undefined]);
+    expect(killed).toMatchObject({ exitCode: 3, log: "", warning: expect.stringMatching(/^killed sleep,/) });
+  });
+
+  it("gives a handler below the shell its gracePeriod", { tags: "long" }, async () => {
+    const scheduler = await start();
+    const command = `sh -c "trap 'sleep 5; echo saved; exit' TERM; echo up; sleep 600 & wait"; true`;
+    const id = scheduler.book(command, { image, graceSeconds: 60 });
+    await scheduler.firstLine(id);
+    scheduler.stops.add(id);
+    const { log, stopped, warning } = await scheduler.result(id);
+    expect([log, stopped, warning]).toEqual(["up\nsaved\n", true, undefined]);
+  });
+
+  it("is told its cpus, keeps the image's own settings, and has no stray descriptor", {
+    tags: "long",
+  }, async () => {
+    const scheduler = await start();
+    const command = 'echo "$OMP_NUM_THREADS $GOMAXPROCS $PYTHONPATH$JAVA_TOOL_OPTIONS"; ls /proc/self/fd';
+    const { log } = await scheduler.run(command, {
+      image,
+      limitThreads: true,
+      callerEnv: { PYTHONPATH: "/x" },
+    });
+    expect(log).toMatch(/^1 7 -XX.*ActiveProcessorCount=1 -Dx=1\n0\n1\n2\n3\n$/);
+  });
+
+  it("fails once, and doctor tells why, if Podman answers but starts nothing", { tags: "long" }, async () => {
+    const box = sandbox({ clusters: [{ name: "local", backend: { type: "agents", containers: true } }] });
+    Object.assign(box.env, podman.env);
+    const finding = async () =>
+      (await box.json("doctor")).json.findings.find(({ check }: { check: string }) => check === "Containers");
+    expect(await finding()).toMatchObject({ level: "ok" });
+
+    const settings = readFileSync(podman.env.CONTAINERS_CONF!, "utf8");
+    box.env.CONTAINERS_CONF = box.write(
+      "broken.conf",
+      settings.replace("nofile=1024:1024", "nofile=4000000000:4000000000"),
+    );
+    expect(await finding()).toMatchObject({ level: "problem", detail: expect.stringMatching(/rlimit/i) });
+    const { json } = await box.run({ groups: [{ name: "a", command: "true", image }] });
+    expect(json.tasks[0].attempts).toMatchObject([
+      { cause: "launch-failed", detail: expect.stringContaining("podman cannot start any container") },
+    ]);
   });
 
   it.each(["its watchdog", "the next agent"])("is removed after kill -9 of the agent, by %s", async (who) => {

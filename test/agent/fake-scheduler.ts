@@ -3,6 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
 import { type AgentOptions, startAgent } from "../../lib/agent/agent.js";
+import { findProgram } from "../../lib/agent/system.js";
 import type { DroverClient } from "../../lib/client/client.js";
 import type { Assignment, Ended, Sync } from "../../lib/model/agent-protocol.js";
 import { ROUTES } from "../../lib/model/routes.js";
@@ -126,3 +127,5 @@ export function setEnv(variables: Record<string, string>) {
 }
 
 export const isRunning = (pid: number | string) => isAlive(Number(pid));
+
+export const has = (program: string) => findProgram(program, process.env.PATH) !== undefined;

@@ -1,12 +1,14 @@
 import { spawnSync } from "node:child_process";
+import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { setUpCgroups } from "../../lib/agent/process/cgroup.js";
-import { isRunning, setEnv, startNode } from "./fake-scheduler.js";
+import { has, isRunning, setEnv, startNode, temporaryFolder } from "./fake-scheduler.js";
 
 const node = (script: string) => `"${process.execPath}" -e '${script}'`;
 const allocate = (mebibytes: number, holdMs = 0) =>
   node(`const held = Buffer.alloc(${mebibytes} * 2 ** 20, 1); setTimeout(() => held.length, ${holdMs})`);
-const hasPerl = spawnSync("perl", ["-e", "1"]).status === 0;
+const python = (script: string) => ["python3", "-c", script];
+const hasPerl = has("perl");
 
 describe.each(["cgroup", "sampling"])("by %s", (control) => {
   const check = it.skipIf(control === "cgroup" && !setUpCgroups());
@@ -53,6 +55,43 @@ describe.each(["cgroup", "sampling"])("by %s", (control) => {
     expect(peakMiB).toBeLessThan(onTmpfs ? 130 : 30);
   });
 
+  check("a mapped file is not counted, even after it is unmapped", { tags: "long" }, async ({ skip }) => {
+    skip(!has("python3") || process.platform !== "linux");
+    const file = join(temporaryFolder(), "cached");
+    spawnSync("dd", ["if=/dev/zero", `of=${file}`, "bs=1M", "count=400"]);
+    skip(/tmpfs/.test(String(spawnSync("df", ["-T", file]).stdout)));
+    const script = `
+import mmap, time
+for _ in range(3):
+    with open("${file}", "rb") as f, mmap.mmap(f.fileno(), 0, prot=mmap.PROT_READ) as m:
+        sum(m[::4096])
+    time.sleep(0.5)`;
+    const { exitCode, peakMiB } = await (await start()).run(python(script), { size: { memoryMiB: 128 } });
+    expect(exitCode).toBe(0);
+    expect(peakMiB).toBeLessThan(25);
+  });
+
+  check(
+    "memory that an allocator has handed back is no reason for a kill",
+    { tags: "long" },
+    async ({ skip }) => {
+      skip(!has("python3") || process.platform !== "linux");
+      const script = `
+import mmap, time
+kept = [mmap.mmap(-1, 40 << 20, flags=mmap.MAP_PRIVATE) for _ in range(5)]
+for m in kept:
+    m[::4096] = b"x" * 10240
+    m.madvise(mmap.MADV_FREE)
+time.sleep(1)`;
+      expect((await (await start()).run(python(script), { size: { memoryMiB: 128 } })).exitCode).toBe(0);
+    },
+  );
+
+  check("a process that is still writing the command's output may finish", async () => {
+    const result = await (await start()).run("seq 1000 > >({ sleep 0.5; wc -l; })");
+    expect([result.exitCode, result.log.trim(), result.warning]).toEqual([0, "1000", undefined]);
+  });
+
   check("pages that forked workers share are counted once", async ({ skip }) => {
     skip(!hasPerl || process.platform !== "linux");
     const scheduler = await start();
@@ -70,15 +109,17 @@ describe.each(["cgroup", "sampling"])("by %s", (control) => {
 
   check(
     "nothing outlives an attempt: background children, new sessions or cleared environments",
+    { tags: "long" },
     async () => {
       const scheduler = await start();
       const escapee = node(
         `const child = require("child_process").spawn("sleep", ["60"], { detached: true, stdio: "inherit" }); console.log(child.pid); child.unref()`,
       );
-      const { exitCode, log } = await scheduler.run(
+      const { exitCode, log, warning } = await scheduler.run(
         `sleep 60 & echo $!; env -i sleep 60 & echo $!; ${escapee}`,
       );
       expect(exitCode).toBe(0);
+      expect(warning).toMatch(/^killed sleep, still running 10s after the command had exited/);
       expect(log.trim().split("\n").map(isRunning)).toEqual([false, false, false]);
     },
   );
@@ -93,11 +134,24 @@ describe.each(["cgroup", "sampling"])("by %s", (control) => {
 
 it("a task that ignores SIGTERM is killed after the grace", async () => {
   const { scheduler } = await startNode();
-  const id = scheduler.book("trap '' TERM; sleep 60 & echo $!; wait");
+  const id = scheduler.book("trap '' TERM; sleep 60 & echo $!; wait", { graceSeconds: 0.2 });
   const child = await scheduler.firstLine(id);
   scheduler.stops.add(id);
-  expect(await scheduler.result(id)).toMatchObject({ stopped: true, exitCode: 137 });
+  expect(await scheduler.result(id)).toMatchObject({
+    stopped: true,
+    exitCode: 137,
+    warning: expect.stringMatching(/^killed bash, \w+ with SIGKILL, still running 200ms after SIGTERM/),
+  });
   expect(isRunning(child)).toBe(false);
+});
+
+it("the wait for leftover processes does not count towards the time limit", { tags: "long" }, async () => {
+  const { scheduler } = await startNode();
+  const result = await scheduler.run("{ sleep 4; echo late; } &", {
+    runs: [{}, {}],
+    size: { timeSeconds: 3 },
+  });
+  expect([result.exitCode, result.observed, result.log]).toEqual([0, undefined, "late\nlate\n"]);
 });
 
 it("a time limit too long for one timer does not end the task at once", async () => {

@@ -55,7 +55,12 @@ export async function setUpPodman() {
     for (const program of programs) symlinkSync("busybox", join(root, "bin", program));
     execFileSync("tar", ["-C", root, "-cf", `${root}.tar`, "."]);
     // An entry point that fails shows that it is not used.
-    const changes = ["ENV PATH=/bin", 'ENTRYPOINT ["/bin/false"]'].flatMap((change) => ["--change", change]);
+    const changes = [
+      "ENV PATH=/bin",
+      "ENV GOMAXPROCS=7",
+      "ENV JAVA_TOOL_OPTIONS=-Dx=1",
+      'ENTRYPOINT ["/bin/false"]',
+    ].flatMap((change) => ["--change", change]);
     await podman("import", ...changes, `${root}.tar`, `localhost/${name}`);
     return `localhost/${name}`;
   };

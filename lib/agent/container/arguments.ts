@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import { MIB } from "../../model/units.js";
+import { runtimeHints } from "../runtime-hints.js";
 import type { SandboxOptions, Variables } from "../sandbox.js";
 import { scratchAt } from "../scratch.js";
 import type { Engine } from "./engine.js";
@@ -25,9 +26,16 @@ function gpuOptions({ isPodman }: Engine, devices: readonly string[]): string[] 
   return devices.length > 0 ? [`--gpus="device=${devices.join(",")}"`] : [];
 }
 
+/** An image that sets a number of threads means it, so that number stays. Its lists of options are added to. */
+function hintsFor({ options, imageVariables }: ContainerOptions): Variables {
+  const hints = Object.entries(runtimeHints(options.assignment, imageVariables, true));
+  return Object.fromEntries(hints.filter(([name]) => /OPT/.test(name) || !(name in imageVariables)));
+}
+
 export interface ContainerOptions {
   engine: Engine;
   image: string;
+  imageVariables: Variables;
   options: SandboxOptions;
   isGpuNode: boolean;
 }
@@ -41,6 +49,7 @@ export function createArguments(container: ContainerOptions, item: Variables, is
   const { assignment, mark, scratch, secrets, devices } = options;
   const { workdir, folder = "/", volumes } = assignment;
   const variables = {
+    ...hintsFor(container),
     ...assignment.env,
     ...item,
     // Inside, the devices that were passed in are numbered from zero.

@@ -1,20 +1,16 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { z } from "zod";
 import type { NodeContext } from "../node-context.js";
 import { LaunchError, type Sandbox, type SandboxOptions, type Variables } from "../sandbox.js";
-import { exitCodeOf, messageOf, whenAborted } from "../system.js";
-import { type ContainerOptions, containerLimitBytes, createArguments } from "./arguments.js";
-import { type Engine, removeContainer, runEngine } from "./engine.js";
-import { WrapperReadings } from "./wrapper.js";
+import { messageOf, whenAborted } from "../system.js";
+import { type ContainerOptions, createArguments } from "./arguments.js";
+import { attach } from "./attach.js";
+import { type Engine, NO_SUCH_PROGRAM, removeContainer, runEngine } from "./engine.js";
+import { whyNoContainerStarts } from "./probe.js";
 
 const stateSchema = z.object({ Status: z.string(), OOMKilled: z.boolean() });
 const NEVER_STARTED = /^(created|configured|initialized)$/;
-const NO_SUCH_PROGRAM = /executable file .*not found|exec: .*no such file/i;
 const NOT_FOUND_EXIT = 127;
-/** At most this much is kept of an unfinished line of stderr, and of the engine's own messages. */
-const MAX_STDERR_CHARACTERS = 4096;
 
 export async function openContainerSandbox(
   context: NodeContext,
@@ -26,11 +22,17 @@ export async function openContainerSandbox(
   const missing = options.assignment.volumes.find(({ hostPath }) => !existsSync(hostPath));
   if (missing) throw new LaunchError(`the volume ${missing.hostPath} is not on this node`);
   // A pull that other attempts may be waiting for goes on without this one.
-  await new Promise<void>((resolve, reject) => {
+  const imageVariables = await new Promise<Variables>((resolve, reject) => {
     context.engines.ensureImage(engine, image).then(resolve, reject);
-    whenAborted(options.terminate, resolve);
+    whenAborted(options.terminate, () => resolve({}));
   });
-  return new ContainerSandbox(context, { engine, image, options, isGpuNode: context.gpus.count > 0 });
+  return new ContainerSandbox(context, {
+    engine,
+    image,
+    imageVariables,
+    options,
+    isGpuNode: context.gpus.count > 0,
+  });
 }
 
 /** Runs the command in a new container for each item, always under the same name. */
@@ -49,7 +51,7 @@ class ContainerSandbox implements Sandbox {
       return await this.runContainer(variables);
     } catch (error) {
       const message = messageOf(error);
-      if (!NO_SUCH_PROGRAM.test(message)) throw new LaunchError(`its container did not start: ${message}`);
+      if (!NO_SUCH_PROGRAM.test(message)) throw await this.launchErrorFor(message);
       if (this.isWrapped && (shell || typeof command !== "string")) {
         this.isWrapped = false;
         return this.run(variables);
@@ -65,6 +67,16 @@ class ContainerSandbox implements Sandbox {
     }
   }
 
+  /** A fault that stops every container is permanent on a local node, where a retry would meet the same engine. */
+  private async launchErrorFor(message: string): Promise<LaunchError> {
+    const { engine, options } = this.container;
+    const isBroken =
+      this.context.isLocal && !options.terminate.aborted && (await whyNoContainerStarts(engine));
+    return isBroken
+      ? new LaunchError(`${engine.name} cannot start any container on this machine: ${message}`, true)
+      : new LaunchError(`its container did not start: ${message}`);
+  }
+
   private async runContainer(variables: Variables): Promise<number> {
     const { engine, options } = this.container;
     const release = this.context.watchdog.track(`${engine.name}:${options.mark}`);
@@ -73,9 +85,8 @@ class ContainerSandbox implements Sandbox {
         env: options.secrets,
       });
       options.terminate.throwIfAborted();
-      const readings = new WrapperReadings(containerLimitBytes(options), options.onMemory);
-      const { exitCode, stderr } = await this.attach(readings);
-      if (exitCode !== 0 && !readings.isComplete && !options.terminate.aborted) await this.inspect(stderr);
+      const { exitCode, stderr, sawLastReading } = await attach(this.container, this.isWrapped);
+      if (exitCode !== 0 && !sawLastReading && !options.terminate.aborted) await this.inspect(stderr);
       if (this.isWrapped) options.print(Buffer.from(stderr));
       return exitCode;
     } finally {
@@ -83,42 +94,6 @@ class ContainerSandbox implements Sandbox {
         this.context.log(`Could not remove the container ${options.mark}: ${messageOf(error)}`),
       );
       release();
-    }
-  }
-
-  /**
-   * Starts the container and waits for it. `stderr` is the end of the engine's stderr, without the wrapper's
-   * readings.
-   */
-  private async attach(readings: WrapperReadings): Promise<{ exitCode: number; stderr: string }> {
-    const { engine, options } = this.container;
-    const client = spawn(engine.name, ["start", "--attach", options.mark], {
-      // Podman notes a memory kill in a file called oom, wherever it was started.
-      cwd: options.scratch.folder,
-      stdio: ["ignore", options.outputFd, "pipe"],
-      detached: true,
-    });
-    let stderr = "";
-    let unfinished = "";
-    client.stderr?.on("data", (data: Buffer) => {
-      if (!this.isWrapped) options.print(data);
-      const lines = (unfinished + data.toString()).split("\n");
-      unfinished = (lines.pop() ?? "").slice(-MAX_STDERR_CHARACTERS);
-      for (const line of lines)
-        if (!readings.take(line)) stderr = `${stderr}${line}\n`.slice(-MAX_STDERR_CHARACTERS);
-    });
-    const releases = [
-      // A container that is not running refuses the signal. That does no harm, because it is removed afterwards.
-      whenAborted(options.terminate, () =>
-        runEngine(engine.name, ["kill", "--signal=TERM", options.mark]).catch(() => {}),
-      ),
-      whenAborted(options.kill, () => client.kill("SIGKILL")),
-    ];
-    try {
-      const [code, signal] = await once(client, "close");
-      return { exitCode: exitCodeOf(code, signal), stderr: stderr + unfinished };
-    } finally {
-      for (const release of releases) release();
     }
   }
 

@@ -31,6 +31,9 @@ const infoSchema = z.union([
 const NO_SUCH_IMAGE =
   /manifest unknown|name unknown|manifest for .* not found|: not found|repository does not exist|access to the resource is denied|invalid reference format|must be lowercase|did not resolve to an alias/i;
 
+/** Container runtimes use these words when everything is set up and only the program is missing. */
+export const NO_SUCH_PROGRAM = /executable file .*not found|exec: .*no such file/i;
+
 const COMMAND_TIMEOUT_MS = 120_000;
 
 /** Runs one of the engine's commands. A failure's message is the engine's last line. */
@@ -64,10 +67,11 @@ export async function removeContainer(name: EngineName, container: string): Prom
 export class Engines {
   private readonly candidates: readonly EngineName[];
   private readonly closing = new AbortController();
-  private readonly pulls = new Map<string, Promise<void>>();
+  private readonly pulls = new Map<string, Promise<Variables>>();
   private found: Promise<Engine> | undefined;
 
-  constructor() {
+  /** On a local node, a missing engine fails a task for good, because no other node would have one. */
+  constructor(private readonly isLocal = false) {
     const chosen = process.env.DROVER_CONTAINER_ENGINE;
     this.candidates = ENGINES.filter((name) => !chosen || name === chosen);
     if (this.candidates.length === 0) {
@@ -90,7 +94,8 @@ export class Engines {
     return this.found;
   }
 
-  ensureImage(engine: Engine, image: string): Promise<void> {
+  /** Pulls the image if the node lacks it, and returns the variables that the image sets. */
+  ensureImage(engine: Engine, image: string): Promise<Variables> {
     const pull = this.pulls.get(image) ?? this.pull(engine, image).finally(() => this.pulls.delete(image));
     this.pulls.set(image, pull);
     return pull;
@@ -114,13 +119,14 @@ export class Engines {
         reasons.push(`${name}: ${messageOf(error)}`);
       }
     }
-    throw new LaunchError(`this node has no working container engine (${reasons.join("; ")})`);
+    throw new LaunchError(`this node has no working container engine (${reasons.join("; ")})`, this.isLocal);
   }
 
-  private async pull({ name }: Engine, image: string): Promise<void> {
+  private async pull({ name }: Engine, image: string): Promise<Variables> {
     const { signal } = this.closing;
-    const inspected = runEngine(name, ["image", "inspect", "--format", "{{.Id}}", "--", image], { signal });
-    if (await inspected.catch(() => "")) return;
+    const inspect = (): Promise<Variables> => imageVariables(name, image, signal);
+    const variables = await inspect().catch(() => undefined);
+    if (variables) return variables;
     // Podman gives this prefix to an image that was built locally and has no registry.
     if (image.startsWith("localhost/"))
       throw new LaunchError(`the image ${image} does not exist on this node`, true);
@@ -133,5 +139,14 @@ export class Engines {
         true,
       );
     });
+    return inspect();
   }
+}
+
+async function imageVariables(name: EngineName, image: string, signal: AbortSignal): Promise<Variables> {
+  const reply = await runEngine(name, ["image", "inspect", "--format", "{{json .Config.Env}}", "--", image], {
+    signal,
+  });
+  const entries = z.array(z.string()).nullable().parse(JSON.parse(reply)) ?? [];
+  return Object.fromEntries(entries.map((entry) => entry.split(/=(.*)/s, 2)));
 }

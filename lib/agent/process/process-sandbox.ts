@@ -2,12 +2,14 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
 import { isAbsolute, resolve } from "node:path";
 import type { NodeContext } from "../node-context.js";
+import { runtimeHints } from "../runtime-hints.js";
 import { LaunchError, type Sandbox, type SandboxOptions, type Variables } from "../sandbox.js";
-import { exitCodeOf, findProgram, isFolder, messageOf, sendSignal, whenAborted } from "../system.js";
+import { type RunningCommand, superviseToEnd } from "../shutdown.js";
+import { exitCodeOf, findProgram, isFolder, messageOf, sendSignal } from "../system.js";
 import { Cgroup } from "./cgroup.js";
 import { inheritedVariables } from "./environment.js";
-import { deadlineIn, GRACE_MS, killAll, signalAll, waitUntilGone } from "./kill.js";
-import { birthOf, MARK_VARIABLE } from "./process-table.js";
+import { killAll } from "./kill.js";
+import { birthOf, MARK_VARIABLE, programNames } from "./process-table.js";
 import { ProcessTree } from "./process-tree.js";
 import type { ProcessTracker } from "./tracker.js";
 
@@ -17,14 +19,11 @@ import type { ProcessTracker } from "./tracker.js";
  */
 const LAUNCHER = '[ -z "$1" ] || echo 0 >"$1" || exit 126; shift; exec "$@"';
 
-/** This wait lets the far end of `> >(gzip >out.gz)` finish after its shell has exited. */
-const LINGER_MS = 200;
-
 /** Under a cgroup the kernel does the killing, and samples only refine the peak. */
 const SAMPLE_MS = { cgroup: 100, tree: 20 };
 
-function workdirOf({ assignment: { workdir, folder }, scratch }: SandboxOptions): string {
-  if (workdir === undefined) return folder !== undefined && isFolder(folder) ? folder : scratch.tmp;
+function workdirOf({ assignment: { workdir, folder } }: SandboxOptions, tmp: string): string {
+  if (workdir === undefined) return folder !== undefined && isFolder(folder) ? folder : tmp;
   if (folder === undefined && !isAbsolute(workdir)) {
     throw new LaunchError(
       `the workdir ${workdir} is relative, and the job has no folder to start from`,
@@ -43,15 +42,17 @@ export class ProcessSandbox implements Sandbox {
   private readonly fixed: Variables;
   private readonly argv: string[];
   private readonly tracker: ProcessTracker;
-  private readonly members = (): Promise<number[]> => this.tracker.members();
 
   constructor(
     private readonly context: NodeContext,
     private readonly options: SandboxOptions,
   ) {
     const { assignment, mark, scratch, secrets, devices } = options;
-    this.cwd = workdirOf(options);
-    this.env = { ...inheritedVariables(assignment, context.secretSources), ...assignment.env };
+    const tmp = context.shortScratchRoot.shorten(scratch.tmp);
+    this.cwd = workdirOf(options, tmp);
+    const inherited = inheritedVariables(assignment, context.secretSources);
+    const hints = runtimeHints(assignment, inherited, context.cgroups !== undefined);
+    this.env = { ...inherited, ...hints, ...assignment.env };
     this.argv = this.commandLine();
     const { memoryMiB } = assignment.size;
     this.tracker = context.cgroups
@@ -60,7 +61,8 @@ export class ProcessSandbox implements Sandbox {
     this.fixed = {
       ...secrets,
       ...(context.gpus.count > 0 && { CUDA_VISIBLE_DEVICES: devices.join(",") }),
-      TMPDIR: scratch.tmp,
+      ...(this.cwd === tmp && { PWD: tmp }),
+      TMPDIR: tmp,
       DROVER_OUTPUT: scratch.output,
       [MARK_VARIABLE]: mark,
     };
@@ -95,12 +97,10 @@ export class ProcessSandbox implements Sandbox {
       context.sampler.watch(context.cgroups ? SAMPLE_MS.cgroup : SAMPLE_MS.tree, async (shared) =>
         options.onMemory(await tracker.measure(shared)),
       ),
-      whenAborted(options.terminate, () => void this.sendSigterm(pid)),
-      whenAborted(options.kill, () => sendSignal(-pid, "SIGKILL")),
     ];
     try {
+      await superviseToEnd(this.controlOf(child, pid, exited), options);
       const [code, signal] = await exited;
-      await this.endLeftovers();
       options.onMemory(await tracker.measure());
       return exitCodeOf(code, signal);
     } finally {
@@ -123,19 +123,25 @@ export class ProcessSandbox implements Sandbox {
     }
   }
 
-  /** Each process gets one SIGTERM, since many take a second as an order to skip their cleanup. */
-  private async sendSigterm(leader: number): Promise<void> {
-    const pids = await this.members().catch(() => []);
-    for (const pid of new Set([leader, ...pids])) sendSignal(pid, "SIGTERM");
-  }
-
-  private async endLeftovers(): Promise<void> {
-    const { terminate, kill } = this.options;
-    if (await waitUntilGone(this.members, deadlineIn(terminate.aborted ? 0 : LINGER_MS))) return;
-    if (!terminate.aborted) await signalAll(this.members, "SIGTERM");
-    const graceIsOver = deadlineIn(GRACE_MS);
-    await waitUntilGone(this.members, () => kill.aborted || graceIsOver());
-    await killAll(this.members);
+  private controlOf(child: ChildProcess, leader: number, exited: Promise<unknown>): RunningCommand {
+    // The leader is counted apart, because it may not have joined its cgroup yet.
+    const running = async (): Promise<number[]> => {
+      const isAlive = child.exitCode === null && child.signalCode === null;
+      return [...new Set([...(isAlive ? [leader] : []), ...(await this.tracker.members().catch(() => []))])];
+    };
+    return {
+      exited,
+      isRunning: async () => (await running()).length > 0,
+      names: async () => programNames(await running()),
+      // Each process gets one SIGTERM, since many take a second as an order to skip their cleanup.
+      async sendSigterm(): Promise<void> {
+        for (const pid of await running()) sendSignal(pid, "SIGTERM");
+      },
+      async sendSigkill(): Promise<void> {
+        sendSignal(-leader, "SIGKILL");
+        await killAll(running);
+      },
+    };
   }
 
   close(): void {

@@ -1,6 +1,7 @@
 import { hostname } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
+import { closeInheritedDescriptors } from "../../agent/process/descriptors.js";
 import type { DroverClient } from "../../client/client.js";
 import { findRuntime } from "../../embedded/connection.js";
 import { InputError } from "../../model/errors.js";
@@ -55,6 +56,7 @@ async function runAgent(flags: Flags): Promise<void> {
   if (idleCallSeconds > IDLE_CALL_SECONDS.longest) throw new InputError("--idle-call can be 5m at most");
   const { client } = await openScheduler(flags, "running");
   const { startAgent } = await import("../../agent/agent.js");
+  closeInheritedDescriptors();
   const agent = await startAgent({
     client: isDeployed(flags) ? client : followRuntime(flags.state, client),
     name,

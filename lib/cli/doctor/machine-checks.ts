@@ -2,6 +2,7 @@ import { accessSync, constants, existsSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import manifest from "../../../package.json" with { type: "json" };
 import { Engines } from "../../agent/container/engine.js";
+import { whyNoContainerStarts } from "../../agent/container/probe.js";
 import { measureMachine } from "../../agent/machine.js";
 import { chooseCgroups } from "../../agent/node-context.js";
 import { messageOf } from "../../agent/system.js";
@@ -101,8 +102,13 @@ function checkMemoryControl(): Finding {
 async function checkEngine(config: Config | undefined): Promise<Finding> {
   const check = "Containers";
   try {
-    const { name, isRootless } = await new Engines().find();
-    return passed(check, `${name} answers${isRootless ? ", without root" : ""}`);
+    const engine = await new Engines().find();
+    const fault = await whyNoContainerStarts(engine);
+    if (fault) throw new Error(`${engine.name} answers, but cannot start a container: ${fault}`);
+    return passed(
+      check,
+      `${engine.name} answers and can start a container${engine.isRootless ? ", without root" : ""}`,
+    );
   } catch (error) {
     const needing = config?.clusters.find(
       ({ name, backend }) =>
@@ -114,7 +120,7 @@ async function checkEngine(config: Config | undefined): Promise<Finding> {
       ? problem(
           check,
           messageOf(error),
-          `Cluster ${needing.name} runs containers: install or start Podman or Docker.`,
+          `Cluster ${needing.name} runs containers: install, start or fix Podman or Docker.`,
         )
       : note(check, messageOf(error), "Only a cluster with `containers: true` needs Podman or Docker.");
   }

@@ -1,4 +1,5 @@
 import { type Agent, startAgent } from "../../agent/agent.js";
+import { closeInheritedDescriptors } from "../../agent/process/descriptors.js";
 import type { AgentsMessage, AgentsRequest } from "./agents.js";
 import { clientFor } from "./client-for.js";
 
@@ -21,6 +22,7 @@ async function start({ node, connection, workDir }: Extract<AgentsRequest, { do:
     tags,
     capacity,
     workDir,
+    isLocal: true,
     idleCallSeconds: IDLE_CALL_SECONDS,
     log: (line) => send(joined ? { log: `${name}: ${line}` } : { log: line, routine: true }),
   });
@@ -41,6 +43,7 @@ async function leave(): Promise<never> {
   process.exit(0);
 }
 
+closeInheritedDescriptors();
 process.on("message", (request: AgentsRequest & { id: number }) => {
   (request.do === "start" ? start(request) : stop(request.name, request.forGood)).then(
     () => send({ replyTo: request.id }),
