@@ -3,7 +3,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
 import { ForbiddenError, InputError } from "../model/errors.js";
 import { isFinal, type JobReport, type TaskReport } from "../model/report.js";
-import { type RequestOf, type ResponseOf, ROUTES, type Route, type RouteName } from "../model/routes.js";
+import type { Route } from "../model/route.js";
+import { type RequestOf, type ResponseOf, ROUTES, type RouteName } from "../model/routes.js";
+import { encode } from "./encode.js";
 import { AccessDeniedError, CredentialsError, errorOf, notDrover, UnreachableError } from "./errors.js";
 import { type Credentials, type Reply, type Request, send } from "./http.js";
 
@@ -29,6 +31,8 @@ export interface WaitOptions extends CallOptions {
 
 export type FullReport = JobReport & { tasks: TaskReport[] };
 
+type Fields = Record<string, unknown>;
+
 const FIRST_BACKOFF_MS = 100;
 const LONGEST_BACKOFF_MS = 5000;
 const PAGES_AT_ONCE = 4;
@@ -53,33 +57,29 @@ export class DroverClient {
       (process.env.AWS_REGION || process.env.AWS_DEFAULT_REGION || "us-east-1");
   }
 
-  /** Calls any route. A call that is forbidden to a user is repeated as an admin, who may act for anyone. */
+  /** Calls any route. If a reply is too large to come at once, this reads its pages and joins them. */
   async call<Name extends RouteName>(
     name: Name,
     request: RequestOf<Name>,
     options: CallOptions = {},
   ): Promise<ResponseOf<Name>> {
     const route: Route = ROUTES[name];
-    const fields: Record<string, unknown> = { ...request };
+    const fields: Fields = { ...request };
     // With a key, a submission whose reply was lost is not made twice.
     if (name === "submit") fields.key ??= randomUUID();
-    const callAs = async (role: Route["role"]): Promise<ResponseOf<Name>> => {
-      const reply = await this.sendWithRetries(encode(route, role, fields), options);
-      if (reply.status >= 300) throw errorOf(reply, this.endpoint);
-      const [issue] = route.response.safeParse(reply.body).error?.issues ?? [];
-      if (issue) throw notDrover(this.endpoint, [...issue.path, issue.message].join(": "));
-      // The reply is returned as it came, so that the fields that a newer scheduler adds are kept.
-      return reply.body as ResponseOf<Name>;
-    };
-
-    try {
-      return await callAs(route.role);
-    } catch (refusal) {
-      if (route.role !== "user" || !(refusal instanceof ForbiddenError)) throw refusal;
-      return callAs("admin").catch((error: unknown) => {
-        throw error instanceof AccessDeniedError ? refusal : error;
-      });
+    let reply = await this.callOnce(route, fields, options);
+    while (route.pagedLists && reply.next !== undefined) {
+      const { next: offset, ...earlier } = reply;
+      const page = await this.callOnce(route, { ...fields, offset }, options);
+      const lists = route.pagedLists.map((list) => [list, [earlier[list], page[list]].flat()]);
+      // The other fields come from the first page, so that a job that shows as ended has its groups' final counts.
+      reply = {
+        ...earlier,
+        ...Object.fromEntries(lists),
+        ...(page.next !== undefined && { next: page.next }),
+      };
     }
+    return reply as ResponseOf<Name>;
   }
 
   /** Submits a job document. Repeating the call with the same `key` gives the same job. */
@@ -129,6 +129,27 @@ export class DroverClient {
     }
   }
 
+  /** A call that is forbidden to a user is repeated as an admin, who may act for anyone. */
+  private async callOnce(route: Route, fields: Fields, options: CallOptions): Promise<Fields> {
+    const callAs = async (role: Route["role"]): Promise<Fields> => {
+      const reply = await this.sendWithRetries(encode(route, role, fields), options);
+      if (reply.status >= 300) throw errorOf(reply, this.endpoint);
+      const [issue] = route.response.safeParse(reply.body).error?.issues ?? [];
+      if (issue) throw notDrover(this.endpoint, [...issue.path, issue.message].join(": "));
+      // The reply is returned as it came, so that the fields that a newer scheduler adds are kept.
+      return reply.body as Fields;
+    };
+
+    try {
+      return await callAs(route.role);
+    } catch (refusal) {
+      if (route.role !== "user" || !(refusal instanceof ForbiddenError)) throw refusal;
+      return callAs("admin").catch((error: unknown) => {
+        throw error instanceof AccessDeniedError ? refusal : error;
+      });
+    }
+  }
+
   private async sendWithRetries(request: Request, { signal, tries = 6 }: CallOptions): Promise<Reply> {
     for (let tried = 1; ; tried++) {
       const credentials = await this.currentCredentials();
@@ -162,20 +183,6 @@ export class DroverClient {
 /** Polling adds at most 2% to the wait, and a report that is slow to make is asked for less often. */
 function pollPause(waitedMs: number, callMs: number): number {
   return Math.min(5000, Math.max(25, waitedMs / 50, callMs * 2));
-}
-
-function encode({ method, path }: Route, role: Route["role"], fields: Record<string, unknown>): Request {
-  const rest = new Map(Object.entries(fields).filter(([, value]) => value !== undefined));
-  const filled = `/${role}${path}`.replace(/\{(\w+)\}/g, (_, name: string) => {
-    const value = String(rest.get(name) ?? "");
-    // An empty or dotted segment would name another route.
-    if (/^\.{0,2}$/.test(value)) throw new InputError(`"${value}" does not name a ${name}`);
-    rest.delete(name);
-    return encodeURIComponent(value);
-  });
-  if (method !== "GET") return { method, path: filled, body: JSON.stringify(Object.fromEntries(rest)) };
-  const query = [...rest].map(([name, value]) => `${name}=${encodeURIComponent(String(value))}`).join("&");
-  return { method, path: query ? `${filled}?${query}` : filled };
 }
 
 function describe(cause: unknown): string {

@@ -1,5 +1,5 @@
 import { ConflictError, ForbiddenError, InputError, NotFoundError } from "../model/errors.js";
-import { refusalSchema } from "../model/routes.js";
+import { refusalSchema } from "../model/route.js";
 import type { Reply } from "./http.js";
 
 /** The scheduler gave no answer of its own. The request may be valid, and may even have been carried out. */

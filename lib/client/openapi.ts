@@ -1,12 +1,15 @@
 import { z } from "zod";
 import { API_VERSION, API_VERSION_HEADER } from "../model/api-version.js";
-import { ROUTES, type Route, refusalSchema } from "../model/routes.js";
+import { type Route, refusalSchema } from "../model/route.js";
+import { ROUTES } from "../model/routes.js";
 
 type JsonSchema = z.core.JSONSchema.BaseSchema;
 
 const DESCRIPTION =
   `Send the header \`${API_VERSION_HEADER}: ${API_VERSION}\` if your client accepts causes and reason codes that ` +
-  "it does not know. Without the header, a value added since version 1 is replaced by the nearest older one.";
+  "it does not know. Without the header, a value added since version 1 is replaced by the nearest older one. " +
+  "A reply that would pass 6 MB holds the first entries of its lists and a number `next`, which `offset` takes. " +
+  "A body for /jobs or /plan that would pass 6 MB can be sent as { gzip: its gzip in base64 }.";
 
 const REFUSALS = {
   400: "The input is invalid",

@@ -2,7 +2,8 @@ import { AuthorizationType, EndpointType, LambdaRestApi } from "aws-cdk-lib/aws-
 import { Grant, type IGrantable } from "aws-cdk-lib/aws-iam";
 import type { IFunction } from "aws-cdk-lib/aws-lambda";
 import { Construct } from "constructs";
-import { ROUTES, type Route } from "../model/routes.js";
+import type { Route } from "../model/route.js";
+import { ROUTES } from "../model/routes.js";
 
 /** Every request to this REST API is signed, and IAM decides by its method and the first part of its path. */
 export class Api extends Construct {

@@ -13,3 +13,20 @@ export function escapedBytes(json: string): number {
 export function bodyBytes(value: unknown): number {
   return escapedBytes(JSON.stringify(value)) + 1;
 }
+
+/** Returns how many entries, from the first on, fit in that many bytes of a body. */
+export function countWithin(entries: readonly unknown[], maxBytes: number): { count: number; bytes: number } {
+  let bytes = 0;
+  for (const [count, entry] of entries.entries()) {
+    const own = bodyBytes(entry);
+    if (bytes + own > maxBytes) return { count, bytes };
+    bytes += own;
+  }
+  return { count: entries.length, bytes };
+}
+
+export function shorten(text: string, maxLength: number): string {
+  if (text.length <= maxLength) return text;
+  // The cut must not leave half of a surrogate pair.
+  return `${text.slice(0, maxLength - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+}

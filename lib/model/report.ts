@@ -50,6 +50,8 @@ export const taskReportSchema = z.object({
   reason: z.string().optional(),
   output: z.unknown().optional(),
   attempts: z.array(attemptReportSchema),
+  /** This many of the oldest attempts are left out, because they would not fit in a reply. */
+  omittedAttempts: z.int().optional(),
   interventions: z.array(interventionSchema.extend({ outcome: interventionOutcomeSchema })).optional(),
 });
 export type TaskReport = z.infer<typeof taskReportSchema>;
@@ -145,6 +147,8 @@ export const executionReportSchema = z.object({
       /** This is the last error in the state, whether or not a retry got past it. */
       error: z.string().optional(),
       cause: z.string().optional(),
+      /** It is true if `input`, `output` and `cause` are left out, because they would not fit in the reply. */
+      truncated: z.boolean().optional(),
     }),
   ),
 });

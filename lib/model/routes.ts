@@ -18,22 +18,9 @@ import {
   taskReportSchema,
   whySchema,
 } from "./report.js";
+import type { Route } from "./route.js";
 import { callerEnvSchema } from "./shell-variables.js";
 import { mebibytes, seconds } from "./units.js";
-
-/**
- * A route is served under its role's prefix, so that IAM alone separates the roles. Users' routes are also
- * served under `/admin`, where they may act for anyone. What the path does not name travels in the query of a
- * GET, and otherwise in a JSON body.
- */
-export interface Route {
-  role: "user" | "admin" | "agent";
-  method: "GET" | "POST" | "PUT";
-  path: string;
-  summary: string;
-  request: z.ZodObject;
-  response: z.ZodType;
-}
 
 const wholeNumber = z.coerce.number<number | string>().int().nonnegative();
 const nothing = z.object({});
@@ -47,6 +34,9 @@ const submission = z.strictObject({
   /** This is the folder that holds the job file. */
   folder: z.string().max(4096).optional(),
 });
+/** A request names the page that it wants by the `next` of the page before. */
+const page = { offset: wholeNumber.optional() };
+const next = { next: z.int().optional() };
 const controlResult = z.object({ id: z.string(), tasks: z.int() });
 
 export const ROUTES = {
@@ -55,6 +45,7 @@ export const ROUTES = {
     method: "POST",
     path: "/jobs",
     summary: "Submit a job. With a key, repeating the call gives the same job.",
+    takesGzip: true,
     request: submission.extend({
       key: z.string().min(1).max(1000).optional(),
       /** Processes on local nodes inherit these variables, which are the caller's PATH and toolchain settings. */
@@ -68,8 +59,10 @@ export const ROUTES = {
     path: "/plan",
     summary: "Say what a job would get, and write nothing",
     /** `config` is a configuration to plan against, in place of the active one. */
-    request: submission.extend({ config: z.unknown().optional() }),
-    response: planSchema,
+    request: submission.extend({ config: z.unknown().optional(), ...page }),
+    response: planSchema.extend(next),
+    pagedLists: ["warnings", "groups"],
+    takesGzip: true,
   },
   jobs: {
     role: "user",
@@ -89,8 +82,9 @@ export const ROUTES = {
     method: "GET",
     path: "/jobs/{job}",
     summary: "Report on a job and its groups",
-    request: job,
-    response: jobReportSchema,
+    request: job.extend(page),
+    response: jobReportSchema.extend(next),
+    pagedLists: ["warnings", "groups"],
   },
   tasks: {
     role: "user",
@@ -142,8 +136,9 @@ export const ROUTES = {
     method: "GET",
     path: "/jobs/{job}/why",
     summary: "Say why tasks are waiting",
-    request: scope,
-    response: whySchema,
+    request: scope.extend(page),
+    response: whySchema.extend(next),
+    pagedLists: ["waiting", "notes"],
   },
   cancel: {
     role: "user",
@@ -188,12 +183,14 @@ export const ROUTES = {
     method: "GET",
     path: "/capacity",
     summary: "Show clusters, nodes and shares",
-    request: nothing,
+    request: z.object(page),
     response: z.object({
       clusters: z.array(clusterReportSchema),
       nodes: z.array(nodeReportSchema),
       shares: sharesSchema,
+      ...next,
     }),
+    pagedLists: ["clusters", "shares", "nodes"],
   },
   classes: {
     role: "user",
@@ -289,19 +286,3 @@ export type RouteName = keyof typeof ROUTES;
 export type RequestOf<Name extends RouteName> = z.input<(typeof ROUTES)[Name]["request"]>;
 export type ParsedRequest<Name extends RouteName> = z.output<(typeof ROUTES)[Name]["request"]>;
 export type ResponseOf<Name extends RouteName> = z.output<(typeof ROUTES)[Name]["response"]>;
-
-/** This is the body of a 400, 403, 404 or 409 that comes from Drover itself. */
-export const refusalSchema = z.object({
-  error: z.enum(["InputError", "ForbiddenError", "NotFoundError", "ConflictError"]),
-  message: z.string(),
-  problems: z.array(
-    z.object({
-      message: z.string(),
-      path: z.array(z.union([z.string(), z.number()])).optional(),
-      /** For an error in a selector script, these give its place in that script. */
-      file: z.string().optional(),
-      line: z.number().optional(),
-      column: z.number().optional(),
-    }),
-  ),
-});

@@ -1,10 +1,32 @@
+import { gunzipSync } from "node:zlib";
 import { InputError } from "../../model/errors.js";
-import { MAX_DEPTH } from "../../model/input-limits.js";
+import { describeLimit, MAX_DEPTH } from "../../model/input-limits.js";
 import { isMapping } from "../../model/parse.js";
-import { plural } from "../../model/units.js";
+import { MIB, plural } from "../../model/units.js";
 
 /** An item that is a mapping takes at least 12 bytes, so a legal job holds fewer lists and mappings than this. */
 const MAX_CONTAINERS = 500_000;
+
+/** JSON writes a byte of a legal job as six at most. */
+const MAX_INFLATED_BYTES = 32 * MIB;
+
+/** A legal job can pass Lambda's limit once its quotes are escaped twice, so the client then compresses it. */
+export function inflateBody(body: object): object {
+  if (!("gzip" in body)) return body;
+  return parseBody(gunzip(String(body.gzip)));
+}
+
+function gunzip(base64: string): string {
+  try {
+    return gunzipSync(Buffer.from(base64, "base64"), { maxOutputLength: MAX_INFLATED_BYTES }).toString();
+  } catch (error) {
+    const message =
+      error instanceof RangeError
+        ? `is over the limit of ${describeLimit(MAX_INFLATED_BYTES)} once it is inflated`
+        : "must be the request's body, compressed with gzip and in base64";
+    throw new InputError([{ path: ["gzip"], message }]);
+  }
+}
 
 export function parseBody(text: string): object {
   checkShape(text);

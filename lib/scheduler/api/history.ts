@@ -2,8 +2,10 @@ import type { HistoryEvent } from "@aws-sdk/client-sfn";
 import { InputError } from "../../model/errors.js";
 import { type Execution, executionName, jobExecutionName, parseAttemptId } from "../../model/execution.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
+import { countWithin } from "../../model/payload-limits.js";
 import type { ExecutionReport } from "../../model/report.js";
 import type { Job } from "../../model/stored-job.js";
+import { MIB } from "../../model/units.js";
 import { firstExecution } from "../../policy/progress/progress.js";
 import type { Services } from "../core/services.js";
 import type { Operation } from "./caller.js";
@@ -11,6 +13,8 @@ import { findScope } from "./lookup.js";
 
 /** The newest, since each is a call against a low quota. */
 const MAX_EXECUTIONS = 10;
+/** This leaves 2 MB of a reply for the other states. A new execution takes over before one has a thousand. */
+const MAX_DATA_BYTES = 4 * MIB;
 
 const STATUS_AFTER: Partial<Record<string, string>> = {
   ExecutionSucceeded: "SUCCEEDED",
@@ -34,8 +38,21 @@ export const history: Operation<"history"> = async (services, request) => {
       .slice(-MAX_EXECUTIONS)
       .map(async (arn) => executionReport(arn, await services.stateMachines.history(arn))),
   );
-  return { executions: reports.filter(({ states }) => states.length > 0) };
+  return { executions: withNewestData(reports.filter(({ states }) => states.length > 0)) };
 };
+
+/** Every state stays in the reply, and the newest ones keep their data. */
+export function withNewestData(executions: ExecutionReport[]): ExecutionReport[] {
+  const newestFirst = executions.flatMap(({ states }) => states).reverse();
+  const whole = new Set(newestFirst.slice(0, countWithin(newestFirst, MAX_DATA_BYTES).count));
+  return executions.map((execution) => ({
+    ...execution,
+    states: execution.states.map((state) => {
+      const { input, output, cause, ...rest } = state;
+      return whole.has(state) ? state : { ...rest, truncated: true };
+    }),
+  }));
+}
 
 function jobExecutions({ stateMachines }: Services, job: Job): string[] {
   const earlier = Array.from({ length: job.round }, (_, round) => jobExecutionName({ job: job.id, round }));

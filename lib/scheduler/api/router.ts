@@ -2,10 +2,12 @@ import { z } from "zod";
 import { API_VERSION_HEADER, OPEN_LISTS_VERSION } from "../../model/api-version.js";
 import { InputError, NotFoundError } from "../../model/errors.js";
 import { parseInput } from "../../model/parse.js";
-import { ROUTES, type Route, type RouteName } from "../../model/routes.js";
+import { bodyBytes, MAX_BODY_BYTES, shorten } from "../../model/payload-limits.js";
+import type { Route } from "../../model/route.js";
+import { ROUTES, type RouteName } from "../../model/routes.js";
 import type { Services } from "../core/services.js";
 import * as agents from "./agents.js";
-import { parseBody } from "./body.js";
+import { inflateBody, parseBody } from "./body.js";
 import { type Operation, userOf } from "./caller.js";
 import * as capacity from "./capacity.js";
 import * as configuration from "./configuration.js";
@@ -13,10 +15,11 @@ import { history } from "./history.js";
 import * as jobControl from "./job-control.js";
 import { job, jobs } from "./job-reports.js";
 import { logs } from "./logs.js";
+import { pageOf } from "./pages.js";
 import { revisions } from "./revisions.js";
 import * as submit from "./submit.js";
 import { tasks } from "./task-reports.js";
-import { forVersion1 } from "./version-1.js";
+import { forVersion1, withPagingWarning } from "./version-1.js";
 import { why } from "./why.js";
 
 const OPERATIONS: { [Name in RouteName]: Operation<Name> } = {
@@ -52,6 +55,8 @@ interface Response {
   body: string;
 }
 
+const PROBLEM_LENGTH = 1000;
+
 const STATUS_OF: Record<string, number> = { ForbiddenError: 403, NotFoundError: 404, ConflictError: 409 };
 
 const MATCHERS = Object.entries<Route>(ROUTES).map(([name, route]) => {
@@ -66,9 +71,22 @@ export async function serve(services: Services, request: Request): Promise<Respo
     return respond(200, await perform(services, request));
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
-    const { name, message, problems } = error;
+    const { name, message, problems } = withinOneReply(error);
     return respond(STATUS_OF[name] ?? 400, { error: name, message, problems });
   }
+}
+
+/** A problem may list 1,000 clusters, or quote a request of megabytes, and a refusal may have 100 problems. */
+function withinOneReply(error: InputError): InputError {
+  if (bodyBytes([error.message, error.problems]) <= MAX_BODY_BYTES) return error;
+  const clip = (text: string): string => shorten(text, PROBLEM_LENGTH);
+  return error.withProblems(
+    error.problems.map(({ message, path, ...place }) => ({
+      ...place,
+      message: clip(message),
+      path: path?.map((key) => (typeof key === "string" ? clip(key) : key)),
+    })),
+  );
 }
 
 async function perform(services: Services, request: Request): Promise<unknown> {
@@ -83,14 +101,20 @@ async function perform(services: Services, request: Request): Promise<unknown> {
     admin: path.startsWith("/admin/"),
   };
   const fields = {
-    ...(httpMethod === "GET" ? queryStringParameters : bodyOf(request)),
+    ...(httpMethod === "GET" ? queryStringParameters : bodyOf(request, match.route)),
     ...match.pattern.exec(path)?.groups,
   };
   // The table above pairs each operation with its own route's request.
   const operation = OPERATIONS[match.name] as Operation<RouteName>;
   const version = apiVersionOf(request);
-  const reply = await operation(services, parseInput(ROUTES[match.name].request, fields), caller);
-  return version >= OPEN_LISTS_VERSION ? reply : forVersion1(match.name, reply);
+  const parsed = parseInput(ROUTES[match.name].request, fields);
+  const whole = await operation(services, parsed, caller);
+  const isVersion1 = version < OPEN_LISTS_VERSION;
+  const reply = isVersion1 ? forVersion1(match.name, whole) : whole;
+  if (!match.route.pagedLists) return reply;
+  const offset = "offset" in parsed ? parsed.offset : undefined;
+  const page = pageOf(reply, match.route.pagedLists, offset);
+  return isVersion1 && offset === undefined ? withPagingWarning(page) : page;
 }
 
 /** API Gateway passes a header's name in the case in which the caller wrote it. */
@@ -101,8 +125,9 @@ function apiVersionOf({ headers }: Request): number {
   throw new InputError(`the header ${API_VERSION_HEADER} must be a whole number from 1 up`);
 }
 
-function bodyOf({ body, isBase64Encoded }: Request): object {
-  return parseBody(isBase64Encoded ? Buffer.from(body ?? "", "base64").toString() : (body ?? ""));
+function bodyOf({ body, isBase64Encoded }: Request, { takesGzip }: Route): object {
+  const parsed = parseBody(isBase64Encoded ? Buffer.from(body ?? "", "base64").toString() : (body ?? ""));
+  return takesGzip ? inflateBody(parsed) : parsed;
 }
 
 function respond(statusCode: number, body: unknown): Response {

@@ -1,12 +1,14 @@
 import { type TaskRef, taskId } from "../../model/execution.js";
 import { groupAt, itemsOf, type JobSpec } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
+import { bodyBytes, countWithin } from "../../model/payload-limits.js";
 import type { GroupProgress, Progress } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
 import type { AttemptReport, TaskReport, TaskState } from "../../model/report.js";
 import type { ParsedRequest } from "../../model/routes.js";
 import type { Task, TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
+import { MIB } from "../../model/units.js";
 import { stateOf } from "../../policy/progress/counts.js";
 import { progressAt, roundOf, stageOf } from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
@@ -18,8 +20,10 @@ import type { Operation } from "./caller.js";
 import { bookingsOf } from "./job-reports.js";
 import { findScope, groupsIn, isoTime } from "./lookup.js";
 
-/** This is well within the 6 MB that a Lambda function may return, even after the page is escaped. */
-const MAX_PAGE_CHARACTERS = 2_000_000;
+/** A page ends with the task that takes it past this size. With that task, it is still within a reply's 6 MB. */
+const MAX_PAGE_BYTES = 2 * MIB;
+/** Preemptions and manual retries have no limit, so a task's list of attempts needs one. */
+const MAX_ATTEMPTS_BYTES = 3 * MIB;
 
 export const tasks: Operation<"tasks"> = async (services, request) => {
   const { job, spec, scope } = await findScope(services, request);
@@ -39,11 +43,11 @@ export const tasks: Operation<"tasks"> = async (services, request) => {
   const booked = new Map(bookings(job).map((booking) => [booking.id, booking]));
 
   const page: TaskReport[] = [];
-  let characters = 0;
+  let bytes = 0;
   for (const ref of refs) {
-    if (characters > MAX_PAGE_CHARACTERS) break;
+    if (bytes > MAX_PAGE_BYTES) break;
     const report = await taskReport(services, spec, job.progress, ref, stored.get(taskId(ref)), booked);
-    characters += JSON.stringify(report).length;
+    bytes += bodyBytes(report);
     page.push(report);
   }
   const next = offset + page.length;
@@ -98,7 +102,7 @@ async function taskReport(
     state,
     reason: current?.outcome?.reason,
     output: state === "succeeded" && current?.output !== undefined ? JSON.parse(current.output) : undefined,
-    attempts: attempts.map((attempt) => attemptReport(attempt, booked.get(attempt.id))),
+    ...newestAttempts(attempts.map((attempt) => attemptReport(attempt, booked.get(attempt.id)))),
     interventions: task?.interventions?.map((made) => ({
       ...made,
       outcome: interventionOutcome(made, attempts),
@@ -112,6 +116,11 @@ async function taskReport(
  */
 function stateOfTask(inJob: TaskState, task: Task | undefined): TaskState {
   return inJob === "waiting" && task && (task.outcome || unsettled(task).length > 0) ? "running" : inJob;
+}
+
+function newestAttempts(all: AttemptReport[]): Pick<TaskReport, "attempts" | "omittedAttempts"> {
+  const omitted = all.length - countWithin(all.toReversed(), MAX_ATTEMPTS_BYTES).count;
+  return { attempts: all.slice(omitted), omittedAttempts: omitted || undefined };
 }
 
 function attemptReport(attempt: TaskAttempt, booking: Booking | undefined): AttemptReport {

@@ -27,6 +27,14 @@ export function forVersion1<Name extends RouteName>(name: Name, reply: ResponseO
   return FOR_VERSION_1[name]?.(reply) ?? reply;
 }
 
+/** A client of version 1 does not ask for the next page, so it is told in a list of texts that it shows. */
+export function withPagingWarning(page: Record<string, unknown>): Record<string, unknown> {
+  const name = ["warnings", "notes"].find((list) => list in page);
+  if (page.next === undefined || name === undefined) return page;
+  const warning = "This reply is cut short at 6 MB. Upgrade the client to read the rest.";
+  return { ...page, [name]: [...(page[name] as string[]), warning] };
+}
+
 function withVersion1Code<Reason extends WaitReason>(reason: Reason): Reason {
   const code = NEAREST_CODE[reason.code];
   return code ? { ...reason, code, message: `${reason.code}: ${reason.message}` } : reason;

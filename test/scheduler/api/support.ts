@@ -18,9 +18,11 @@ export async function api() {
     return {};
   };
   const services = world.servicesOver(world.table, { send }, async () => {});
+  const calls: string[] = [];
   const caller = { userArn: "arn:aws:iam::000000000000:user/ada" };
   const server = createServer(async (request, response) => {
     const { pathname, searchParams } = new URL(request.url!, "http://api");
+    calls.push(request.url!);
     const event = {
       httpMethod: request.method!,
       path: pathname,
@@ -46,7 +48,7 @@ export async function api() {
     endpoint,
     credentials: { accessKeyId: "key", secretAccessKey: "secret" },
   });
-  return { client, endpoint, caller, services, started, table: world.table };
+  return { client, endpoint, calls, caller, services, started, table: world.table };
 }
 
 export const joining = (node: string, more = {}) => ({

@@ -2,6 +2,7 @@ import { z } from "zod";
 import type { SelectorCall } from "../../../model/attempt.js";
 import type { Selector } from "../../../model/config.js";
 import { InputError, type Problem } from "../../../model/errors.js";
+import { shorten } from "../../../model/payload-limits.js";
 import { formatSeconds } from "../../../model/units.js";
 import type { ScriptEnd } from "./protocol.js";
 import { runScript } from "./sandbox.js";
@@ -24,8 +25,9 @@ export async function askScript(
   const { end, milliseconds } = await runScript({ name: script, source, argument }, timeoutSeconds);
   const names = view.clusters.map(({ name }) => name);
   const { outcome, cluster, detail = "" } = judge(end, names, timeoutSeconds);
-  const call: SelectorCall = { selector: script, outcome, detail: shorten(detail) };
-  if (cluster !== undefined) call.cluster = outcome === "selected" ? cluster : shorten(cluster);
+  const call: SelectorCall = { selector: script, outcome, detail: shorten(detail, MAX_TEXT_LENGTH) };
+  if (cluster !== undefined)
+    call.cluster = outcome === "selected" ? cluster : shorten(cluster, MAX_TEXT_LENGTH);
   return { call, milliseconds };
 }
 
@@ -61,12 +63,6 @@ function parseJson(text: string): unknown {
   }
 }
 
-function shorten(text: string): string {
-  if (text.length <= MAX_TEXT_LENGTH) return text;
-  // The cut must not leave half of a surrogate pair.
-  return `${text.slice(0, MAX_TEXT_LENGTH - 1).replace(/[\ud800-\udbff]$/, "")}…`;
-}
-
 /** Loads each script without calling it, and refuses those that could never answer. */
 export async function checkScripts(selectors: Selector[]): Promise<void> {
   const problems: Problem[] = [];
@@ -79,7 +75,12 @@ export async function checkScripts(selectors: Selector[]): Promise<void> {
     if (end.outcome === "timeout") {
       problems.push({ ...place, message: `was still loading after ${formatSeconds(seconds)}` });
     } else if (end.outcome === "error") {
-      problems.push({ ...place, line: end.line, column: end.column, message: shorten(end.message) });
+      problems.push({
+        ...place,
+        line: end.line,
+        column: end.column,
+        message: shorten(end.message, MAX_TEXT_LENGTH),
+      });
     }
   }
   if (problems.length > 0) throw new InputError(problems);
