@@ -46,7 +46,7 @@ describe("pipelines", () => {
         {
           name: "lane",
           matrix: { SAMPLE: samples, LANE: [1, 2] },
-          command: 'echo "lane $SAMPLE$LANE" >> ran; [ "$SAMPLE$LANE" != b2 ] || [ -e fixed ]',
+          command: 'echo "lane $SAMPLE$LANE" >> ran; [ "$SAMPLE$LANE" != b2 ] || [ -e lane-fixed ]',
         },
         {
           name: "merge",
@@ -64,7 +64,7 @@ describe("pipelines", () => {
     });
     expect(linesOf("ran").at(-1)).toBe("tidy");
 
-    drover.box.write("fixed", "");
+    drover.box.write("lane-fixed", "");
     drover.box.write("ran", "");
     expect(await drover.client.call("retry", { job, resources: { memory: "1 GB" } })).toMatchObject({
       tasks: 1,
