@@ -5,7 +5,8 @@ import { resolveConfig } from "../../lib/config/resolve.js";
 import { MAX_TASK_BYTES } from "../../lib/policy/placement/platform-limits.js";
 import { aSize } from "../support/builders.js";
 import { FAIR_QUEUE } from "./fakes/batch.js";
-import { CLUSTERS, LAUNCH, PLATFORMS, Rig, rigOn, SETTINGS, startFakes } from "./rig.js";
+import { SETTINGS } from "./fakes/settings.js";
+import { CLUSTERS, LAUNCH, PLATFORMS, Rig, rigOn, startFakes } from "./rig.js";
 
 const REGISTER = { fargate: "RegisterTaskDefinition", batch: "registerjobdefinition" };
 const SECRET = "arn:aws:secretsmanager:us-east-1:000000000000:secret:token-abcdef";

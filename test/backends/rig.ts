@@ -22,18 +22,7 @@ import { MemoryTable } from "../faults/world/memory-table.js";
 import { FakeAws } from "./fakes/aws.js";
 import { QUEUE } from "./fakes/batch.js";
 import type { Json } from "./fakes/service.js";
-
-export const SETTINGS = {
-  PLATFORM_PREFIX: "Drover1234",
-  ECS_CLUSTER: "cluster",
-  SUBNETS: "subnet-a,subnet-b",
-  SECURITY_GROUP: "sg-1",
-  PUBLIC_IP: "ENABLED",
-  TASK_LOG_GROUP: "tasks",
-  EXECUTION_ROLE_ARN: "arn:aws:iam::000000000000:role/execution",
-  TASK_ROLE_ARN: "arn:aws:iam::000000000000:role/task",
-  AWS_REGION: "us-east-1",
-};
+import { SETTINGS } from "./fakes/settings.js";
 
 export const CLUSTERS = {
   fargate: { name: "fargate", backend: { type: "fargate", maxCpus: 1000 } },

@@ -1,4 +1,4 @@
-import { expectOk } from "../faults/simulation.js";
+import { expectOk } from "../faults/users.js";
 import { Meter } from "../faults/world/meter.js";
 import { World } from "../faults/world/world.js";
 import { progress } from "./figures.js";

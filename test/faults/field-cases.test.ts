@@ -3,10 +3,10 @@ import { MINUTE, Scenario, SECOND } from "./scenario.js";
 import type { ProcessBehaviour } from "./world/process.js";
 import { MACHINE_ARNS } from "./world/stack.js";
 
-// Failures that other schedulers' users have reported. Every scenario ends by checking that each ledger is empty.
+// Other schedulers' users have reported these failures. Every scenario ends by checking that each ledger is empty.
 
 describe("an execution that is stopped in the middle of an attempt", () => {
-  it("has its process stopped, its room freed and its task run again", () =>
+  it("has its process stopped, its booking released and its task run again", () =>
     Scenario.run(
       { nodes: [1], behaviour: () => ({ ms: MINUTE, lingersMs: 8 * SECOND }) },
       async (scenario) => {
@@ -52,7 +52,7 @@ describe("a long task", () => {
 });
 
 describe("a late report from an old attempt", () => {
-  it("leaves the new attempt and its room alone, however often it comes", () =>
+  it("leaves the new attempt and its booking alone, however often it comes", () =>
     Scenario.run(
       {
         nodes: [1],
@@ -81,7 +81,7 @@ describe("a late report from an old attempt", () => {
     ));
 });
 
-describe("booked room", () => {
+describe("booked capacity", () => {
   const endings: ProcessBehaviour[] = [
     { ms: SECOND },
     { ms: SECOND, exitCode: 1 },

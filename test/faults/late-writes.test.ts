@@ -6,7 +6,7 @@ import { MINUTE, Scenario, SECOND } from "./scenario.js";
 it("books nothing on a node that left while the booking was on its way", () =>
   Scenario.run({}, async (scenario) => {
     const { faults, nodes } = scenario.world;
-    faults.once(/dispatcher.* update LEDGERS/, "delayed call", 10 * SECOND);
+    faults.once(/dispatcher.* update <ledger>/, "delayed call", 10 * SECOND);
     await scenario.submit({});
     await scenario.until(() => faults.unmetScripts.length === 0);
     nodes[0]!.leave();
@@ -20,7 +20,7 @@ it("does not fail a retried task when its old outcome is written again", () =>
   Scenario.run(
     { behaviour: ({ number }) => (number === 1 ? { ms: SECOND, exitCode: 1 } : { ms: 2 * MINUTE }) },
     async (scenario) => {
-      scenario.world.faults.once(/settle.* put INBOX OUTCOME/, "repeated call", 40 * SECOND);
+      scenario.world.faults.once(/settle.* put <outcome>/, "repeated call", 40 * SECOND);
       const job = await scenario.submit({});
       await scenario.until(() => scenario.facts.jobs.get(job)?.ended);
       await scenario.control("retry", job);

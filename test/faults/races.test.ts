@@ -1,4 +1,6 @@
 import { describe, expect, it } from "vitest";
+import { AWAITING_FIX } from "./features/features.js";
+import { checkWaitsAreKept } from "./invariants/waits.js";
 import { MINUTE, Scenario, SECOND, submissionOf } from "./scenario.js";
 import { MACHINE_ARNS } from "./world/stack.js";
 
@@ -35,10 +37,10 @@ describe("a submission that died and is made again", () => {
   it("is not swept away with what the first one left", () =>
     Scenario.run({}, async (scenario) => {
       const { faults, clock } = scenario.world;
-      faults.once(/put JOB#\w+ JOB/, "crash before a write");
+      faults.once(/put <job>/, "crash before a write");
       await scenario.world.request("ada", "submit", submissionOf({}));
       await clock.sleep(15 * MINUTE - 5 * SECOND);
-      faults.once(/put JOB#\w+ JOB/, "delayed call", 20 * SECOND);
+      faults.once(/put <job>/, "delayed call", 20 * SECOND);
       await scenario.submit({});
 
       expect((await scenario.end()).state).toBe("succeeded");
@@ -47,8 +49,8 @@ describe("a submission that died and is made again", () => {
   it("is not swept away by a sweep that had already decided to", () =>
     Scenario.run({ sweepMs: MINUTE, behaviour: () => ({ ms: 2 * MINUTE }) }, async (scenario) => {
       const { faults } = scenario.world;
-      faults.once(/put JOB#\w+ JOB/, "crash before a write");
-      faults.once(/sweeper.* delete INBOX JOB#/, "delayed call", 20 * SECOND);
+      faults.once(/put <job>/, "crash before a write");
+      faults.once(/sweeper.* delete <job entry>/, "delayed call", 20 * SECOND);
       await scenario.world.request("ada", "submit", submissionOf({}));
       await scenario.until(() => faults.unmetScripts.length === 0);
       await scenario.submit({});
@@ -58,13 +60,13 @@ describe("a submission that died and is made again", () => {
 });
 
 describe("an agent's join that lands late", () => {
-  it("writes off nothing that the agent has started since", () =>
+  it("marks nothing as lost that the agent has started since", () =>
     Scenario.run(
       { nodes: [], behaviour: () => ({ ms: MINUTE, lingersMs: 5 * SECOND }) },
       async (scenario) => {
         await scenario.submit({});
         await scenario.world.clock.sleep(SECOND);
-        scenario.world.faults.once(/api.* get INBOX CONFIG/, "delayed call", 50 * SECOND);
+        scenario.world.faults.once(/api.* get <config>/, "delayed call", 50 * SECOND);
         scenario.world.addNode("local", 2, 4096);
 
         expect((await scenario.end()).causes).toEqual([["success"]]);
@@ -81,5 +83,54 @@ describe("an agent's join that lands late", () => {
       nodes[0]!.crash(100);
 
       expect((await scenario.end()).state).toBe("succeeded");
+    }));
+});
+
+describe.skipIf(AWAITING_FIX.includes("reservations"))("two reservations at once", () => {
+  const config = {
+    classes: [
+      { name: "normal", policy: "FAIR_SHARE", default: true },
+      { name: "reserved", policy: "RESERVE", default: true },
+    ],
+    users: [{ name: "ada", allotment: "6 GB" }],
+  };
+
+  it("do not pass an allotment that holds only one", () =>
+    Scenario.run({ nodes: [2, 2], config }, async ({ world }) => {
+      await world.clock.sleep(SECOND);
+      world.faults.once(/api.* update <ledger>/, "delayed call", SECOND);
+      const replies = await Promise.all(
+        ["n1", "n2"].map((node) => world.request("ada", "reserve", { node })),
+      );
+
+      expect(replies.map((reply) => reply?.status).sort()).toEqual([200, 409]);
+    }));
+});
+
+describe.skipIf(AWAITING_FIX.includes("config-changes"))("a change of configuration", () => {
+  it.each([
+    ["a quota", { users: [{ name: "bob", quota: { cpus: 1 } }] }],
+    ["its cluster", { clusters: [{ name: "local", tags: ["new"] }] }],
+  ])("to %s does not reset how long a task has waited", (_, document) =>
+    Scenario.run({ nodes: [1], sweepMs: MINUTE, behaviour: () => ({ ms: 5 * MINUTE }) }, async (scenario) => {
+      const { world, facts } = scenario;
+      await scenario.submit({ count: 2 });
+      await world.clock.sleep(3 * MINUTE);
+      await world.requestUntilAnswered("root", "applyConfig", { document });
+      await world.clock.sleep(5 * SECOND);
+
+      await checkWaitsAreKept(facts);
+      expect(world.tally.get("wait through a change")).toBe(1);
+    }),
+  );
+});
+
+describe.skipIf(AWAITING_FIX.includes("throttled-starts"))("a task whose StartExecution is throttled", () => {
+  it("starts without the sweeper", () =>
+    Scenario.run({ sweepMs: 0 }, async (scenario) => {
+      scenario.world.faults.once(/dispatcher.* StartExecution/, "throttled call");
+      await scenario.submit({});
+
+      await scenario.untilRunning(1);
     }));
 });

@@ -1,6 +1,7 @@
-// The long run: `npm run faults -- --seeds 2000`. `--seed N` replays one seed with a trace.
+// `npm run faults` makes a long run of seeds. With `--seed N`, it replays one seed with a trace.
 import { parseArgs } from "node:util";
 import "../support/setup.js";
+import { FEATURES, type Feature } from "./features/features.js";
 import { simulate } from "./simulation.js";
 
 const { values } = parseArgs({
@@ -8,6 +9,7 @@ const { values } = parseArgs({
     seeds: { type: "string", default: "2000" },
     from: { type: "string", default: "1" },
     seed: { type: "string" },
+    with: { type: "string", multiple: true },
     calm: { type: "boolean", default: false },
     bail: { type: "boolean", default: false },
   },
@@ -19,6 +21,13 @@ function wholeNumber(flag: "seeds" | "from" | "seed"): number {
   process.exit(2);
 }
 
+const features = values.with?.filter((name) => name !== "none") as Feature[] | undefined;
+const unknown = features?.find((feature) => !FEATURES.includes(feature));
+if (unknown !== undefined) {
+  console.error(`--with takes none or one of ${FEATURES.join(", ")}, not ${JSON.stringify(unknown)}`);
+  process.exit(2);
+}
+
 const isReplay = values.seed !== undefined;
 const [first, count] = isReplay ? [wholeNumber("seed"), 1] : [wholeNumber("from"), wholeNumber("seeds")];
 const tally = new Map<string, number>();
@@ -26,7 +35,11 @@ let [seeds, violations] = [0, 0];
 
 for (let seed = first; seed < first + count && !(values.bail && violations > 0); seed++) {
   try {
-    const met = await simulate(seed, { calm: values.calm, trace: isReplay ? console.log : undefined });
+    const met = await simulate(seed, {
+      calm: values.calm,
+      features,
+      trace: isReplay ? console.log : undefined,
+    });
     for (const [what, times] of met) tally.set(what, (tally.get(what) ?? 0) + times);
   } catch (error) {
     violations++;

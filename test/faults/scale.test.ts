@@ -1,9 +1,9 @@
 import { expect, it } from "vitest";
 import { submissionOf } from "./scenario.js";
-import { expectOk } from "./simulation.js";
+import { expectOk } from "./users.js";
 import { World } from "./world/world.js";
 
-/** Every operation on the table from submission to the end, with a batch counted by its keys. */
+/** Counts the operations on the table from submission to the end. A batch counts once for each key. */
 function operationsFor(count: number): Promise<number> {
   const world = new World(1);
   world.addNode("local", 64, 65_536);

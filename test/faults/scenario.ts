@@ -2,22 +2,26 @@ import { expect } from "vitest";
 import type { Assignment } from "../../lib/model/agent-protocol.js";
 import { checkEverythingEnds } from "./invariants/ending.js";
 import type { Facts } from "./invariants/facts.js";
-import { expectOk, inspect } from "./simulation.js";
+import { inspect } from "./simulation.js";
+import { expectOk } from "./users.js";
+import { MINUTE, SECOND } from "./world/clock.js";
 import type { ProcessBehaviour } from "./world/process.js";
 import { World } from "./world/world.js";
 
-export const SECOND = 1000;
-export const MINUTE = 60 * SECOND;
+export { MINUTE, SECOND };
 
 interface Setting {
-  /** Each node's cpus. */
+  /** Each number is one node's cpus. */
   nodes?: number[];
-  /** Or 0, for no sweeper. */
+  /** With 0, no sweeper runs. */
   sweepMs?: number;
+  config?: object;
+  /** With this, items and executions expire. */
+  retentionDays?: number;
   behaviour?(attempt: { group: string; index: number; number: number }): ProcessBehaviour;
 }
 
-/** One scripted run in the simulated world, with every invariant checked as in a seeded one. */
+/** A scenario is a scripted run in the simulated world. Every invariant is checked as in a seeded run. */
 export class Scenario {
   private constructor(
     readonly world: World,
@@ -25,17 +29,17 @@ export class Scenario {
   ) {}
 
   static run(
-    { nodes = [2], sweepMs = 5000, behaviour }: Setting,
+    { nodes = [2], sweepMs = 5000, config = {}, retentionDays, behaviour }: Setting,
     steps: (scenario: Scenario) => Promise<void>,
   ) {
-    const world = new World(1, process.env.TRACE ? console.log : undefined);
+    const world = new World(1, { trace: process.env.TRACE ? console.log : undefined, retentionDays });
     if (behaviour) world.behaviourOf = (assignment) => behaviour(attemptOf(assignment));
     return world.run(async () => {
-      const scenario = new Scenario(world, await inspect(world, {}));
+      const scenario = new Scenario(world, await inspect(world, config));
       for (const cpus of nodes) world.addNode("local", cpus, cpus * 2048);
       if (sweepMs > 0) world.sweepEvery(sweepMs);
       await steps(scenario);
-      await scenario.end();
+      await checkEverythingEnds(scenario.facts);
       expect(world.faults.unmetScripts).toEqual([]);
     });
   }
@@ -59,7 +63,7 @@ export class Scenario {
     return this.until(() => this.facts.live().length === count);
   }
 
-  /** Waits for everything to end, and gives the only job's report. */
+  /** Waits for everything to end, and returns the only job's report. */
   async end() {
     await checkEverythingEnds(this.facts);
     expect(this.facts.jobs.size).toBe(1);

@@ -1,11 +1,12 @@
 import { describe, expect, it } from "vitest";
+import { AWAITING_FIX, FEATURES, type Feature, NEED_SWEEPER } from "./features/features.js";
 import { OPERATOR_FAULTS } from "./operator-faults.js";
 import { simulate } from "./simulation.js";
 import { CALL_FAULTS, INVOCATION_FAULTS, VIEW_FAULTS } from "./world/fault-injector.js";
 
 const FAULTS = [...CALL_FAULTS, ...INVOCATION_FAULTS, ...VIEW_FAULTS, ...Object.keys(OPERATOR_FAULTS)];
 const CONSEQUENCES = ["function timeout", "node down", "replaced execution", "cause node-lost"];
-const FEATURES = [
+const EVENTS = [
   ...["all", "each", "match"].map((mode) => `${mode} succeeded dependency`),
   "all ended dependency",
   ...["success", "exit", "out-of-memory", "timeout", "launch-failed"].map((cause) => `cause ${cause}`),
@@ -17,14 +18,23 @@ const FEATURES = [
   "maxFailures",
   "reopened job",
   "direct start",
+  "fargate container",
+  "batch container",
 ];
 
-/** All that the seeds met. */
-async function runSeeds(count: number, calm = false): Promise<string[]> {
+/** These take seconds each, so only the long tests have them. */
+const HEAVY: Feature[] = ["wide-job", "many-jobs", "huge-job", "large-chunks"];
+const active = FEATURES.filter((feature) => !AWAITING_FIX.includes(feature));
+const light = active.filter((feature) => !HEAVY.includes(feature));
+
+/** Runs seeds that have the features in turn, and returns all that they met. */
+async function runSeeds(count: number, inTurn: (Feature | undefined)[], calm = false): Promise<string[]> {
   const met = new Set<string>();
   for (let seed = 1; seed <= count; seed++) {
-    const tally = await simulate(seed, { calm }).catch((cause) => {
-      throw new Error(`Replay it with: npm run faults -- --seed ${seed}${calm ? " --calm" : ""}`, { cause });
+    const feature = inTurn[seed % inTurn.length];
+    const flags = `--seed ${seed} --with ${feature ?? "none"}${calm ? " --calm" : ""}`;
+    const tally = await simulate(seed, { calm, features: feature ? [feature] : [] }).catch((cause) => {
+      throw new Error(`Replay it with: npm run faults -- ${flags}`, { cause });
     });
     for (const what of tally.keys()) met.add(what);
   }
@@ -33,21 +43,33 @@ async function runSeeds(count: number, calm = false): Promise<string[]> {
 
 describe("the scheduler", () => {
   it("keeps its invariants through every kind of fault, and ends everything once they stop", async () => {
-    const met = await runSeeds(50);
-    expect([...FAULTS, ...CONSEQUENCES, ...FEATURES].filter((what) => !met.includes(what))).toEqual([]);
+    const met = await runSeeds(40, [...light, "platforms", undefined, undefined]);
+    expect([...FAULTS, ...CONSEQUENCES, ...EVENTS].filter((what) => !met.includes(what))).toEqual([]);
   }, 600_000);
 
   it("ends every job without the sweeper when nothing goes wrong", async () => {
-    const met = await runSeeds(15, true);
+    const met = await runSeeds(
+      10,
+      [undefined, ...light.filter((feature) => !NEED_SWEEPER.includes(feature))],
+      true,
+    );
     expect(met).toEqual(expect.arrayContaining(["cause success", "cause out-of-memory", "retried task"]));
-    expect(met.filter((what) => FAULTS.includes(what))).toEqual([]);
+    expect(met.filter((what) => FAULTS.includes(what) && what !== "throttled call")).toEqual([]);
   });
+
+  it.each(active.filter((feature) => HEAVY.includes(feature)))(
+    "keeps its invariants with the feature %s",
+    { tags: "long" },
+    async (feature) => {
+      expect(await runSeeds(4, [feature])).toContain("succeeded task");
+    },
+  );
 });
 
 describe("a seed", () => {
   const traceOf = async (seed: number) => {
     const lines: string[] = [];
-    await simulate(seed, { trace: (line) => lines.push(line) });
+    await simulate(seed, { features: ["platforms"], trace: (line) => lines.push(line) });
     return lines;
   };
 

@@ -24,7 +24,7 @@ export class FakeAws implements Account {
   private readonly interceptors = new Map<string, ((serve: () => Json) => Json)[]>();
   private readonly operations: Record<string, (request: Json) => Json>;
 
-  private constructor(readonly now: () => number) {
+  constructor(readonly now: () => number) {
     this.operations = { ...ecs(this), ...batch(this), ...logs(this.streams) };
   }
 
@@ -115,7 +115,8 @@ export class FakeAws implements Account {
     return this.end(container, { exitCode }, lines);
   }
 
-  private answer(operation: string, request: Json) {
+  /** Returns the reply to a call, or its refusal. */
+  answer(operation: string, request: Json) {
     const call: (typeof this.calls)[number] = { operation, request };
     this.calls.push(call);
     const serve = () => this.operations[operation]!(request);
@@ -132,6 +133,6 @@ export class FakeAws implements Account {
   }
 }
 
-export function closingLine({ variables }: Container, output = "") {
-  return `drover-closing-line ${variables.DROVER_ID} done ${output}`;
+export function closingLine({ variables }: Container, output = "", kind = "done") {
+  return `drover-closing-line ${variables.DROVER_ID} ${kind} ${output}`;
 }

@@ -2,6 +2,7 @@ import type { Config, Quota } from "../../../lib/model/config.js";
 import { isSpeculative, parseAttemptId } from "../../../lib/model/execution.js";
 import type { Ledger } from "../../../lib/model/ledger.js";
 import { fits, type Resources, total } from "../../../lib/model/resources.js";
+import type { Node } from "../world/node.js";
 import type { Facts } from "./facts.js";
 import { ensure } from "./violation.js";
 
@@ -10,20 +11,25 @@ interface Holder {
   size: Resources;
 }
 
+/** A function may act on a configuration that it has read for as long as it lives, which is at most this long. */
+const STALE_CONFIG_MS = 60_000;
+
 /** Checks one write of a ledger. */
-export function checkLedger(facts: Facts, config: Config, before: Ledger | undefined, after: Ledger): void {
-  const { name, bookings, down, agent } = after;
-  const node = facts.world.nodes.find((one) => one.name === name)!;
+export function checkLedger(facts: Facts, before: Ledger | undefined, after: Ledger): void {
+  const { world } = facts;
+  const { name, cluster, bookings, down, agent } = after;
   const earlier = new Map(before?.bookings.map((booking) => [booking.id, booking]));
-  if (facts.world.trace)
-    facts.world.note(
+  if (world.trace)
+    world.note(
       `  ${name} ${down ?? ""} ${agent?.boot}: ${bookings.map(({ id, number, stop }) => `${id} #${number} ${stop?.cause ?? ""}`)}`,
     );
-  if (down && !before?.down) facts.world.met("node down", name);
-  if (down || agent?.boot !== node.boot) for (const { id } of bookings) facts.cutOff.add(id);
-
   const added = bookings.filter(({ id }) => !earlier.has(id));
-  ensure(4, !down || added.length === 0, () => `${added[0]?.id} was booked on ${name}, which is down`);
+  const configs = facts.configsSince(world.clock.now() - STALE_CONFIG_MS);
+  const node = world.nodes.find((one) => one.name === name);
+  if (node) checkNode(facts, node, before, after, added);
+  else checkPlatform(facts, configs[0]!, cluster);
+  if (after.reservation && !before?.reservation) checkAllotment(facts, configs, after.reservation.user);
+
   for (const { id, stop } of bookings) {
     const first = earlier.get(id)?.stop?.cause;
     ensure(
@@ -34,21 +40,65 @@ export function checkLedger(facts: Facts, config: Config, before: Ledger | undef
     earlier.delete(id);
   }
   for (const id of earlier.keys()) {
+    const process = facts.processes.get(id);
     ensure(
       4,
-      !node.running.has(id) || facts.cutOff.has(id),
+      !process || process.ended || facts.cutOff.has(id),
       () => `the booking of ${id} was released while it runs`,
     );
   }
   if (added.length === 0) return;
-  checkCapacity(name, node.capacity, bookings);
   // A booking that its job has outlived holds no process, and waits only for the sweeper.
   const all = [...facts.ledgers.values()].flatMap((ledger) => ledger.bookings);
-  checkQuotas(
-    facts,
-    config,
-    all.filter(({ id }) => !facts.jobs.get(parseAttemptId(id).job)?.ended),
+  const held = all.filter(({ id }) => !facts.jobs.get(parseAttemptId(id).job)?.ended);
+  for (const { id } of added) checkQuotas(facts, configs, id, held);
+}
+
+function checkNode(
+  facts: Facts,
+  node: Node,
+  before: Ledger | undefined,
+  after: Ledger,
+  added: Holder[],
+): void {
+  const { name, bookings, down, agent, reservation } = after;
+  if (down && !before?.down) facts.world.met("node down", name);
+  if (down || agent?.boot !== node.boot) for (const { id } of bookings) facts.cutOff.add(id);
+  for (const { id } of added) {
+    ensure(4, !down, () => `${id} was booked on ${name}, which is down`);
+    if (!reservation) continue;
+    const { user } = facts.jobs.get(parseAttemptId(id).job)!;
+    ensure(
+      4,
+      user === reservation.user,
+      () => `${id} was booked on ${name}, which ${reservation.user} has reserved`,
+    );
+    facts.world.met("booking on a reserved node", id);
+  }
+  if (added.length > 0) checkCapacity(name, node.capacity, bookings);
+}
+
+function checkPlatform({ ledgers }: Facts, { clusters }: Config, name: string): void {
+  const { backend } = clusters.find((one) => one.name === name)!;
+  const bookings = [...ledgers.values()].flatMap(({ cluster, bookings }) =>
+    cluster === name ? bookings : [],
   );
+  const { cpus } = total(bookings.map(({ size }) => size));
+  ensure(4, "maxCpus" in backend && cpus <= backend.maxCpus, () => `${name} is overbooked with ${cpus} cpus`);
+}
+
+function checkAllotment({ world, ledgers }: Facts, configs: Config[], user: string): void {
+  const reserved = world.nodes.filter(({ name }) => ledgers.get(name)?.reservation?.user === user);
+  const { memoryMiB } = total(reserved.map(({ capacity }) => capacity));
+  const allotment = Math.max(
+    ...configs.map(({ users }) => users.find(({ name }) => name === user)!.allotmentMiB),
+  );
+  ensure(
+    4,
+    memoryMiB <= allotment,
+    () => `${user} has reserved ${memoryMiB} MiB, and is allotted ${allotment}`,
+  );
+  world.met("reservation", user);
 }
 
 export function checkCapacity(node: string, capacity: Resources, holders: Holder[]): void {
@@ -59,39 +109,44 @@ export function checkCapacity(node: string, capacity: Resources, holders: Holder
   );
 }
 
-export function checkQuotas(facts: Facts, config: Config, holders: Holder[]): void {
+/** Checks the limits that apply to a new attempt. Each quota must hold under one of the configurations at least. */
+export function checkQuotas(facts: Facts, configs: Config[], attempt: string, holders: Holder[]): void {
   const held = holders.map(({ id, size }) => {
     const ref = parseAttemptId(id);
-    return { id, size, ref, spec: facts.specs.get(ref.job)! };
+    return { id, size, ref, spec: facts.specs.get(ref.job) };
   });
-  const check = (owner: string, quota: Quota, own: Holder[]) => {
+  const check = (owner: string, quotas: (Quota | undefined)[], own: Holder[]) => {
     const used = { ...total(own.map(({ size }) => size)), tasks: own.length };
-    for (const [dimension, limit] of Object.entries(quota)) {
-      ensure(
-        4,
-        used[dimension as keyof Quota] <= (limit ?? Infinity),
-        () => `${owner} is past its ${limit} ${dimension} with ${own.map(({ id }) => id)}`,
+    const holds = (quota: Quota = {}) =>
+      Object.entries(quota).every(
+        ([dimension, limit]) => used[dimension as keyof Quota] <= (limit ?? Infinity),
       );
-    }
+    ensure(
+      4,
+      quotas.some(holds),
+      () => `${owner} is past ${JSON.stringify(quotas)} with ${own.map(({ id }) => id)}`,
+    );
   };
-  for (const { name, quota } of config.users)
-    check(
-      name,
-      quota,
-      held.filter(({ spec }) => spec.user === name),
-    );
-  for (const { name, quota } of config.classes)
-    check(
-      name,
-      quota,
-      held.filter(({ spec }) => spec.class.name === name),
-    );
-  for (const { spec, ref } of held) {
-    const { name, maxRunning } = spec.groups[ref.group]!;
-    if (maxRunning === undefined) continue;
-    const siblings = held.filter(
-      (one) => one.spec === spec && one.ref.group === ref.group && !isSpeculative(one.ref),
-    );
-    check(`group ${name}`, { tasks: maxRunning }, siblings);
-  }
+  const quotasOf = (list: "users" | "classes", owner: string) =>
+    configs.map((config) => config[list].find(({ name }) => name === owner)?.quota);
+
+  const { job, group } = parseAttemptId(attempt);
+  const {
+    user,
+    class: { name: className },
+    groups,
+  } = facts.specs.get(job)!;
+  const { name, maxRunning } = groups[group]!;
+  check(
+    user,
+    quotasOf("users", user),
+    held.filter(({ spec }) => spec?.user === user),
+  );
+  check(
+    className,
+    quotasOf("classes", className),
+    held.filter(({ spec }) => spec?.class.name === className),
+  );
+  const siblings = held.filter(({ ref }) => ref.job === job && ref.group === group && !isSpeculative(ref));
+  check(`group ${name}`, [{ tasks: maxRunning }], siblings);
 }

@@ -1,30 +1,35 @@
+import { INBOX_KINDS, identify } from "../layout.js";
+import { DAY, MINUTE } from "../world/clock.js";
 import { MACHINE_ARNS } from "../world/stack.js";
+import type { World } from "../world/world.js";
 import type { Facts } from "./facts.js";
-import { ensure } from "./violation.js";
+import { ensure, type Invariant } from "./violation.js";
 
-/** Far longer than any job here takes, and than the quarter of an hour that the sweeper gives a dead submission. */
-const ENDS_WITHIN_MS = 3 * 3_600_000;
+/** This is far longer than any job here takes, and than the 15 minutes that the sweeper gives a dead submission. */
+const ENDS_WITHIN_MS = 180 * MINUTE;
 const LOOK_EVERY_MS = 2000;
+const THINGS_NAMED = 10;
+
+type LeftOver = [Invariant, string[]][];
+
+/** Waits for every job that is not damaged to end. */
+export function checkJobsEnd({ world, jobs, damaged }: Facts, invariant: Invariant): Promise<void> {
+  return waitUntilGone(world, () => {
+    const unended = [...jobs.values()].filter(({ id, ended }) => !ended && !damaged.has(id));
+    return [[invariant, unended.map(({ id }) => `job ${id}`)]];
+  });
+}
 
 /** Waits for everything to end, and for all that was held to be given back. */
 export async function checkEverythingEnds(facts: Facts): Promise<void> {
-  const { world } = facts;
-  const deadline = world.clock.now() + ENDS_WITHIN_MS;
-  for (;;) {
-    const left = (await leftOver(facts)).find(([, things]) => things.length > 0);
-    if (!left && world.pending === 0) break;
-    const [invariant, things] = left ?? [1, ["an invocation"]];
-    ensure(
-      invariant,
-      world.clock.now() < deadline,
-      () => `hours after the last fault, there is still ${things.join(", ")}`,
-    );
-    await world.clock.sleep(world.random.between(1, 2 * LOOK_EVERY_MS));
-  }
+  const { world, damaged } = facts;
+  await checkJobsEnd(facts, 1);
+  await waitUntilGone(world, () => leftOver(facts));
 
-  const listed = (await world.look("jobs", {})).jobs.map(({ id }) => id);
+  const listed = await listJobs(world);
   for (const { id, executionArn, ended } of facts.jobs.values()) {
-    ensure(1, listed.includes(id), () => `job ${id} is not listed`);
+    if (damaged.has(id) || ended!.at + world.retentionDays * DAY < world.clock.now() + 1000) continue;
+    ensure(1, listed.has(id), () => `job ${id} is not listed`);
     ensure(
       1,
       world.published.get(executionArn) === ended?.state,
@@ -46,16 +51,44 @@ export async function checkEverythingEnds(facts: Facts): Promise<void> {
   }
 }
 
-async function leftOver({ world, jobs, tasks, ledgers }: Facts): Promise<[1 | 4 | 7, string[]][]> {
-  const unended = [...jobs.values()].filter(({ ended }) => !ended);
-  if (unended.length > 0) return [[1, unended.map(({ id }) => `job ${id}`)]];
-  const inbox = await world.table.query({ pk: "INBOX" });
-  const attempts = [...tasks.values()].flatMap((task) => task.attempts);
+async function waitUntilGone(world: World, look: () => LeftOver): Promise<void> {
+  const deadline = world.clock.now() + ENDS_WITHIN_MS;
+  for (;;) {
+    const left = look().find(([, things]) => things.length > 0);
+    if (!left) return;
+    const [invariant, things] = left;
+    ensure(
+      invariant,
+      world.clock.now() < deadline,
+      () => `hours after the last fault, there is still ${things.slice(0, THINGS_NAMED).join(", ")}`,
+    );
+    await world.clock.sleep(world.random.between(1, 2 * LOOK_EVERY_MS));
+  }
+}
+
+function leftOver({ world, jobs, tasks, ledgers, damaged }: Facts): LeftOver {
+  const unended = [...jobs.values()].filter(({ id, ended }) => !ended && !damaged.has(id));
+  const inbox = world.table.all().filter((item) => INBOX_KINDS.includes(identify(item).kind));
+  const attempts = [...tasks.values()].flatMap((task) => (damaged.has(task.owner.job) ? [] : task.attempts));
   return [
-    [7, world.nodes.flatMap(({ running }) => [...running.keys()].map((id) => `a process of ${id}`))],
+    [1, unended.map(({ id }) => `job ${id}`)],
+    [7, world.processes().map(({ id }) => `a process of ${id}`)],
+    [7, world.platforms.unended().map(({ name }) => `the container ${name}`)],
     [4, [...ledgers.values()].flatMap(({ bookings }) => bookings.map(({ id }) => `a booking for ${id}`))],
     [1, world.stepFunctions.running().map(({ name, position }) => `${name} in ${position?.state}`)],
-    [1, inbox.filter(({ sk }) => sk !== "CONFIG").map(({ sk }) => `${sk} in the inbox`)],
+    [1, inbox.map(({ sk }) => `${sk} in the inbox`)],
     [1, attempts.filter(({ settled }) => !settled).map(({ id }) => `the unsettled attempt ${id}`)],
+    [1, world.pending > 0 ? ["an invocation"] : []],
   ];
+}
+
+async function listJobs(world: World): Promise<Set<string>> {
+  const listed = new Set<string>();
+  let after: string | undefined;
+  do {
+    const { jobs, next } = await world.look("jobs", after === undefined ? {} : { after });
+    for (const { id } of jobs) listed.add(id);
+    after = next;
+  } while (after !== undefined);
+  return listed;
 }

@@ -1,7 +1,10 @@
-import type { Config } from "../../../lib/model/config.js";
+import { resolveConfig } from "../../../lib/config/resolve.js";
+import type { Execution } from "../../../lib/embedded/states/execution.js";
 import { isSpeculative, parseAttemptId, taskId } from "../../../lib/model/execution.js";
 import { isOpen, roundOf, stageOf } from "../../../lib/policy/progress/progress.js";
+import { openStore } from "../../../lib/store/store.js";
 import type { Key } from "../../../lib/store/table.js";
+import { identify } from "../layout.js";
 import type { Node } from "../world/node.js";
 import type { Process } from "../world/process.js";
 import type { Watcher, World } from "../world/world.js";
@@ -10,18 +13,15 @@ import { Facts, taskOf } from "./facts.js";
 import { checkJob } from "./jobs.js";
 import { checkTask } from "./tasks.js";
 import { ensure } from "./violation.js";
+import { noteWait } from "./waits.js";
 
 /** Checks the invariants after each write to the table, each start of a process and each call by an agent. */
 export class Inspector implements Watcher {
   readonly facts: Facts;
 
-  constructor(
-    private readonly world: World,
-    private readonly config: Config,
-  ) {
+  constructor(private readonly world: World) {
     this.facts = new Facts(world);
     world.watcher = this;
-    world.table.onWrite = (key) => void this.written(key).catch((error) => world.fail(error));
   }
 
   started(process: Process): void {
@@ -34,7 +34,11 @@ export class Inspector implements Watcher {
     const ref = parseAttemptId(id);
     const { progress } = facts.jobs.get(ref.job)!;
     const isWanted = isOpen(stageOf(progress, ref)) && roundOf(progress, ref) === ref.round;
-    ensure(2, isWanted, () => `${id} started, and its task is ${stageOf(progress, ref)}`);
+    ensure(
+      2,
+      isWanted || facts.damaged.has(ref.job),
+      () => `${id} started, and its task is ${stageOf(progress, ref)}`,
+    );
     ensure(7, !facts.endedAt.has(id), () => `${id} started after it had ended`);
 
     const live = facts.live();
@@ -44,9 +48,10 @@ export class Inspector implements Watcher {
     if (rivals.length > 1) this.world.met("race of two copies", id);
 
     const holders = (processes: Process[]) => processes.map(({ assignment }) => assignment);
-    const { capacity, running } = this.world.nodes.find(({ name }) => name === node)!;
-    checkCapacity(node, capacity, holders([...running.values()]));
-    checkQuotas(facts, this.config, holders(live));
+    const host = this.world.nodes.find(({ name }) => name === node);
+    if (host) checkCapacity(node, host.capacity, holders([...host.running.values()]));
+    // A process may start long after it was booked, under any earlier configuration.
+    checkQuotas(facts, facts.configsSince(0), id, holders(live));
   }
 
   /** Being cut off excuses a process only until its agent gets through. */
@@ -57,23 +62,49 @@ export class Inspector implements Watcher {
     }
   }
 
-  private async written({ pk, sk }: Key): Promise<void> {
+  moved(execution: Execution): void {
+    noteWait(this.facts, execution);
+  }
+
+  expiring(key: Key): void {
+    const { kind, id } = identify(key);
+    const job = (kind === "job" || kind === "spec") && !this.facts.damaged.has(id) && this.facts.jobs.get(id);
+    ensure(1, !job || job.ended, () => `job ${id} has not ended, and its ${kind} expires`);
+  }
+
+  written(key: Key): void {
+    this.checkWrite(key).catch((error) => this.world.fail(error));
+  }
+
+  private async checkWrite(key: Key): Promise<void> {
     const { facts } = this;
-    const { store } = this.world;
-    const id = pk.slice(pk.indexOf("#") + 1);
-    if (pk === "LEDGERS") {
-      const [before, after] = [facts.ledgers.get(sk), (await store.ledgers.get(sk))!];
-      facts.ledgers.set(sk, after);
-      checkLedger(facts, this.config, before, after);
-    } else if (sk === "TASK") {
-      const [before, after] = [facts.tasks.get(id), (await store.tasks.get(parseAttemptId(id)))!];
-      facts.tasks.set(id, after);
-      checkTask(facts, before, after);
-    } else if (sk === "JOB") {
-      const [before, after] = [facts.jobs.get(id), (await store.jobs.get(id))!];
-      facts.jobs.set(id, after);
-      facts.specs.set(id, await store.jobs.spec(id));
+    const { store, clock } = this.world;
+    const { kind, id } = identify(key);
+    if (kind === "ledger") {
+      const [before, after] = await refresh(facts.ledgers, id, store.ledgers.get(id));
+      if (after) checkLedger(facts, before, after);
+    } else if (kind === "task") {
+      const [before, after] = await refresh(facts.tasks, id, store.tasks.get(parseAttemptId(id)));
+      if (after && !facts.damaged.has(after.owner.job)) checkTask(facts, before, after);
+    } else if (kind === "job" && !facts.damaged.has(id)) {
+      const [before, after] = await refresh(facts.jobs, id, store.jobs.get(id));
+      if (!after) return facts.forget(id);
+      // A new store has nothing in its cache from an earlier job with this id.
+      if (!before) facts.specs.set(id, await openStore(this.world.table, 1, clock.now).jobs.spec(id));
       checkJob(facts, before ?? after, after);
+    } else if (kind === "config") {
+      const config = resolveConfig((await store.configs.get())?.document, "agents");
+      for (const earlier of facts.configs.slice(-1)) earlier.replacedAt = clock.now();
+      facts.configs.push({ config, replacedAt: Infinity });
     }
   }
+}
+
+/** Records what was read, and returns it after the value that it replaces. */
+async function refresh<Value>(known: Map<string, Value>, id: string, read: Promise<Value | undefined>) {
+  const after = await read;
+  const before = known.get(id);
+  if (after) known.set(id, after);
+  else known.delete(id);
+  return [before, after] as const;
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { taskId } from "../../../lib/model/execution.js";
 import type { Stage } from "../../../lib/model/progress.js";
 import type { Job } from "../../../lib/model/stored-job.js";
@@ -6,9 +7,11 @@ import { type Facts, taskOf } from "./facts.js";
 import { allowedByParents, stagesOf } from "./parents.js";
 import { ensure } from "./violation.js";
 
+/** A task that opens is always compared with its parents. Those that wait are, up to so many pairs in one write. */
+const MOST_PAIRS = 100_000;
 const UNOPENED: Stage[] = ["blocked", "ready", "upstream-failed"];
 
-/** Where a task may go within one round. Only a retry, which begins another, leads back. */
+/** A task may make these moves within one round. Only a retry, which begins another, leads back. */
 const MOVES: Record<Stage, Stage[]> = {
   blocked: [...UNOPENED, "open", "cancelled", "skipped"],
   ready: [...UNOPENED, "open", "cancelled", "skipped"],
@@ -32,13 +35,22 @@ export function checkJob(facts: Facts, before: Job, after: Job): void {
     () => `job ${after.id} ended with tasks left`,
   );
 
+  const changed = after.progress.groups.map(
+    (one, group) => before === after || !isDeepStrictEqual(one, before.progress.groups[group]),
+  );
+  let pairsLeft = MOST_PAIRS;
+
   for (const [group, stages] of are.entries()) {
+    const { dependsOn } = spec.groups[group]!;
+    if (!changed[group] && !dependsOn.some((parent) => changed[parent.group])) continue;
+    const parents = dependsOn.reduce((sum, parent) => sum + are[parent.group]!.length, 0);
     for (const [index, is] of stages.entries()) {
       const was = were[group]![index]!;
       const id = taskId({ job: after.id, group, index });
       const round = roundOf(after.progress, { group, index });
       const opens = isOpen(is) && !isOpen(was);
-      if (opens || UNOPENED.includes(is)) {
+      if (opens || (UNOPENED.includes(is) && pairsLeft > 0)) {
+        pairsLeft -= 1 + parents;
         const allowed = allowedByParents(spec, are, group, index);
         ensure(
           2,
@@ -54,9 +66,7 @@ export function checkJob(facts: Facts, before: Job, after: Job): void {
         facts.world.met(`${is} task`, id);
         if (isOpen(was) && !isOpen(is)) checkClosing(facts, id, round, is);
       }
-      if (opens)
-        for (const { mode, when } of spec.groups[group]!.dependsOn)
-          facts.world.met(`${mode} ${when} dependency`, id);
+      if (opens) for (const { mode, when } of dependsOn) facts.world.met(`${mode} ${when} dependency`, id);
     }
   }
   if (after.round > before.round) facts.world.met("reopened job", after.id);
@@ -72,6 +82,12 @@ function checkClosing(facts: Facts, id: string, round: number, stage: Stage): vo
     2,
     agrees,
     () => `${id} is ${stage} in round ${round} of its job, and its own outcome is ${outcome}`,
+  );
+  const winner = task?.attempts.findLast(({ cause }) => cause === "success");
+  ensure(
+    2,
+    stage !== "succeeded" || facts.processes.get(winner?.id ?? "")?.ended?.evidence.exitCode === 0,
+    () => `${id} has succeeded, and no process of this job did`,
   );
   const left = facts.live().find((process) => taskOf(process.id) === id);
   ensure(7, !left, () => `${id} is ${stage}, and ${left?.id} still runs`);

@@ -12,7 +12,7 @@ export function stagesOf({ groups }: Progress): Stage[][] {
 const variable = (group: GroupSpec, index: number, key: string) =>
   group.items?.[index * group.chunk]?.env?.[key] ?? group.env[key];
 
-/** What a task's parents allow, worked out the slow and plain way, with none of the scheduler's code. */
+/** Works out what a task's parents allow in the slow and plain way, with none of the scheduler's code. */
 export function allowedByParents(spec: JobSpec, stages: Stage[][], position: number, index: number): Stage {
   const child = spec.groups[position]!;
   const verdicts = child.dependsOn.flatMap(({ group, mode, keys, when }) =>

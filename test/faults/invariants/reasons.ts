@@ -1,7 +1,8 @@
+import { groupBy } from "../../../lib/model/collections.js";
 import { taskId } from "../../../lib/model/execution.js";
 import { applyOutcomes } from "../../../lib/policy/progress/outcomes.js";
 import { isOpen } from "../../../lib/policy/progress/progress.js";
-import { type Facts, taskOf } from "./facts.js";
+import type { Facts } from "./facts.js";
 import { stagesOf } from "./parents.js";
 import { ensure } from "./violation.js";
 
@@ -11,8 +12,12 @@ export async function checkReasons(facts: Facts, job: string): Promise<void> {
   const spec = facts.specs.get(job)!;
   const { waiting } = await world.look("why", { job });
   const outcomes = (await world.store.inbox.read()).outcomes.filter((outcome) => outcome.job === job);
-  const booked = new Set(
-    [...facts.ledgers.values()].flatMap(({ bookings }) => bookings.map(({ id }) => taskOf(id))),
+  const booked = facts.bookedTasks();
+  const rowsOf = groupBy(waiting, (row) => row.group);
+  ensure(
+    8,
+    waiting.every(({ code }) => code !== "job-isolated"),
+    () => `job ${job} is isolated, and is not damaged`,
   );
 
   for (const [group, stages] of stagesOf(
@@ -22,7 +27,10 @@ export async function checkReasons(facts: Facts, job: string): Promise<void> {
     const waits = stages.filter((stage, index) =>
       isOpen(stage) ? !booked.has(taskId({ job, group, index })) : stage === "ready" || stage === "blocked",
     );
-    const explained = waiting.filter((row) => row.group === name).reduce((sum, { tasks }) => sum + tasks, 0);
+    // A task that waits for its container to start is booked already.
+    const explained = (rowsOf.get(name) ?? [])
+      .filter(({ code }) => code !== "platform")
+      .reduce((sum, { tasks }) => sum + tasks, 0);
     ensure(
       6,
       explained === waits.length,

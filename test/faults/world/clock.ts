@@ -6,11 +6,14 @@ interface Timer {
   fire(): void;
 }
 
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const DAY = 24 * 60 * MINUTE;
 export const EPOCH = Date.UTC(2030, 0, 1);
 
 const isBefore = (a: Timer, b: Timer): boolean => a.at < b.at || (a.at === b.at && a.order < b.order);
 
-/** Virtual time: a heap of timers, fired one at a time. */
+/** The clock keeps virtual time. It holds a heap of timers, and fires them one at a time. */
 export class Clock {
   private time = EPOCH;
   private made = 0;

@@ -1,7 +1,7 @@
 import type { Clock } from "./clock.js";
 import type { Random } from "./random.js";
 
-/** The faults that can hit a function's call to the table, to Step Functions or to Lambda. */
+/** These faults can hit a function's call to a service. */
 export const CALL_FAULTS = [
   "throttled call",
   "dropped call",
@@ -12,7 +12,7 @@ export const CALL_FAULTS = [
   "crash after a write",
 ] as const;
 
-/** The faults that can hit a whole invocation: a step, an event or an API request. */
+/** These faults can hit a whole invocation, which is a step, an event or an API request. */
 export const INVOCATION_FAULTS = [
   "dropped invocation",
   "delayed invocation",
@@ -25,20 +25,30 @@ export const VIEW_FAULTS = ["stale view", "torn batch"] as const;
 
 export type Fault = (typeof CALL_FAULTS | typeof INVOCATION_FAULTS | typeof VIEW_FAULTS)[number];
 
-/** A fault, and how long it lasts if it is one that takes time. */
 export interface InjectedFault {
   fault: Fault;
+  /** A fault that takes time lasts this long. */
   ms: number;
 }
 
-/** What the simulation throws. Any other error out of a handler is a bug. */
-export class InjectedError extends Error {}
+/** The simulation throws this, shaped as the SDK's errors are. Any other error out of a handler is a bug. */
+export class InjectedError extends Error {
+  readonly $metadata: { httpStatusCode?: number };
 
-export function isInjected(error: unknown): boolean {
-  return error instanceof AggregateError ? error.errors.every(isInjected) : error instanceof InjectedError;
+  constructor(fault: Fault) {
+    super(fault);
+    const isThrottled = fault === "throttled call";
+    this.name = isThrottled ? "ThrottlingException" : "TimeoutError";
+    this.$metadata = { httpStatusCode: isThrottled ? 400 : undefined };
+  }
 }
 
-/** Longer than any function lives, so that some delays end in a timeout. */
+export function isInjected(error: unknown): boolean {
+  if (error instanceof AggregateError) return error.errors.every(isInjected);
+  return error instanceof InjectedError || (error instanceof Error && isInjected(error.cause));
+}
+
+/** This is longer than any function lives, so that some delays end in a timeout. */
 const LONGEST_MS = 90_000;
 const FOCUS_FACTOR = 10;
 
@@ -47,8 +57,7 @@ export class FaultInjector {
   rates: Partial<Record<Fault, number>> = {};
   /** Calls that match meet faults far more often, so that rare steps get their share. */
   focus?: RegExp;
-  /** Until then every call is throttled. */
-  outageUntil = 0;
+  private readonly throttles: { pattern: RegExp; until: number }[] = [];
   private readonly scripted: (InjectedFault & { pattern: RegExp })[] = [];
 
   constructor(
@@ -60,6 +69,15 @@ export class FaultInjector {
   /** The next call whose description, as a trace shows it, matches the pattern meets the fault. */
   once(pattern: RegExp, fault: Fault, ms = 0): void {
     this.scripted.push({ pattern, fault, ms });
+  }
+
+  /** Throttles every call that matches the pattern until that time. */
+  throttle(pattern: RegExp, until: number): void {
+    this.throttles.push({ pattern, until });
+  }
+
+  get throttledUntil(): number {
+    return Math.max(0, ...this.throttles.map(({ until }) => until));
   }
 
   get unmetScripts(): string[] {
@@ -80,7 +98,10 @@ export class FaultInjector {
   }
 
   private byChance(what: string, possible: readonly Fault[]): InjectedFault | undefined {
-    if (this.clock.now() < this.outageUntil && possible.includes("throttled call")) {
+    const isThrottled = this.throttles.some(
+      ({ pattern, until }) => this.clock.now() < until && pattern.test(what),
+    );
+    if (isThrottled && possible.includes("throttled call")) {
       return { fault: "throttled call", ms: 0 };
     }
     let draw = this.random.next() / (this.focus?.test(what) ? FOCUS_FACTOR : 1);

@@ -1,3 +1,4 @@
+import { MAX_PAYLOAD_BYTES } from "../../../lib/embedded/lambda/protocol.js";
 import type { StepResult } from "../../../lib/embedded/states/execution.js";
 import type { HandlerName } from "../../../lib/model/environment.js";
 import type { Services } from "../../../lib/scheduler/core/services.js";
@@ -14,14 +15,19 @@ interface Warm {
 
 const EVENT_RETRY_MS = 60_000;
 
-/** Lambda: each instance has services and caches of its own, runs one invocation at a time, and can time out. */
+/** This stands in for Lambda. Each instance has services and caches of its own, runs one invocation at a time, and can time out. */
 export class Functions {
-  private readonly idle = new Map<HandlerName, Warm[]>();
+  private idle = new Map<HandlerName, Warm[]>();
   private instances = 0;
 
   constructor(private readonly world: World) {}
 
-  /** An invocation as its caller sees it, which may be nothing like what happened. */
+  /** Retires every instance, so that the next invocations start with empty caches. */
+  recycle(): void {
+    this.idle = new Map();
+  }
+
+  /** Returns an invocation's outcome as its caller sees it, which may be nothing like what happened. */
   async invoke(handler: HandlerName, payload: string, about = ""): Promise<StepResult> {
     const { faults } = this.world;
     const { fault, ms = 0 } = faults.inject(`invoke ${handler} ${about}`, INVOCATION_FAULTS) ?? {};
@@ -34,11 +40,11 @@ export class Functions {
     return fault === "lost result" ? lost : outcome;
   }
 
-  /** An asynchronous invocation, which Lambda tries again if the function fails. */
-  async send(handler: HandlerName, retries = functionOf(handler).retries): Promise<void> {
-    const outcome = await this.invoke(handler, "{}");
+  /** Invokes a function asynchronously. Lambda tries again if the function fails. */
+  async send(handler: HandlerName, payload = "{}", retries = functionOf(handler).retries): Promise<void> {
+    const outcome = await this.invoke(handler, payload);
     if ("output" in outcome || outcome.error === "Lambda.ServiceException" || retries === 0) return;
-    this.world.clock.after(EVENT_RETRY_MS, () => this.send(handler, retries - 1));
+    this.world.clock.after(EVENT_RETRY_MS, () => this.send(handler, payload, retries - 1));
   }
 
   private async run(handler: HandlerName, payload: string, about: string, wait: number): Promise<StepResult> {
@@ -71,6 +77,13 @@ export class Functions {
     this.world.meter?.pause();
     isOver = true;
     idle.push(warm);
+    for (const text of [payload, "output" in outcome ? outcome.output : ""]) {
+      const bytes = Buffer.byteLength(text);
+      if (bytes > MAX_PAYLOAD_BYTES)
+        this.world.fail(
+          new Error(`${instance.name} ${about} has a payload of ${bytes} bytes, past Lambda's limit`),
+        );
+    }
     return outcome;
   }
 
@@ -80,6 +93,7 @@ export class Functions {
     const services = world.servicesOver(
       new RemoteTable(world, instance),
       world.stepFunctions.clientFor(instance),
+      world.platforms.clientsFor(instance),
       (what, act) => instance.call(what, "write", async () => void act()),
     );
     return { instance, services };

@@ -1,8 +1,8 @@
 import type { HandlerName } from "../../../lib/model/environment.js";
-import { CALL_FAULTS, InjectedError } from "./fault-injector.js";
+import { CALL_FAULTS, type Fault, InjectedError } from "./fault-injector.js";
 import type { World } from "./world.js";
 
-const READ_FAULTS = ["throttled call", "dropped call", "delayed call"] as const;
+const READ_FAULTS: Fault[] = ["throttled call", "dropped call", "delayed call"];
 
 /** An instance of a function makes the calls that meet faults. Once it is dead, it sends and hears nothing. */
 export class Instance {
@@ -24,10 +24,16 @@ export class Instance {
     this.onDeath(why);
   }
 
-  async call<Result>(request: string, kind: "read" | "write", act: () => Promise<Result>): Promise<Result> {
+  async call<Result>(
+    request: string,
+    kind: "read" | "write",
+    act: () => Promise<Result>,
+    { faults: writeFaults = CALL_FAULTS as readonly Fault[], longestMs = Infinity } = {},
+  ): Promise<Result> {
     const { clock, random, faults } = this.world;
     const what = `${this.name} ${request}`;
-    const { fault, ms = 0 } = faults.inject(what, kind === "read" ? READ_FAULTS : CALL_FAULTS) ?? {};
+    const injected = faults.inject(what, kind === "read" ? READ_FAULTS : writeFaults);
+    const [fault, ms] = [injected?.fault, Math.min(injected?.ms ?? 0, longestMs)];
     // A request that has left lands even if its sender dies meanwhile.
     const send = async (): Promise<Result> => {
       if (!this.isAlive) return silence();
@@ -50,7 +56,7 @@ export class Instance {
     return this.isAlive ? result : silence();
   }
 
-  private fail(fault: string): Promise<never> {
+  private fail(fault: Fault): Promise<never> {
     return this.isAlive ? Promise.reject(new InjectedError(fault)) : silence();
   }
 }

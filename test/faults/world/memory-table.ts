@@ -8,7 +8,7 @@ import {
   type Table,
   type Update,
 } from "../../../lib/store/table.js";
-import { itemBytes } from "./item-size.js";
+import { itemBytes, MAX_ITEM_BYTES } from "./item-size.js";
 
 type Attributes = Record<string, unknown>;
 
@@ -90,11 +90,28 @@ export class MemoryTable implements Table {
     await Promise.all(keys.map((key) => this.delete(key)));
   }
 
+  all(): Item[] {
+    return [...this.partitions.values()].flatMap(({ items }) => [...items.values()]);
+  }
+
+  /** Stores exactly this item, or none, as a hand or another program would. */
+  overwrite(key: Key, item: Item | undefined): void {
+    if (item) this.write(key, item);
+    else void this.delete(key);
+  }
+
   find({ pk, sk }: Key): Item | undefined {
     return this.partitions.get(pk)?.items.get(sk);
   }
 
   private write(key: Key, item: Attributes): void {
+    if (itemBytes(item as Item) > MAX_ITEM_BYTES) {
+      const message = `Item size has exceeded the maximum allowed size: ${key.pk} ${key.sk}`;
+      throw Object.assign(new Error(message), {
+        name: "ValidationException",
+        $metadata: { httpStatusCode: 400 },
+      });
+    }
     const partition = this.partitions.get(key.pk) ?? { keys: [] as string[], items: new Map() };
     if (!partition.items.has(key.sk)) partition.keys.splice(sortedIndex(partition.keys, key.sk), 0, key.sk);
     partition.items.set(key.sk, item);

@@ -4,19 +4,20 @@ import { Process } from "./process.js";
 import type { World } from "./world.js";
 
 const SHORTEST_PAUSE_MS = 400;
+const LONG_ABSENCE_MS = 3_600_000;
 const LOST = { observed: "node-lost" } as const;
 
-/** A machine and its agent, which keeps the protocol as the real agent does. */
+/** A node is a machine with an agent, which keeps the protocol as the real agent does. */
 export class Node {
   readonly running = new Map<string, Process>();
-  /** Absent while no agent is running. */
+  /** This is absent while no agent is running. */
   boot?: string;
-  /** While it is idle. A busy agent calls four times as often. */
+  /** An idle agent calls this often, and a busy one four times as often. */
   callEverySeconds = 20;
   private boots = 0;
   private cutOffUntil = 0;
   private isStopping = false;
-  /** Results that the scheduler has yet to acknowledge. They are journalled, and so outlive the agent. */
+  /** The scheduler has yet to acknowledge these results. They are journalled, and so outlive the agent. */
   private readonly outbox = new Map<string, Ended>();
   private reported = new Set<string>();
   private wake = () => {};
@@ -36,7 +37,7 @@ export class Node {
     this.syncLoop(this.boot).catch((error) => this.world.fail(error));
   }
 
-  /** Its watchdog takes its processes with it, and a supervisor starts it again. */
+  /** Kills the agent. Its watchdog ends its processes, and a supervisor starts it again. */
   crash(downMs: number, { losesJournal = false } = {}): void {
     this.boot = undefined;
     for (const process of this.running.values()) process.kill(LOST);
@@ -58,6 +59,9 @@ export class Node {
     const { clock, random, watcher } = this.world;
     let isJoined = false;
     for (let quietCalls = 0; this.boot === boot; quietCalls++) {
+      // Calls that cannot get through are left out of a long absence.
+      if (this.cutOffUntil - clock.now() > LONG_ABSENCE_MS) await clock.sleep(this.cutOffUntil - clock.now());
+      if (this.boot !== boot) return;
       const ended = [...this.outbox.values()];
       const leaving = this.isStopping && this.running.size === 0;
       const sentAt = clock.now();
@@ -75,8 +79,12 @@ export class Node {
         }
         isJoined = true;
       }
+      if (reply?.status === 404) {
+        isJoined = false;
+        for (const process of this.running.values()) process.kill(LOST);
+      }
       if (leaving || reply?.status === 409) return this.crash(random.scale(100, 60_000));
-      if (reply?.status === 200 && this.outbox.size > 0) continue;
+      if (reply?.status === 200 && (this.outbox.size > 0 || (reply.body as Orders).more)) continue;
       const longest = this.callEverySeconds * (this.running.size + this.outbox.size > 0 ? 250 : 1000);
       await new Promise<void>((resolve) => {
         this.wake = resolve;
@@ -122,8 +130,6 @@ export class Node {
       this.wake();
     });
     this.running.set(process.id, process);
-    world.starts++;
-    world.note(`${name}: ${process.id} starts`);
-    world.watcher?.started(process);
+    world.started(process);
   }
 }

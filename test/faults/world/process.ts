@@ -2,12 +2,12 @@ import type { Assignment, Ended } from "../../../lib/model/agent-protocol.js";
 import type { Evidence } from "../../../lib/model/attempt.js";
 import type { World } from "./world.js";
 
-/** What a command would do, left alone. */
+/** A command does this if it is left alone. */
 export interface ProcessBehaviour {
   ms: number;
   exitCode?: number;
   needsMiB?: number;
-  /** How long it takes to go once it is told to. */
+  /** It takes this long to exit once it is told to. */
   lingersMs?: number;
   failsToLaunch?: boolean;
 }
@@ -16,7 +16,7 @@ type Interruption = Pick<Evidence, "observed" | "detail">;
 
 const KILLED = 137;
 
-/** What is really running, whatever the scheduler believes. */
+/** A process is what really runs, whatever the scheduler believes. */
 export class Process {
   readonly id: string;
   readonly startedAt: number;

@@ -1,4 +1,4 @@
-/** Mulberry32. Every choice in a run comes from one of these, so a seed replays it exactly. */
+/** This is the Mulberry32 generator. Every choice in a run comes from one of these, so a seed replays it exactly. */
 export class Random {
   constructor(private state: number) {}
 
@@ -13,7 +13,7 @@ export class Random {
     return this.next() < probability;
   }
 
-  /** A whole number, both ends included. */
+  /** Returns a whole number, with both ends included. */
   between(least: number, most: number): number {
     return least + Math.floor(this.next() * (most - least + 1));
   }

@@ -1,5 +1,6 @@
 import pMap from "p-map";
 import type { Condition, Item, Key, Query, Table, Update } from "../../../lib/store/table.js";
+import { identify } from "../layout.js";
 import type { Instance } from "./instance.js";
 import { itemBytes } from "./item-size.js";
 import type { MemoryTable } from "./memory-table.js";
@@ -84,7 +85,7 @@ export class RemoteTable implements Table {
     const { world, instance } = this;
     const kind = name.startsWith("get") ? "read" : "write";
     world.storeOperations += keys.length;
-    return instance.call(`${name} ${keys[0]!.pk} ${keys[0]!.sk}`, kind, () => {
+    return instance.call(`${name} <${identify(keys[0]!).kind}> ${keys[0]!.pk} ${keys[0]!.sk}`, kind, () => {
       const { table, meter } = world;
       if (!meter) return act(table);
       // A write is billed by the larger of the item before and after, even if its condition fails.

@@ -2,7 +2,7 @@ import type { Handler } from "../../../functions/shared/handler.js";
 import { loadStack, settingOf } from "../../../lib/embedded/template/stack.js";
 import { HANDLERS, type HandlerName } from "../../../lib/model/environment.js";
 
-/** The built template: its machines' definitions and its functions' timeouts are the ones that run here. */
+/** The machines' definitions and the functions' timeouts come from the built template. */
 export const stack = loadStack();
 
 export const MACHINE_ARNS = {

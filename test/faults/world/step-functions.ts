@@ -3,6 +3,7 @@ import { ServiceError } from "../../../lib/embedded/errors.js";
 import { Engine } from "../../../lib/embedded/states/engine.js";
 import type { Execution, Status } from "../../../lib/embedded/states/execution.js";
 import { readToken } from "../../../lib/embedded/states/tokens.js";
+import { EXECUTION_KEPT_MS } from "./expiry.js";
 import type { Instance } from "./instance.js";
 import { handlerAt, stack } from "./stack.js";
 import type { World } from "./world.js";
@@ -19,7 +20,7 @@ type Input = Record<
 
 const nameIn = (arn: string): string => arn.slice(arn.lastIndexOf(":") + 1);
 
-/** The embedded runtime's engine, in memory, behind the calls that the scheduler makes. */
+/** The embedded runtime's engine runs in memory here, behind the calls that the scheduler makes. */
 export class StepFunctions {
   readonly executions = new Map<string, Execution>();
   readonly engine: Engine;
@@ -35,7 +36,8 @@ export class StepFunctions {
         save: (execution) => {
           this.executions.set(execution.arn, execution);
           lastSaved = execution.name;
-          if (execution.status !== "RUNNING") world.note(`${execution.name} is ${execution.status}`);
+          world.watcher?.moved(execution);
+          if (execution.status !== "RUNNING") this.closed(execution);
         },
       },
       // The engine saves an execution just before it invokes a function for it.
@@ -70,6 +72,16 @@ export class StepFunctions {
       );
     };
     return { send } as Pick<SFNClient, "send">;
+  }
+
+  private closed({ arn, name, status }: Execution): void {
+    const { world } = this;
+    world.note(`${name} is ${status}`);
+    if (!world.expiry) return;
+    world.clock.after(EXECUTION_KEPT_MS, () => {
+      this.executions.delete(arn);
+      world.met("expired execution", name);
+    });
   }
 
   private perform(operation: string, request: Input): unknown {

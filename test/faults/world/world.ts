@@ -1,16 +1,20 @@
 import type { SFNClient } from "@aws-sdk/client-sfn";
+import type { Platforms } from "../../../lib/backends/backend.js";
+import type { Execution } from "../../../lib/embedded/states/execution.js";
 import type { Assignment } from "../../../lib/model/agent-protocol.js";
 import { ROUTES, type RouteName } from "../../../lib/model/routes.js";
 import type { Services } from "../../../lib/scheduler/core/services.js";
 import { StateMachines } from "../../../lib/scheduler/core/state-machines.js";
-import { openStore } from "../../../lib/store/store.js";
-import type { Table } from "../../../lib/store/table.js";
-import { Clock, EPOCH } from "./clock.js";
+import { openStore, type Store } from "../../../lib/store/store.js";
+import type { Key, Table } from "../../../lib/store/table.js";
+import { Clock, DAY, EPOCH } from "./clock.js";
+import { Expiry } from "./expiry.js";
 import { FaultInjector, isInjected } from "./fault-injector.js";
 import { Functions } from "./functions.js";
 import { MemoryTable } from "./memory-table.js";
 import type { Meter } from "./meter.js";
 import { Node } from "./node.js";
+import { SimulatedPlatforms } from "./platforms.js";
 import type { Process, ProcessBehaviour } from "./process.js";
 import { Random } from "./random.js";
 import { handlers, MACHINE_ARNS } from "./stack.js";
@@ -21,16 +25,27 @@ interface Reply {
   body: unknown;
 }
 
-/** Hears of what happens on the nodes. */
+interface Options {
+  trace?(line: string): void;
+  /** With this, items and executions expire. */
+  retentionDays?: number;
+}
+
+/** A watcher hears of what happens in the table, in executions and on the nodes. */
 export interface Watcher {
+  written(key: Key): void;
+  expiring(key: Key): void;
+  moved(execution: Execution): void;
   started(process: Process): void;
   synced(node: Node, sentAt: number): void;
 }
 
 const RETENTION_DAYS = 90;
+/** Whatever is done regularly is done about so many times while time is skipped. */
+const REPEATS_IN_A_SKIP = 4;
 const GATEWAY_TIMEOUT_MS = 29_000;
 
-/** A whole deployment in memory: the real machines, handlers and store, with all around them simulated. */
+/** The world is a whole deployment in memory. Its machines, handlers and store are real, and the rest is simulated. */
 export class World {
   readonly clock = new Clock();
   readonly table = new MemoryTable();
@@ -39,45 +54,55 @@ export class World {
   readonly faults: FaultInjector;
   readonly functions = new Functions(this);
   readonly stepFunctions: StepFunctions;
-  /** Reads the table at no cost in time, and meets no fault. */
-  readonly store = openStore(this.table, RETENTION_DAYS, this.clock.now);
-  /** How often each fault and feature was met. */
+  readonly platforms = new SimulatedPlatforms(this);
+  readonly expiry?: Expiry;
+  readonly retentionDays: number;
+  readonly trace: Options["trace"];
+  /** This store reads the table at no cost in time, and meets no fault. */
+  readonly store: Store;
+  /** This counts how often each fault and feature was met. */
   readonly tally = new Map<string, number>();
-  /** How each job execution was said to end, by its ARN. */
+  /** This holds the state with which the end of each job execution was announced, by its ARN. */
   readonly published = new Map<string, string>();
   /** A batch counts once for each of its keys. */
   storeOperations = 0;
   /** So many processes have been started. */
   starts = 0;
-  /** Invocations, and other work that is under way. */
+  /** So many invocations and events are under way. */
   pending = 0;
+  /** With this, an error that was not injected does not fail the run. */
+  allowsErrors = false;
   watcher?: Watcher;
   meter?: Meter;
   behaviourOf: (assignment: Assignment) => ProcessBehaviour = () => ({ ms: 1000 });
   private failure?: { error: unknown };
-  private readonly observer: Services;
+  private skip = { until: 0, stepMs: 0 };
 
-  constructor(
-    seed: number,
-    readonly trace?: (line: string) => void,
-  ) {
+  constructor(seed: number, { trace, retentionDays }: Options = {}) {
+    this.trace = trace;
+    this.retentionDays = retentionDays ?? RETENTION_DAYS;
+    this.expiry = retentionDays === undefined ? undefined : new Expiry(this);
+    this.store = openStore(this.table, this.retentionDays, this.clock.now);
+    this.table.onWrite = (key) => {
+      this.expiry?.written(key);
+      this.watcher?.written(key);
+    };
     this.random = new Random(seed);
     this.faults = new FaultInjector(this.clock, this.random, (fault, what) => this.met(fault, what));
     this.stepFunctions = new StepFunctions(this);
-    const refuse = () => Promise.reject(new Error("Looking must change nothing"));
-    this.observer = this.servicesOver(this.table, { send: refuse }, refuse);
   }
 
   /** `call` carries a write to one of the other services. */
   servicesOver(
     table: Table,
     client: Pick<SFNClient, "send">,
+    platforms: Platforms,
     call: (what: string, act: () => unknown) => Promise<void>,
   ): Services {
     return {
-      store: openStore(table, RETENTION_DAYS, this.clock.now),
+      store: openStore(table, this.retentionDays, this.clock.now),
       stateMachines: new StateMachines(client, MACHINE_ARNS),
-      platforms: (type) => Promise.reject(new Error(`work on agents asked for ${type}`)),
+      platforms,
       invokeDispatcher: () => call("invoke dispatcher", () => this.functions.send("dispatcher")),
       publishJobEnded: ({ executionArn, state }) =>
         call("announce", () => this.published.set(executionArn, state)),
@@ -103,13 +128,40 @@ export class World {
   }
 
   sweepEvery(ms: number): void {
-    this.clock.after(ms, () => {
-      void this.functions.send("sweeper");
-      this.sweepEvery(ms);
+    this.repeat(
+      () => ms,
+      () => void this.functions.send("sweeper"),
+    );
+  }
+
+  repeat(pauseMs: () => number, act: () => void): void {
+    const { until, stepMs } = this.skip;
+    this.clock.after(Math.max(pauseMs(), Math.min(stepMs, until - this.clock.now())), () => {
+      act();
+      this.repeat(pauseMs, act);
     });
   }
 
-  /** One try at an API call. It returns undefined if it failed or its answer was lost. */
+  /** Lets days pass cheaply. No agent gets through meanwhile, and the sweeper runs only a few times. */
+  async skipTime(ms: number): Promise<void> {
+    this.note(`${ms / DAY} days are skipped`);
+    this.skip = { until: this.clock.now() + ms, stepMs: ms / REPEATS_IN_A_SKIP };
+    for (const node of this.nodes) node.cutOff(ms);
+    await this.clock.sleep(ms);
+  }
+
+  /** Returns all that is running, on nodes and on platforms. */
+  processes(): Process[] {
+    return [...this.nodes, this.platforms].flatMap(({ running }) => [...running.values()]);
+  }
+
+  started(process: Process): void {
+    this.starts++;
+    this.note(`${process.node}: ${process.id} starts`);
+    this.watcher?.started(process);
+  }
+
+  /** Tries an API call once. It returns undefined if it failed or its answer was lost. */
   request(caller: string, route: RouteName, fields: object): Promise<Reply | undefined> {
     const event = JSON.stringify(eventFor(caller, route, fields));
     return new Promise((resolve) => {
@@ -129,9 +181,14 @@ export class World {
     }
   }
 
-  /** What the API would answer at this very instant. */
+  /** Returns what a new instance of the API would answer at this very instant. */
   async look<Name extends RouteName>(route: Name, fields: object) {
-    const { body } = replyOf(await handlers.api.runWith(this.observer, eventFor("observer", route, fields)));
+    const refuse = () => Promise.reject(new Error("Looking must change nothing"));
+    const observer = this.servicesOver(this.table, { send: refuse }, refuse, refuse);
+    const { status, body } = replyOf(
+      await handlers.api.runWith(observer, eventFor("observer", route, fields)),
+    );
+    if (status !== 200) throw new Error(`The API answered ${route} with ${status}: ${JSON.stringify(body)}`);
     return ROUTES[route].response.parse(body) as ReturnType<(typeof ROUTES)[Name]["response"]["parse"]>;
   }
 
@@ -162,7 +219,7 @@ export class World {
   }
 
   expectInjected(error: unknown): void {
-    if (!isInjected(error)) this.fail(error);
+    if (!this.allowsErrors && !isInjected(error)) this.fail(error);
   }
 
   met(what: string, where = ""): void {
