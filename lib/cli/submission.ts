@@ -7,7 +7,7 @@ import { userName } from "../embedded/callers.js";
 import { findRuntime } from "../embedded/connection.js";
 import type { LoadedFile } from "../formats/document.js";
 import { readJobFile } from "../formats/job-file.js";
-import { InputError } from "../model/errors.js";
+import { describeProblem, InputError } from "../model/errors.js";
 import type { Plan } from "../model/report.js";
 import type { ResponseOf } from "../model/routes.js";
 import { admitJob } from "../policy/admission/admission.js";
@@ -31,6 +31,7 @@ export async function prepareSubmission(
   flags: SubmitFlags,
 ): Promise<(scheduler: Scheduler) => Promise<ResponseOf<"submit">>> {
   const job = await readJobFile(file, { env: flags.env });
+  warningsOf(job).forEach(warn);
   await admitBeforeStarting(job, flags);
   const key = flags.key ?? randomUUID();
   return async (scheduler) => {
@@ -57,8 +58,14 @@ export function planJob(job: LoadedFile, flags: CommonFlags): Promise<Plan> {
     // The configuration is checked by itself first, so that a fault in it is not blamed on the job file.
     if (configuration && scheduler.kind !== "deployed") await apply(scheduler.client, configuration, true);
     const request = { document: job.document, folder: job.folder, config: configuration?.document };
-    return located(job, () => scheduler.client.call("plan", request));
+    const plan = await located(job, () => scheduler.client.call("plan", request));
+    return { ...plan, warnings: [...warningsOf(job), ...plan.warnings] };
   });
+}
+
+/** Several groups may read one item file, so each warning is given once. */
+function warningsOf({ warnings }: LoadedFile): string[] {
+  return [...new Set(warnings.map(describeProblem))];
 }
 
 /** Runs admission in this process when no scheduler is up, so that a bad job is refused without starting one. */

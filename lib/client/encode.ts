@@ -29,5 +29,8 @@ export function encode(
 /** Only a body that Lambda would refuse is compressed, because an older scheduler cannot inflate one. */
 function compressedIfLarge(body: string): string {
   if (escapedBytes(body) <= MAX_BODY_BYTES) return body;
-  return JSON.stringify({ gzip: gzipSync(body).toString("base64") });
+  const compressed = JSON.stringify({ gzip: gzipSync(body).toString("base64") });
+  if (compressed.length <= MAX_BODY_BYTES) return compressed;
+  const advice = "split the job, or leave out the columns that it does not use";
+  throw new InputError(`even when it is compressed, the request is over the limit of 6 MB: ${advice}`);
 }

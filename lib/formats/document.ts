@@ -1,6 +1,7 @@
 import { dirname, resolve } from "node:path";
 import { InputError, type Path, type Problem } from "../model/errors.js";
-import { checkDocumentLimits } from "../model/input-limits.js";
+import { checkDocumentLimits, MAX_DOCUMENT_BYTES } from "../model/input-limits.js";
+import { pasteFaults } from "./paste-faults.js";
 import { parseYaml } from "./yaml.js";
 
 export interface LoadedFile {
@@ -12,6 +13,8 @@ export interface LoadedFile {
   locate(error: InputError): InputError;
   /** These are the absolute paths of all the files that were read. */
   filesRead: string[];
+  /** These describe what was read in a way that the user may not expect. */
+  warnings: Problem[];
 }
 
 /**
@@ -24,26 +27,47 @@ const OPTIONAL_SECTIONS = new Set<unknown>(
 );
 
 export function parseDocument(file: string, text: string): LoadedFile {
-  const { value, positionOf } = parseYaml(file, withoutJsonComments(text), readScalar);
+  const { value, positionOf } = parseExplained(file, text);
 
   function locate(error: InputError): InputError {
     const problems = error.problems.map((problem): Problem => {
       if (problem.file !== undefined || !problem.path) return problem;
       return { ...problem, file, ...positionOf(problem.path) };
     });
+    // A value may start on the line below its key.
+    const lines = new Set(problems.map((problem) => problem.file === file && problem.line));
+    problems.push(...pasteFaults(file, text, (line) => lines.has(line) || lines.has(line - 1)));
     const lineOf = (problem: Problem): number =>
       (problem.file === file && problem.line) || Number.MAX_SAFE_INTEGER;
     return error.withProblems(
       problems.sort((a, b) => lineOf(a) - lineOf(b) || (a.column ?? 0) - (b.column ?? 0)),
     );
   }
-  checkFileLimits(file, value);
-  return { document: value, folder: dirname(resolve(file)), locate, filesRead: [resolve(file)] };
+  checkFileLimits(file, value, MAX_DOCUMENT_BYTES);
+  return {
+    document: value,
+    folder: dirname(resolve(file)),
+    locate,
+    filesRead: [resolve(file)],
+    warnings: [],
+  };
 }
 
-export function checkFileLimits(file: string, document: unknown): void {
+/** A parser stops at or after the character that confused it, so the marks of pasting up to there are named too. */
+function parseExplained(file: string, text: string): ReturnType<typeof parseYaml> {
   try {
-    checkDocumentLimits(document);
+    return parseYaml(file, withoutJsonComments(text), readScalar);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    const lastLine = Math.max(...error.problems.map(({ line = 0 }) => line));
+    const causes = pasteFaults(file, text, (line) => line <= lastLine);
+    throw new InputError([...causes, ...error.problems]);
+  }
+}
+
+export function checkFileLimits(file: string, document: unknown, itemBytes?: number): void {
+  try {
+    checkDocumentLimits(document, itemBytes);
   } catch (error) {
     throw error instanceof InputError
       ? new InputError(error.problems.map((one) => ({ ...one, file })))

@@ -1,36 +1,31 @@
-import { InputError, quote } from "../model/errors.js";
-import { variableFault } from "../model/fields.js";
-import { describeLimit, MAX_DOCUMENT_BYTES, MAX_ITEM_ROWS, MAX_ITEMS } from "../model/input-limits.js";
+import { InputError, type Problem, quote } from "../model/errors.js";
+import { describeLimit, MAX_ITEM_BYTES, MAX_ITEM_ROWS, MAX_ITEMS } from "../model/input-limits.js";
 import type { Item } from "../model/job.js";
 import { Problems } from "../model/parse.js";
 import { parseNumber, plural } from "../model/units.js";
-import { readTable, type Table } from "./table.js";
+import { variableFor, variablesOf } from "./columns.js";
+import { dataSection } from "./sections.js";
+import { isMissing, parseTable, type Row, type Table } from "./table.js";
+import { columnKey } from "./table-header.js";
 import { readText } from "./text.js";
 
 interface ItemList {
   items: (string | Item)[];
   /** Each item came from the line at the same index here. */
   lines: number[];
+  warnings: Problem[];
 }
 
 /**
- * Reads a `.csv` or `.tsv` file as a table, and any other file as one item a line. `mentioned` lists the variables
- * that the job uses. A column that differs from one of them only in letter case is also given that spelling.
+ * Reads a `.csv` or `.tsv` file as a table. Any other file has one item a line, unless its first line is a header that
+ * names one of the `mentioned` variables, which are those that the job uses.
  */
 export async function readItems(file: string, mentioned: readonly string[] = []): Promise<ItemList> {
-  // Every row becomes an item that names every column, as in `"NAME":"",`, however short the row is.
-  const checkSize = (header: string[], rows: number): void => {
-    const names = header.filter(Boolean);
-    if (rows * (names.join("").length + 6 * names.length) <= MAX_DOCUMENT_BYTES) return;
-    const message = `with its columns named in every item, this is over the limit of ${describeLimit(MAX_DOCUMENT_BYTES)}`;
-    throw new InputError([{ file, message }]);
-  };
-  const list = /\.(csv|tsv)$/i.test(file)
-    ? itemsOfTable(
-        await readTable(file, { columns: [], limit: MAX_DOCUMENT_BYTES, maxRows: MAX_ITEM_ROWS, checkSize }),
-        mentioned,
-      )
-    : itemsOfLines(await readText(file, MAX_DOCUMENT_BYTES));
+  if (/\.(xlsx?|ods|numbers)$/i.test(file))
+    throw new InputError([{ file, message: "is a spreadsheet: save its sheet as CSV" }]);
+  const text = await readText(file, MAX_ITEM_BYTES);
+  const isTable = /\.(csv|tsv)$/i.test(file) || startsWithHeader(text, mentioned);
+  const list = isTable ? itemsOfTable(file, text, mentioned) : itemsOfLines(text);
   if (list.items.length === 0) throw new InputError([{ file, message: "has no items" }]);
   if (list.items.length > MAX_ITEMS) {
     throw new InputError([{ file, message: `is over the limit of ${plural(MAX_ITEMS, "item")}` }]);
@@ -38,53 +33,77 @@ export async function readItems(file: string, mentioned: readonly string[] = [])
   return list;
 }
 
+/** NCBI and ENA give their run tables names that end in `.txt`. A job that splits `DROVER_ITEM` itself wants lines. */
+function startsWithHeader(text: string, mentioned: readonly string[]): boolean {
+  const cells = /^.*/.exec(text)?.[0].split(/[\t,;]/, 1000) ?? [];
+  const names = cells.map((cell, at) => variableFor(cell.replaceAll('"', "").trim(), at));
+  return (
+    cells.length > 1 && !mentioned.includes("DROVER_ITEM") && names.some((name) => mentioned.includes(name))
+  );
+}
+
 function itemsOfLines(text: string): ItemList {
-  const list: ItemList = { items: [], lines: [] };
-  for (const [at, line] of text.split("\n").entries()) {
-    const item = line.trim();
+  const list: ItemList = { items: [], lines: [], warnings: [] };
+  let line = 0;
+  for (const [typed] of text.matchAll(/[^\n]*\n?/g)) {
+    line += 1;
+    const item = typed.trim();
     if (item === "" || item.startsWith("#")) continue;
-    list.lines.push(at + 1);
+    list.lines.push(line);
     if (list.items.push(item) > MAX_ITEMS) break;
   }
   return list;
 }
 
-function itemsOfTable(table: Table, mentioned: readonly string[]): ItemList {
-  const { file, header, headerLine, rows } = table;
+function itemsOfTable(file: string, text: string, mentioned: readonly string[]): ItemList {
+  // Every row becomes an item that names every column, as in `"NAME":"",`, however short the row is.
+  const checkSize = (header: string[], rows: number): void => {
+    const names = header.filter(Boolean);
+    if (rows * (names.join("").length + 6 * names.length) <= MAX_ITEM_BYTES) return;
+    const message = `with its columns named in every item, this is over the limit of ${describeLimit(MAX_ITEM_BYTES)}`;
+    throw new InputError([{ file, message }]);
+  };
+  const section = dataSection(file, text);
+  const table = parseTable(file, section ?? text, { columns: [], maxRows: MAX_ITEM_ROWS, checkSize });
+  const { header, rows } = table;
   const problems = new Problems();
-  const columns = [...header.entries()].filter(
-    ([at, title]) => title !== "" || rows.some(({ cells }) => cells[at]),
-  );
-  const variables = columns.flatMap(([at, title]) => {
-    const variable = title.replace(/[ -]+/g, "_");
-    const fault = variableFault(variable);
-    if (fault) {
-      const message = `the header's cell ${at + 1}, ${quote(title)}, cannot name a variable: ${fault}; a table starts with a header, and a plain list goes in a .txt file`;
-      problems.include({ file, line: headerLine, message });
-    }
-    const spellings = mentioned.filter((name) => name.toLowerCase() === variable.toLowerCase());
-    return (spellings.includes(variable) ? [variable] : [variable, ...spellings]).map((name) => ({
-      name,
-      at,
-    }));
-  });
+  const { variables, warnings } = variablesOf(table, mentioned, problems);
 
-  const valueColumn = ["item", "value"].find((column) => table.has(column)) ?? columns[0]?.[1] ?? "";
-  // A `size` column of words, such as small and large, is only a variable and gives the items no size.
-  const hasSizes = rows.some((row) => parseNumber(table.text(row, "size"), ",") !== undefined);
   const last = rows.at(-1);
   if (last && /^(grand )?totals?:?$/i.test(last.cells[0] ?? "") && last.cells.includes("")) {
-    problems.include({
-      file,
-      line: last.line,
-      message: "looks like a row of totals: delete it, or fill its empty cells",
-    });
+    const message = "looks like a row of totals: delete it, or fill its empty cells";
+    problems.include({ file, line: last.line, message });
   }
-  const items = rows.map((row): Item => {
-    const size = hasSizes ? problems.attempt(() => table.number(row, "size")) : undefined;
-    const env = Object.fromEntries(variables.map(({ name, at }) => [name, row.cells[at] ?? ""]));
-    return { value: table.text(row, valueColumn), ...(size !== undefined && { size }), env };
+  // An Illumina sheet may start with the lane, which does not tell its rows apart.
+  const [valueAt = header.findIndex(Boolean)] = ["item", "value", ...(section ? ["sample_id"] : [])]
+    .map((wanted) => header.map(columnKey).indexOf(wanted))
+    .filter((at) => at >= 0);
+  const sizes = sizesOf(table, problems, warnings);
+  const items = rows.map(({ cells }, index): Item => {
+    const size = sizes[index];
+    const env = Object.fromEntries(variables.map(({ name, at }) => [name, cells[at] ?? ""]));
+    return { value: cells[valueAt] ?? "", ...(size !== undefined && { size }), env };
   });
   problems.throwIfAny();
-  return { items, lines: rows.map(({ line }) => line) };
+  return { items, lines: rows.map(({ line }) => line), warnings };
+}
+
+/** Reads the `size` column. A column of words, such as small and large, is only a variable and gives no sizes. */
+function sizesOf(table: Table, problems: Problems, warnings: Problem[]): (number | undefined)[] {
+  if (table.isRepeated("size")) return [];
+  const cellOf = (row: Row): string => table.text(row, "size");
+  const isNumber = (row: Row): boolean => parseNumber(cellOf(row), ",") !== undefined;
+  if (!table.rows.some(isNumber)) return [];
+
+  // A spreadsheet's error, such as #DIV/0!, is refused, because the sheet is then probably wrong.
+  const hasSize = (row: Row): boolean => isNumber(row) || /^#.*[!?]$/.test(cellOf(row));
+  const [unread, ...others] = table.rows.filter((row) => !hasSize(row) && !isMissing(cellOf(row)));
+  if (unread) {
+    const rows = others.length > 0 ? `this row and ${plural(others.length, "other")} have` : "this row has";
+    const message = `size ${quote(cellOf(unread))} is not a number, so ${rows} no size`;
+    warnings.push({ file: table.file, line: unread.line, message });
+  }
+  return table.rows.map((row) =>
+    hasSize(row) ? problems.attempt(() => table.number(row, "size")) : undefined,
+  );
 }

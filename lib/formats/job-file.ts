@@ -2,21 +2,15 @@ import { dirname, isAbsolute, join, parse, resolve } from "node:path";
 import { InputError, type Path, type Problem } from "../model/errors.js";
 import { variableFault } from "../model/fields.js";
 import { nameGroups } from "../model/group-names.js";
-import { MAX_DOCUMENT_BYTES, MAX_GROUPS } from "../model/input-limits.js";
+import { MAX_DOCUMENT_BYTES, MAX_GROUPS, MAX_ITEM_BYTES, MAX_PROBLEMS } from "../model/input-limits.js";
 import { jobFileSchema } from "../model/job-file.js";
 import { isMapping, Problems } from "../model/parse.js";
 import { checkFileLimits, type LoadedFile, parseDocument } from "./document.js";
 import { readItems } from "./items.js";
+import { pastedCommandWarning } from "./paste-faults.js";
 import { readText } from "./text.js";
 
 type Keys = Record<string, unknown>;
-
-/**
- * A command that uses one of these means the shell's variable, even if a table has a column of that name in lower
- * case.
- */
-const SHELL_VARIABLES =
-  /^(PATH|HOME|USER|SHELL|LANG|PWD|TMPDIR|TERM|HOSTNAME|RANDOM|SECONDS|UID|LINES|COLUMNS)$/;
 
 /**
  * Reads a job file and the item files that it names. `env` holds the `--env` flags, which override the variables of
@@ -29,9 +23,11 @@ export async function readJobFile(
   const loaded = parseDocument(file, await readText(file, MAX_DOCUMENT_BYTES));
   if (!isMapping(loaded.document)) {
     const fault = loaded.document === undefined ? "is empty" : "is not a job";
-    throw new InputError([
-      { file, line: 1, message: `${fault}: a job has groups, each with a name and a command` },
-    ]);
+    throw loaded.locate(
+      new InputError([
+        { file, line: 1, message: `${fault}: a job has groups, each with a name and a command` },
+      ]),
+    );
   }
   const problems = new Problems();
   for (const variable of Object.keys(env)) {
@@ -45,6 +41,7 @@ export async function readJobFile(
   const blocks = copySettingsBlocks(document);
   const sources = new Map<string, { file: string; lines: number[] }>();
   const mentioned = mentionedVariables(blocks.map(({ keys }) => keys));
+  const warnings: Problem[] = pastedCommandWarnings(blocks).map((warning) => ({ ...warning, file }));
   let bytes = 0;
   for (const { keys, path } of blocks) {
     if (path[0] === "groups" && Object.keys(env).length > 0 && isMapping(keys.env ?? {})) {
@@ -55,7 +52,8 @@ export async function readJobFile(
       continue;
     const source = isAbsolute(keys.itemsFrom) ? keys.itemsFrom : join(dirname(file), keys.itemsFrom);
     try {
-      const { items, lines } = await readItems(source, mentioned);
+      const { items, lines, warnings: own } = await readItems(source, mentioned);
+      warnings.push(...own);
       sources.set(path.join(), { file: source, lines });
       keys.items = items;
       delete keys.itemsFrom;
@@ -65,7 +63,7 @@ export async function readJobFile(
       for (const problem of error.problems)
         problems.include(locateAtReference([...path, "itemsFrom"], problem));
     }
-    if (bytes > MAX_DOCUMENT_BYTES) break;
+    if (bytes > MAX_ITEM_BYTES) break;
   }
   if (sources.size > 0) checkFileLimits(file, document);
 
@@ -83,7 +81,13 @@ export async function readJobFile(
     throw locate(nameGroups(new InputError(problems.list), document));
   }
   const read = [...sources.values()].map((source) => resolve(source.file));
-  return { document, folder: loaded.folder, locate, filesRead: [...new Set([...loaded.filesRead, ...read])] };
+  return {
+    document,
+    folder: loaded.folder,
+    locate,
+    filesRead: [...new Set([...loaded.filesRead, ...read])],
+    warnings,
+  };
 }
 
 /**
@@ -105,6 +109,15 @@ function copySettingsBlocks(document: Keys): { keys: Keys; path: Path }[] {
   return blocks;
 }
 
+function pastedCommandWarnings(blocks: { keys: Keys; path: Path }[]): Problem[] {
+  return blocks
+    .flatMap(({ keys: { command }, path }) => {
+      const message = typeof command === "string" && pastedCommandWarning(command);
+      return message ? [{ path: [...path, "command"], message }] : [];
+    })
+    .slice(0, MAX_PROBLEMS);
+}
+
 /** Returns the variables that commands expand or dependencies match on, except those that the job sets itself. */
 function mentionedVariables(blocks: Keys[]): string[] {
   const names = blocks.flatMap(({ command, dependsOn }) => [
@@ -114,7 +127,7 @@ function mentionedVariables(blocks: Keys[]): string[] {
   const set = new Set(
     blocks.flatMap(({ env, secrets }) => Object.keys({ ...Object(env), ...Object(secrets) })),
   );
-  return [...new Set(names)].filter((name) => !set.has(name) && !SHELL_VARIABLES.test(name));
+  return [...new Set(names)].filter((name) => !set.has(name));
 }
 
 /** Moves a problem with a whole file, such as its absence, to the place where the job names that file. */

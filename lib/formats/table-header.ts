@@ -48,8 +48,12 @@ export function findHeader(text: string, wanted: readonly string[]): SampledRow 
 const RECORD = /(#.*|(?:(?<![^\n,;\t|])"(?:[^"]|"")*"|.)*)\n/g;
 
 function sampleOf(text: string): Pick<SampledRow, "line" | "typed">[] {
-  const records = [...`${text.slice(0, SAMPLE_CHARACTERS)}\n`.matchAll(RECORD)].slice(0, SAMPLE_LINES);
-  return records.map(({ 1: typed = "", index }) => ({ line: positionAt(text, index).line, typed }));
+  const start = Math.max(0, text.search(/[^\n]/));
+  const records = [...`${text.slice(start, start + SAMPLE_CHARACTERS)}\n`.matchAll(RECORD)].slice(
+    0,
+    SAMPLE_LINES,
+  );
+  return records.map(({ 1: typed = "", index }) => ({ line: positionAt(text, start + index).line, typed }));
 }
 
 /**

@@ -15,8 +15,6 @@ interface TableOptions {
   columns: readonly string[];
   /** Returns advice on how to add a missing column. */
   advice?: (column: string) => string;
-  /** The file may have at most this many bytes. */
-  limit?: number;
   maxRows?: number;
   /** This is called before any row is parsed, with the header and the number of rows. It throws to refuse the table. */
   checkSize?: (header: string[], lines: number) => void;
@@ -28,12 +26,21 @@ export interface Row {
   cells: string[];
 }
 
-/** Reads values separated by commas, semicolons or tabs. It skips titles, `#` comments and empty rows. */
-export async function readTable(
+/** Reads values separated by commas, semicolons or tabs. It skips titles, `#` comments and empty rows. `limit` is in bytes. */
+export async function readTable(file: string, options: TableOptions & { limit?: number }): Promise<Table> {
+  return parseTable(file, await readText(file, options.limit), options);
+}
+
+/** Returns whether a cell is empty, or holds one of the marks that R, pandas and spreadsheets write for no value. */
+export function isMissing(cell: string): boolean {
+  return /^(|-+|[–—.?]|#?N\/?A|<NA>|NaN|NULL|None|unknown|missing)$/i.test(cell);
+}
+
+export function parseTable(
   file: string,
-  { columns, advice, limit, maxRows, checkSize }: TableOptions,
-): Promise<Table> {
-  const text = await readText(file, limit);
+  text: string,
+  { columns, advice, maxRows, checkSize }: TableOptions,
+): Table {
   if (maxRows !== undefined && countLines(text) > maxRows + 1) {
     throw new InputError([{ file, message: `is over the limit of ${plural(maxRows, "row")}` }]);
   }
@@ -48,8 +55,6 @@ export async function readTable(
       `has no column ${quote(column)}${advice ? `: ${advice(column)}` : ""}`;
     throw new InputError(missing.map((column) => ({ file, line: header.line, message: fault(column) })));
   }
-  const repeated = keys.find((key, at) => key !== "" && keys.indexOf(key) < at);
-  if (repeated) throw refuse(header.line, `has two columns called ${quote(repeated)}`);
 
   checkSize?.(header.cells, countLines(text, /^[^#\n\w]*\w.*/gm) - header.line);
 
@@ -93,6 +98,7 @@ function countLines(text: string, line = /.+/g): number {
 /** A table finds its columns in any letter case. The cells of a missing column read as empty. */
 export class Table {
   private readonly positions: Map<string, number>;
+  private readonly repeated: Set<string>;
   private readonly marks = new Map<string, DecimalMark | "mixed" | undefined>();
 
   constructor(
@@ -103,6 +109,12 @@ export class Table {
     readonly rows: Row[],
   ) {
     this.positions = new Map(header.map((column, at) => [columnKey(column), at]));
+    this.repeated = new Set(header.map(columnKey).filter((key, at) => this.positions.get(key) !== at));
+  }
+
+  /** Two columns may share a name, as long as nothing is read by that name. */
+  isRepeated(column: string): boolean {
+    return this.repeated.size > 0 && this.repeated.has(columnKey(column));
   }
 
   has(column: string): boolean {
@@ -110,6 +122,10 @@ export class Table {
   }
 
   text(row: Row, column: string): string {
+    if (this.isRepeated(column)) {
+      const message = `has two columns called ${quote(column)}`;
+      throw new InputError([{ file: this.file, line: this.headerLine, message }]);
+    }
     return row.cells[this.positions.get(column) ?? this.positions.get(columnKey(column)) ?? -1] ?? "";
   }
 

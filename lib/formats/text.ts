@@ -52,6 +52,10 @@ function decode(file: string, bytes: Buffer | undefined, limit: number): string 
   const nul = text.indexOf("\0");
   if (nul >= 0)
     throw refuse("holds a NUL byte, so it is not plain text: save it as UTF-8", positionAt(text, nul).line);
+  if (/^\s*```/.test(text)) {
+    const { line } = positionAt(text, text.indexOf("`"));
+    throw refuse("starts with a Markdown code fence: keep only what is between the fences", line);
+  }
   return text.replace(/\r\r?\n|\r/g, "\n");
 }
 

@@ -2,6 +2,8 @@ import { InputError, type Path } from "./errors.js";
 import { MIB, plural } from "./units.js";
 
 export const MAX_DOCUMENT_BYTES = 5 * MIB;
+/** The lists of items in a job may be this large together, beyond `MAX_DOCUMENT_BYTES`, as they come from other files. */
+export const MAX_ITEM_BYTES = 32 * MIB;
 export const MAX_DEPTH = 32;
 /** The parser holds every value of a file in memory at once. */
 export const MAX_FILE_VALUES = 1_000_000;
@@ -14,7 +16,7 @@ export const MAX_TASKS = 100_000;
 export const TOO_MANY_TASKS = `is over the limit of ${plural(MAX_TASKS, "task")}: set chunk, so that a task runs several items`;
 /** A job's commands may run this many times in all. Only `chunk` makes that more than the number of tasks. */
 export const MAX_ITEMS = 1_000_000;
-/** A row becomes an item of 30 bytes or more, so a longer table could not fit in a job. */
+/** Each row becomes two mappings, and a request may hold only so many. */
 export const MAX_ITEM_ROWS = 175_000;
 export const MAX_NAME_LENGTH = 255;
 /** Linux passes no string above 128 KB to a program, and the node adds variables of its own. */
@@ -43,33 +45,44 @@ export function describeLimit(bytes: number): string {
   return bytes < MIB ? `${bytes / 1024} KB` : `${bytes / MIB} MB`;
 }
 
-/** Stops at the limit, so a few aliases that stand for a huge document cost no more than a legal one. */
-export function checkDocumentLimits(document: unknown): void {
-  let bytes = 0;
+/**
+ * Checks a document's depth and its size as JSON. The lists of `items` are measured apart from the rest, against
+ * `itemLimit`. It stops at a limit, so a few aliases that stand for a huge document cost no more than a legal one.
+ */
+export function checkDocumentLimits(document: unknown, itemLimit = MAX_ITEM_BYTES): void {
+  const items = { bytes: 0, limit: itemLimit, what: "the items are" };
+  const rest = { bytes: 0, limit: MAX_DOCUMENT_BYTES, what: "this is" };
   const path: Path[number][] = [];
 
-  function measure(value: unknown): void {
+  function measure(value: unknown, part: typeof rest): void {
     if (typeof value !== "object" || value === null) {
-      bytes += typeof value === "string" ? byteLength(value) + 3 : String(value).length + 1;
+      part.bytes += typeof value === "string" ? byteLength(value) + 3 : String(value).length + 1;
     } else if (path.length >= MAX_DEPTH) {
       const message = `is nested deeper than the limit of ${MAX_DEPTH} levels`;
       throw new InputError([{ path: path.slice(0, 4), message }]);
     } else {
-      bytes += 2;
-      if (Array.isArray(value)) value.forEach(measureEntry);
-      else for (const key of Object.keys(value)) measureEntry(Reflect.get(value, key), key);
+      part.bytes += 2;
+      if (Array.isArray(value)) for (const [at, entry] of value.entries()) measureEntry(entry, at, part);
+      else for (const key of Object.keys(value)) measureEntry(Reflect.get(value, key), key, part);
     }
-    if (bytes > MAX_DOCUMENT_BYTES) {
-      const limit = describeLimit(MAX_DOCUMENT_BYTES);
-      throw new InputError(`as JSON, with its aliases and files read in, this is over the limit of ${limit}`);
+    if (part.bytes > part.limit) {
+      const limit = describeLimit(part.limit);
+      throw new InputError(
+        `as JSON, with its aliases and files read in, ${part.what} over the limit of ${limit}`,
+      );
     }
   }
 
-  function measureEntry(value: unknown, key: Path[number]): void {
-    if (typeof key === "string") bytes += byteLength(key) + 3;
+  function measureEntry(value: unknown, key: Path[number], part: typeof rest): void {
+    if (typeof key === "string") part.bytes += byteLength(key) + 3;
     path.push(key);
-    measure(value);
+    measure(
+      value,
+      key === "items" && (path[0] === "groups" || path[0] === "defaults") && Array.isArray(value)
+        ? items
+        : part,
+    );
     path.pop();
   }
-  measure(document);
+  measure(document, rest);
 }

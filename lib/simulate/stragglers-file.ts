@@ -1,4 +1,4 @@
-import { type Row, readTable, type Table } from "../formats/table.js";
+import { isMissing, type Row, readTable, type Table } from "../formats/table.js";
 import { InputError, quote } from "../model/errors.js";
 import type { RecordedTask } from "./stragglers-replay.js";
 
@@ -44,7 +44,7 @@ function milliseconds(table: Table, row: Row, column: string): number {
 }
 
 function size(table: Table, row: Row): number | undefined {
-  const work = table.number(row, "size");
+  const work = isMissing(table.text(row, "size")) ? undefined : table.number(row, "size");
   if (work === undefined || work > 0) return work;
   throw table.refuse(
     row,

@@ -55,13 +55,13 @@ const PARSED: Case[] = [
 const QUICK: Case[] = [
   [
     "a wide table",
-    "5 MB",
+    "32 MB",
     () => group("itemsFrom: items.csv"),
-    () => `${many(14, (at) => `C${at}`, ",")}\n${`${"a,".repeat(13)}a\n`.repeat(170_000)}`,
+    () => `${many(30, (at) => `C${at}`, ",")}\n${`${"a,".repeat(29)}a\n`.repeat(170_000)}`,
   ],
   [
     "a table of short rows under a wide header",
-    "5 MB",
+    "32 MB",
     () => group("itemsFrom: items.csv"),
     () => `${many(900, (at) => `C${at}`, ",")}\n${"a\n".repeat(50_000)}`,
   ],

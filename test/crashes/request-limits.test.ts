@@ -1,4 +1,8 @@
 /** @module-tag long */
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
 import { SFN } from "@aws-sdk/client-sfn";
 import { describe, expect, it } from "vitest";
 import { send } from "../../lib/client/http.js";
@@ -14,6 +18,11 @@ const nested = (depth: number) => "[".repeat(depth) + "]".repeat(depth);
 const list = (count: number, entry: string) => `[${Array(count).fill(entry)}]`;
 const job = (keys: string) => `{"groups":[{"name":"a","command":"true",${keys}}]}`;
 const submission = (document: string) => ["POST", "/user/jobs", `{"document":${document}}`];
+const compressed = ([method, path, body]: string[]) => [
+  method,
+  path,
+  JSON.stringify({ gzip: gzipSync(body).toString("base64") }),
+];
 const sync = (keys: string) => [
   "POST",
   "/agent/nodes/n/sync",
@@ -38,6 +47,12 @@ const REQUESTS: [what: string, limit: string, request: () => string[]][] = [
     "an agent's 400,000 tags",
     "100 entries",
     () => ["PUT", "/agent/nodes/n", `{"tags":${list(400_000, "1")}}`],
+  ],
+  ["100 MB, compressed", "32 MB", () => compressed(submission(`"${"a".repeat(100_000_000)}"`))],
+  [
+    "six million items, compressed",
+    "3,200,000 values",
+    () => compressed(submission(job(`"items":${list(6e6, '"ab"')}`))),
   ],
   ["a body of 15 MB", "6291456", () => submission(`"${"a".repeat(15_000_000)}"`)],
   ["a body of 100 MB", "bytes", () => submission(`"${"a".repeat(100_000_000)}"`)],
@@ -111,4 +126,32 @@ it("accepts a job of 5 MB and 100,000 tasks, and one of 5,000 groups, and report
   const second = await box.json("status", await box.submit({ groups }));
   expect(second.json.counts).toEqual({ waiting: 1, blocked: MAX_GROUPS - 1 });
   expect(second.json.tasks).toHaveLength(MAX_GROUPS);
+});
+
+it("runs a sample sheet of 100,000 rows, which is too large for a plain request", async () => {
+  const box = sandbox({ localNodes: [{ name: "n", cpus: 1, memory: "1 GB" }] });
+  const rows = Array.from({ length: 100_000 }, (_, at) => {
+    const sample = `S${createHash("md5").update(String(at)).digest("hex").slice(0, 12)}`;
+    return `${sample},/data/run7/${sample}_R1.fastq.gz,/data/run7/${sample}_R2.fastq.gz\n`;
+  });
+  box.write("sheet.csv", `sample,fastq_1,fastq_2\n${rows.join("")}`);
+  const id = await box.submit({
+    groups: [
+      { name: "a", itemsFrom: "sheet.csv", command: 'echo "$sample,$fastq_1,$fastq_2" >> seen; sleep 100' },
+    ],
+  });
+  expect((await box.json("status", id, "--tasks", "none")).json.counts).toEqual({ waiting: 100_000 });
+  await box.serve();
+  expect(rows).toContain(await until(() => existsSync(join(box.folder, "seen")) && box.read("seen")));
+});
+
+it("says what to do about items that do not fit in a request even compressed", async () => {
+  const box = sandbox({ localNodes: [] });
+  const lines = Array.from({ length: 90_000 }, (_, at) =>
+    createHash("sha512").update(String(at)).digest("hex"),
+  );
+  box.write("items.txt", lines.join("\n"));
+  box.write("job.yaml", { groups: [{ name: "a", itemsFrom: "items.txt", command: "true" }] });
+  const { status, stderr } = await box.drover("submit", "job.yaml");
+  expect([status, stderr]).toEqual([2, expect.stringContaining("over the limit of 6 MB: split the job")]);
 });

@@ -4,10 +4,12 @@ import { describeLimit, MAX_DEPTH } from "../../model/input-limits.js";
 import { isMapping } from "../../model/parse.js";
 import { MIB, plural } from "../../model/units.js";
 
-/** An item that is a mapping takes at least 12 bytes, so a legal job holds fewer lists and mappings than this. */
+/** A job file of 5 MB holds fewer lists and mappings than this, and so does the longest legal table of items. */
 const MAX_CONTAINERS = 500_000;
+/** No plain body has this many values, and a compressed one with more would not fit in the function's memory. */
+const MAX_VALUES = 3_200_000;
 
-/** JSON writes a byte of a legal job as six at most. */
+/** JSON writes a byte of a job file as six at most, and the items from other files have a limit of the same size. */
 const MAX_INFLATED_BYTES = 32 * MIB;
 
 /** A legal job can pass Lambda's limit once its quotes are escaped twice, so the client then compresses it. */
@@ -44,11 +46,14 @@ export function parseBody(text: string): object {
 function checkShape(text: string): void {
   let depth = 0;
   let containers = 0;
+  let values = 0;
   let isQuoted = false;
   for (let at = 0; at < text.length; at++) {
     const mark = text[at];
     if (mark === '"') isQuoted = !isQuoted;
     else if (isQuoted) at += mark === "\\" ? 1 : 0;
+    else if (mark === "," && ++values > MAX_VALUES)
+      throw new InputError(`the request's body is over the limit of ${plural(MAX_VALUES, "value")}`);
     else if (mark === "]" || mark === "}") depth -= 1;
     else if (mark === "[" || mark === "{") {
       // A document lies one level inside the body.

@@ -291,7 +291,8 @@ describe("a refusal", () => {
     ["1,000,000 items", () => jobOf({ matrix: Object.fromEntries(many(30, (at) => [`V${at}`, ten])) })],
     ["5,000 entries", () => groups(5001)],
     ["255 characters", () => jobOf({ name: "n".repeat(256) })],
-    ["5 MB", () => jobOf({ items: many(100, () => "x".repeat(60_000)) })],
+    ["5 MB", () => jobOf({ matrix: { A: many(100, () => "x".repeat(60_000)) } })],
+    ["32 MB", () => jobOf({ items: many(600, () => "x".repeat(60_000)) })],
     [
       "32 MB",
       () => ({ defaults: { command: "x".repeat(60_000) }, groups: many(600, (at) => ({ name: `g${at}` })) }),
