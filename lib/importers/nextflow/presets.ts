@@ -83,7 +83,7 @@ function toPattern({ kind, pattern, place }: NonNullable<ProcessBlock["selector"
   }
   if (kind === "withLabel") return given === pattern ? given : `!${given}`;
 
-  const names = given.replace(/(?<=^|\|)[\w.*:]*:(?=(?:[\w.*]*\w[\w.*]*|\w*\([\w.*|]+\)\w*)(?:\||$))/g, "");
+  const names = given.replace(/(?<=^|\|)[\w.*:]*:(?=(?:\.\*)?(?:\w|\w*\([\w.*|]+\))[\w.*]*(?:\||$))/g, "");
   if (names !== given)
     warn(place, `groups have no workflow path, so ${quote(given)} becomes ${quote(names)}`);
   if (/(?<!\(\?):/.test(names))
