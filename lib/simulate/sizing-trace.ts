@@ -1,6 +1,7 @@
-import { type Row, readTable, type Table } from "../formats/table.js";
+import { isMissing, type Row, readTable, type Table } from "../formats/table.js";
 import { InputError, quote } from "../model/errors.js";
 import { MIB, parseBytes, parseNumber, parseSeconds } from "../model/units.js";
+import { DEFAULT_REQUEST } from "../policy/admission/rules.js";
 
 /** This is a task that a trace records as completed. Its times are in milliseconds. */
 export interface TracedTask {
@@ -12,7 +13,7 @@ export interface TracedTask {
   realtime: number;
 }
 
-const MEASURES = ["memory", "realtime", "peak_rss"];
+const MEASURES = ["realtime", "peak_rss"];
 
 /** When one of these columns is missing, it is derived from the listed ones, which Nextflow writes by default. */
 const DERIVED_COLUMNS = {
@@ -29,8 +30,16 @@ const ADVICE =
 const GROUPED = /^[1-9]\d{0,2}(?:[.,'’\s]\d{3})+$/;
 const DATE = /^(\d{4}[-/]\d\d[-/]\d\d)[ T](\d\d:\d\d:\d\d(?:\.\d+)?) ?(Z|[+-]\d\d:?\d\d)?$/;
 
-/** Reads a Nextflow trace, raw or in human units. `leftOut` counts rows that failed or were not measured. */
-export async function readTrace(file: string): Promise<{ tasks: TracedTask[]; leftOut: number }> {
+export interface Trace {
+  tasks: TracedTask[];
+  /** This counts the rows that failed or were not measured. */
+  leftOut: number;
+  /** If the trace records no requests, as Nextflow's default columns do not, every task is given this one. */
+  assumedRequestMiB?: number;
+}
+
+/** Reads a Nextflow trace, raw or in human units. */
+export async function readTrace(file: string): Promise<Trace> {
   const table = await readTable(file, { columns: MEASURES, advice: () => ADVICE, limit: 256 * MIB });
   const missing = Object.entries(DERIVED_COLUMNS)
     .filter(([column, sources]) => !table.has(column) && !sources.every((other) => table.has(other)))
@@ -41,16 +50,28 @@ export async function readTrace(file: string): Promise<{ tasks: TracedTask[]; le
     }));
   if (missing.length > 0) throw new InputError(missing);
 
-  const tasks = table.rows.flatMap((row) => taskOf(table, row) ?? []);
+  const hasRequests = table.rows.some((row) => hasRequest(table, row));
+  const assumedRequestMiB = hasRequests ? undefined : DEFAULT_REQUEST.memoryMiB;
+  const tasks = table.rows.flatMap((row) => taskOf(table, row, assumedRequestMiB) ?? []);
   if (tasks.length === 0) {
-    throw new InputError([{ file, message: "has no completed task with a memory request and a peak_rss" }]);
+    throw new InputError([{ file, message: "has no completed task with a realtime and a peak_rss" }]);
   }
-  return { tasks, leftOut: table.rows.length - tasks.length };
+  return { tasks, leftOut: table.rows.length - tasks.length, assumedRequestMiB };
 }
 
-function taskOf(table: Table, row: Row): TracedTask | undefined {
+function hasRequest(table: Table, row: Row): boolean {
+  const memory = table.text(row, "memory");
+  return !isMissing(memory) && (parseNumber(memory) ?? parseBytes(memory)) !== 0;
+}
+
+function taskOf(table: Table, row: Row, assumedRequestMiB: number | undefined): TracedTask | undefined {
   if (table.has("status") && !/^(completed|cached)$/i.test(table.text(row, "status"))) return undefined;
-  if (MEASURES.some((column) => /^(-|NA|N\/A|null)?$/i.test(table.text(row, column)))) return undefined;
+  if (assumedRequestMiB === undefined && !hasRequest(table, row)) return undefined;
+  const times = [
+    table.has("start") ? ["start"] : [],
+    table.has("complete") ? "complete" : ["submit", "duration"],
+  ];
+  if ([...MEASURES, ...times.flat()].some((column) => isMissing(table.text(row, column)))) return undefined;
 
   /** Reads a cell. A number without a unit is raw, which means bytes or milliseconds. */
   const read = (column: string, kind: string, parse: (text: string) => number | undefined): number => {
@@ -70,8 +91,7 @@ function taskOf(table: Table, row: Row): TracedTask | undefined {
   const duration = (column: string): number => read(column, "a duration such as 5m 18s", parseMilliseconds);
   const timestamp = (column: string): number => read(column, "a time such as 2024-05-14 19:45:25", parseDate);
 
-  const requestMiB = Math.ceil(size("memory"));
-  if (requestMiB === 0) return undefined;
+  const requestMiB = assumedRequestMiB ?? Math.ceil(size("memory"));
   const realtime = duration("realtime");
   const complete = table.has("complete") ? timestamp("complete") : timestamp("submit") + duration("duration");
   const start = table.has("start") ? timestamp("start") : complete - realtime;

@@ -79,14 +79,20 @@ describe("readTrace", () => {
     expect(await read(HEADER, ...rows)).toMatchObject({ tasks: [{ peakMiB: 0 }], leftOut: 2 });
   });
 
-  it.each(["process", "memory", "start", "complete", "realtime", "peak_rss"])(
-    "says how to add %s",
-    async (column) => {
-      await expect(read(HEADER.replace(column, "other"))).rejects.toThrow(
-        `has no column "${column}": add it to trace.fields`,
-      );
-    },
-  );
+  it.each(["-", "0", "0 B"])("assumes the default request if every task's memory is %s", async (memory) => {
+    const rows = [`a\tCOMPLETED\t${memory}\t1\t2\t1\t1`, `a\tCACHED\t${memory}\t-\t-\t1\t1`];
+    expect(await read(HEADER, ...rows)).toMatchObject({
+      tasks: [{ requestMiB: 512 }],
+      leftOut: 1,
+      assumedRequestMiB: 512,
+    });
+  });
+
+  it.each(["process", "start", "complete", "realtime", "peak_rss"])("says how to add %s", async (column) => {
+    await expect(read(HEADER.replace(column, "other"))).rejects.toThrow(
+      `has no column "${column}": add it to trace.fields`,
+    );
+  });
 
   it.each([
     ["a\tCOMPLETED\tlots\t1\t2\t1\t1", ':2: memory: "lots" is not a size'],
@@ -114,6 +120,20 @@ it("prints a table by process, or JSON", async () => {
     usedGiBHours: 2,
     requested: { allocatedGiBHours: 8, outOfMemory: 0 },
   });
+});
+
+it("shows used and learned memory for a trace with no requests, and compares with none", async () => {
+  const box = sandbox();
+  const rows = ["10:00", "12:00"].map(
+    (time) => `cut (x)\tCOMPLETED\t2025-01-01 ${time}:00.000\t1h 1m\t1h\t256 MB`,
+  );
+  box.write("t.txt", ["name\tstatus\tsubmit\tduration\trealtime\tpeak_rss", ...rows].join("\n"));
+  const { stdout } = await box.drover("simulate", "sizing", "t.txt");
+  expect(stdout).toMatch(/^PROCESS +TASKS +USED +LEARNED +KILLS\ncut +2 +0\.5 +0\.8 +0$/m);
+  expect(stdout).toContain("The trace records no requests");
+  const { json } = await box.json("simulate", "sizing", "t.txt");
+  expect(json).toMatchObject({ usedGiBHours: 0.5, processes: [{ learned: { outOfMemory: 0 } }] });
+  expect(JSON.stringify(json)).not.toContain("requested");
 });
 
 describe.skipIf(!existsSync(TRACES))("on recorded traces", () => {

@@ -1,9 +1,9 @@
 import type { Command } from "commander";
-import { plural } from "../../model/units.js";
+import { formatMiB, plural } from "../../model/units.js";
 import type { SizingSimulation } from "../../simulate/sizing.js";
 import { type CommonFlags, command } from "../command.js";
 import { answer, warn } from "../output.js";
-import { table } from "../table.js";
+import { type Column, table } from "../table.js";
 import { paragraphs, wrap } from "../text.js";
 
 export function simulateSizingCommand(): Command {
@@ -16,18 +16,24 @@ export function simulateSizingCommand(): Command {
     .action(async (file: string, flags: CommonFlags) => {
       const { readTrace } = await import("../../simulate/sizing-trace.js");
       const { simulateSizing } = await import("../../simulate/sizing.js");
-      const { tasks, leftOut } = await readTrace(file);
+      const { tasks, leftOut, assumedRequestMiB } = await readTrace(file);
       if (leftOut > 0) {
         warn(
           `left out ${plural(leftOut, "row")} that did not complete, or had no memory, realtime or peak_rss`,
         );
       }
       const simulation = simulateSizing(tasks);
-      answer(flags, simulation, () => render(simulation));
+      const result = assumedRequestMiB === undefined ? simulation : withoutRequests(simulation);
+      answer(flags, result, () => render(simulation, assumedRequestMiB));
     });
 }
 
-function render(simulation: SizingSimulation): string {
+/** A request that was only assumed is nothing to compare with. */
+function withoutRequests({ requested: _all, processes, ...totals }: SizingSimulation): object {
+  return { ...totals, processes: processes.map(({ requested: _own, ...result }) => result) };
+}
+
+function render(simulation: SizingSimulation, assumedRequestMiB: number | undefined): string {
   const { processes, tasks, requested, learned } = simulation;
   const rows = [
     ...processes.map((row) => ({ ...row, process: shortName(row.process, processes) })),
@@ -36,25 +42,36 @@ function render(simulation: SizingSimulation): string {
   const hours = (amount: number): string =>
     amount.toLocaleString("en-US", { minimumFractionDigits: 1, maximumFractionDigits: 1 });
   const figure = { align: "right", overflow: "keep" } as const;
+  const columns: Column<(typeof rows)[number]>[] = [
+    { title: "PROCESS", cell: (row) => row.process, overflow: "wrap" },
+    { title: "TASKS", cell: (row) => row.tasks },
+    { title: "USED", cell: (row) => hours(row.usedGiBHours), ...figure },
+    { title: "REQUESTED", cell: (row) => hours(row.requested.allocatedGiBHours), ...figure },
+    { title: "LEARNED", cell: (row) => hours(row.learned.allocatedGiBHours), ...figure },
+    {
+      title: "SAVED",
+      cell: (row) => saving(row.requested.allocatedGiBHours, row.learned.allocatedGiBHours),
+      ...figure,
+    },
+    { title: "KILLS", cell: (row) => row.learned.outOfMemory },
+  ];
+  const hasRequests = assumedRequestMiB === undefined;
   return paragraphs(
-    table(rows, [
-      { title: "PROCESS", cell: (row) => row.process, overflow: "wrap" },
-      { title: "TASKS", cell: (row) => row.tasks },
-      { title: "USED", cell: (row) => hours(row.usedGiBHours), ...figure },
-      { title: "REQUESTED", cell: (row) => hours(row.requested.allocatedGiBHours), ...figure },
-      { title: "LEARNED", cell: (row) => hours(row.learned.allocatedGiBHours), ...figure },
-      {
-        title: "SAVED",
-        cell: (row) => saving(row.requested.allocatedGiBHours, row.learned.allocatedGiBHours),
-        ...figure,
-      },
-      { title: "KILLS", cell: (row) => row.learned.outOfMemory },
-    ]),
+    table(
+      rows,
+      columns.filter(({ title }) => hasRequests || !["REQUESTED", "SAVED"].includes(title)),
+    ),
     wrap(
       `Memory is in GiB-hours. Over ${plural(tasks, "task")}, learned sizes cause ` +
-        `${plural(learned.outOfMemory, "kill")}, and the requests ${requested.outOfMemory}. ` +
+        `${plural(learned.outOfMemory, "kill")}${hasRequests ? `, and the requests ${requested.outOfMemory}` : ""}. ` +
         "Each kill is counted as a whole run, and is retried.",
     ),
+    hasRequests
+      ? undefined
+      : wrap(
+          `The trace records no requests, so each process starts from Drover's default of ${formatMiB(assumedRequestMiB)}. ` +
+            "To compare with your requests, add memory to trace.fields in nextflow.config.",
+        ),
   );
 }
 

@@ -6,7 +6,7 @@ import { Problems } from "../../model/parse.js";
 import type { Size } from "../../model/resources.js";
 import type { MergedSettings } from "./settings.js";
 
-const DEFAULT_REQUEST: Size = { cpus: 1, memoryMiB: 512, gpus: 0, diskMiB: 0 };
+export const DEFAULT_REQUEST: Size = { cpus: 1, memoryMiB: 512, gpus: 0, diskMiB: 0 };
 const DOUBLING: Escalation = { strategy: "exponential", operand: 2 };
 
 export function requestOf({ resources }: Settings): Size {
