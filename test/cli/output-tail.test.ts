@@ -30,6 +30,10 @@ it("keeps ordinary lines, whatever their line ends", () => {
   expect(shown(piece(redraws((step) => `row ${step}\n`)))).toHaveLength(8);
 });
 
+it("keeps an error that quotes a carriage return", () => {
+  expect(shown(piece("set: pipefail\r: invalid option\n"))).toEqual(["set: pipefail\r: invalid option"]);
+});
+
 it("joins a character that two pieces split, and marks a cut", () => {
   const bytes = Buffer.from("é\n");
   expect(shown(piece(bytes.subarray(0, 1)), piece(bytes.subarray(1)), piece("9%\r10%", 5))).toEqual([

@@ -7,9 +7,12 @@ import { plural } from "../../model/units.js";
 const MAX_LINE_CHARACTERS = 4096;
 /** A display of several bars moves the cursor up by at most a screen. */
 const LINES_KEPT = 200;
-/** These move the cursor: a newline, a carriage return, backspaces, and the escapes for "up" and "to a column". */
+/**
+ * These move the cursor: a newline, a carriage return, backspaces, and the escapes for "up" and "to a column". A
+ * carriage return before a colon or a quote is kept, because it belongs to a word that an error message quotes.
+ */
 // biome-ignore lint/suspicious/noControlCharactersInRegex: it finds the controls with which progress bars redraw.
-const CURSOR_MOVES = /(\n|\r|\x08+|\x1b\[\d{0,4}[AFG])/;
+const CURSOR_MOVES = /(\n|\r(?![:'"’])|\x08+|\x1b\[\d{0,4}[AFG])/;
 
 /** Keeps the last lines of a log as a terminal would show them, so that a progress bar takes only one line. */
 export class OutputTail {
