@@ -92,12 +92,13 @@ export class RunningAttempt {
 
     for (const [index, variables] of (runs.length > 0 ? runs : [{}]).entries()) {
       const exitCode = await sandbox.run(variables);
+      const failedItem = runs.length > 1 ? { position: index + 1, count: runs.length } : undefined;
       // A shell may ignore a killed child, or exit 0 on SIGTERM, with the work half done.
-      if (this.stopReason) return { exitCode: exitCode || KILLED };
+      if (this.stopReason) return { exitCode: exitCode || KILLED, failedItem };
       if (exitCode === 0) continue;
       const position = `item ${index + 1} of its ${runs.length} failed`;
       const detail = [position, variables.DROVER_ITEM].filter(Boolean).join(": ");
-      return { exitCode, ...(runs.length > 1 && { detail }) };
+      return { exitCode, ...(failedItem && { failedItem, detail }) };
     }
     return { exitCode: 0, ...readOutput(scratch, this.masker) };
   }

@@ -58,3 +58,18 @@ it("names the item that failed in a chunk, those never tried, and those that a s
     "Skipped 1 task, which drops 4 items.",
   );
 });
+
+it("names the item at which a chunk ran out of time", async () => {
+  const { tasks } = await drover.run({
+    groups: [
+      {
+        name: "slow",
+        items: ["600", "0"],
+        chunk: 2,
+        command: 'sleep "$DROVER_ITEM"',
+        resources: { time: "1s" },
+      },
+    ],
+  });
+  expect(tasks[0]?.reason).toMatch(/^ran out of time.*item 1 of its 2 failed; 1 later item was never tried$/);
+});

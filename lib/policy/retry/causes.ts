@@ -17,7 +17,7 @@ interface Verdict {
 
 /** Decides why an attempt ended, on any backend. `stop` is given only if Drover itself stopped the attempt. */
 export function causeOf(evidence: Evidence, stop: Stop | undefined, rule: RetryRule, size: Size): Verdict {
-  const failedItem = stop ? undefined : failedItemOf(evidence);
+  const failedItem = stop || evidence.observed === "node-lost" ? undefined : failedItemOf(evidence);
   const verdict = { ...verdictOf(evidence, stop, rule, size), ...(failedItem && { failedItem }) };
   return evidence.warning ? { ...verdict, detail: joined(verdict.detail, evidence.warning) } : verdict;
 }
@@ -27,7 +27,7 @@ export function needsLogTail({ exitCode, observed }: Evidence, stop: Stop | unde
   return !stop && !observed && exitCode !== undefined && exitCode !== 0;
 }
 
-/** Agents of the first release give the position only in words. */
+/** The wrapper on Fargate and Batch, and agents of the first release, give the position only in words. */
 function failedItemOf({ failedItem, detail = "" }: Evidence): Evidence["failedItem"] {
   const [, position, count] = /^item (\d{1,9}) of its (\d{1,9}) failed/.exec(detail) ?? [];
   return failedItem ?? (count ? { position: Number(position), count: Number(count) } : undefined);

@@ -54,3 +54,8 @@ it("charges only the command's own failures", () => {
   expect(charged(false)).toEqual(["exit", "out-of-memory", "timeout"]);
   expect(charged(true)).toEqual([]);
 });
+
+it("reads the item that failed from the words of a released agent", () => {
+  const evidence = { startedAt: 0, endedAt: 1, exitCode: 1, detail: "item 2 of its 5 failed: b.txt" };
+  expect(causeOf(evidence, undefined, aGroup().retry, aSize()).failedItem).toEqual({ position: 2, count: 5 });
+});
