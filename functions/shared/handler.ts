@@ -7,7 +7,7 @@ import { stepInput, stepSpelling } from "../../lib/model/steps.js";
 import type { Services } from "../../lib/scheduler/core/services.js";
 import { messageOf } from "./errors.js";
 import { services } from "./services.js";
-import { logger } from "./telemetry.js";
+import { logger, publishMetrics } from "./telemetry.js";
 
 export interface Handler {
   (event: unknown, context: Context): Promise<unknown>;
@@ -42,7 +42,7 @@ export function handle<Event>(
 ): Handler {
   // Lambda's own timeout is the one that counts: a handler that Middy abandoned early would still be writing.
   const handler = middy({ timeoutEarlyInMillis: 0 })
-    .use([logFailure, parseEvent(schema)])
+    .use([logFailure, { after: publishMetrics, onError: publishMetrics }, parseEvent(schema)])
     .handler((event) => step(services, event as Event));
   const runWith: Handler["runWith"] = async (others, event) => step(others, schema.parse(event));
   return Object.assign(handler, { runWith });

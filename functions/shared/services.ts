@@ -20,6 +20,7 @@ export const services: Services = {
   stateMachines: new StateMachines(new SFNClient({}), {
     job: environment.JOB_MACHINE_ARN,
     task: environment.TASK_MACHINE_ARN,
+    timer: environment.TIMER_MACHINE_ARN,
   }),
   platforms: lazyPlatforms(process.env),
   async invokeDispatcher(): Promise<void> {

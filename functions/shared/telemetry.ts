@@ -7,12 +7,18 @@ import { withInnerErrors } from "./errors.js";
 
 const serviceName = environment.DEPLOYMENT;
 export const logger = new Logger({ serviceName, jsonReplacerFn: (_key, value) => withInnerErrors(value) });
-const metrics = new Metrics({ namespace: METRICS_NAMESPACE, serviceName, singleMetric: true });
+const metrics = new Metrics({ namespace: METRICS_NAMESPACE, serviceName });
 
 export const telemetry: Telemetry = {
   warn: (message, fields) => logger.warn(message, fields),
-  measure(name, value, unit, dimensions = {}): void {
-    for (const [dimension, text] of Object.entries(dimensions)) metrics.addDimension(dimension, text);
-    metrics.addMetric(name, unit, value);
+  measure(name, value, unit, dimensions): void {
+    const target = dimensions ? metrics.singleMetric() : metrics;
+    for (const [dimension, text] of Object.entries(dimensions ?? {})) target.addDimension(dimension, text);
+    target.addMetric(name, unit, value);
   },
 };
+
+/** Each line of the log is billed, so an invocation's metrics without dimensions share one. */
+export function publishMetrics(): void {
+  if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();
+}

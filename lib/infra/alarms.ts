@@ -41,6 +41,15 @@ export function createAlarms(
       threshold: 1,
       evaluationPeriods: 3,
     }),
+    alarm(
+      "JobIsolated",
+      "A job cannot be read or made a cycle throw. `drover doctor` says which job and why.",
+      {
+        metric: metrics.isolatedJobs,
+        threshold: 1,
+        evaluationPeriods: 1,
+      },
+    ),
     alarm("WorkStuck", `An attempt has waited for capacity for more than ${stuckAfter.toHumanString()}.`, {
       metric: metrics.longestWait,
       threshold: stuckAfter.toSeconds({ integral: false }),

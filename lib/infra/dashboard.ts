@@ -38,6 +38,11 @@ export function createDashboard(
         graph("Longest wait for capacity, in seconds", metrics.longestWait),
       ],
       [
+        graph("Length of the queue", metrics.queuedJobs, metrics.waitingAttempts),
+        graph("Longest dispatcher cycle, in milliseconds", metrics.time),
+        graph("What the cycles read and booked", metrics.itemsRead, metrics.bookings),
+      ],
+      [
         graph("Failures and throttling", metrics.failures, metrics.throttles),
         graph(
           "Table units",

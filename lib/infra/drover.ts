@@ -25,6 +25,7 @@ import { Platforms } from "./platforms.js";
 import { type DroverProps, settingsOf } from "./props.js";
 import { type Machine, ResourceNames } from "./resource-names.js";
 import { defineTaskMachine } from "./task-machine.js";
+import { defineTimerMachine } from "./timer-machine.js";
 
 /** Creates the whole scheduler: its table, state machines, functions, API and alarms. */
 export class Drover extends Construct {
@@ -61,6 +62,7 @@ export class Drover extends Construct {
         TABLE_NAME: table.tableName,
         JOB_MACHINE_ARN: names.machineArn("Job"),
         TASK_MACHINE_ARN: names.machineArn("Task"),
+        TIMER_MACHINE_ARN: names.machineArn("Timer"),
         DISPATCHER_NAME: names.dispatcher,
         RETENTION_DAYS: String(settings.retention.toDays()),
         TRUSTED_ROLES: settings.trustedRoles.join(","),
@@ -71,6 +73,7 @@ export class Drover extends Construct {
     for (const name of HANDLERS) platforms.grant(name, handlers[name]);
     const jobMachine = this.createMachine("Job", defineJobMachine(this, handlers));
     const taskMachine = this.createMachine("Task", defineTaskMachine(this, handlers));
+    this.createMachine("Timer", defineTimerMachine(this, handlers));
     new Rule(this, "Schedule", {
       schedule: Schedule.rate(Duration.minutes(1)),
       targets: [new LambdaFunction(handlers.sweeper, { retryAttempts: 0 })],

@@ -4,7 +4,13 @@ import type { ITable } from "aws-cdk-lib/aws-dynamodb";
 import { Function as Lambda } from "aws-cdk-lib/aws-lambda";
 import { FilterPattern, type ILogGroup } from "aws-cdk-lib/aws-logs";
 import type { StateMachine } from "aws-cdk-lib/aws-stepfunctions";
-import { HANDLER_FAILED_MESSAGE, LONGEST_WAIT_METRIC, METRICS_NAMESPACE } from "../model/environment.js";
+import {
+  CYCLE_METRICS,
+  HANDLER_FAILED_MESSAGE,
+  ISOLATED_JOBS_METRIC,
+  LONGEST_WAIT_METRIC,
+  METRICS_NAMESPACE,
+} from "../model/environment.js";
 
 export interface MetricSources {
   deployment: string;
@@ -14,7 +20,10 @@ export interface MetricSources {
   logGroup: ILogGroup;
 }
 
-export type Metrics = Record<"sweeps" | "longestWait" | "failures" | "throttles", IMetric>;
+export type Metrics = Record<
+  "sweeps" | "longestWait" | "failures" | "throttles" | "isolatedJobs" | keyof typeof CYCLE_METRICS,
+  IMetric
+>;
 
 export const PERIOD = Duration.minutes(5);
 
@@ -27,12 +36,14 @@ export function createMetrics({
   logGroup,
 }: MetricSources): Metrics {
   const sum = { period: PERIOD, statistic: "Sum" };
-  const longestWait = new Metric({
-    namespace: METRICS_NAMESPACE,
-    metricName: LONGEST_WAIT_METRIC,
-    dimensionsMap: { service: deployment },
-    period: PERIOD,
-  });
+  const own = (metricName: string, statistic: string): Metric =>
+    new Metric({
+      namespace: METRICS_NAMESPACE,
+      metricName,
+      dimensionsMap: { service: deployment },
+      period: PERIOD,
+      statistic,
+    });
   // An alarm is billed for each metric that it reads, so the failures of all functions are counted in one
   // metric. The filter also matches Lambda's own lines, for a handler that died before it could log.
   const failures = logGroup.addMetricFilter("Failures", {
@@ -50,8 +61,14 @@ export function createMetrics({
   };
   return {
     // Only a sweep that did all its work records the longest wait.
-    sweeps: longestWait.with({ statistic: "SampleCount" }),
-    longestWait: longestWait.with({ statistic: "Maximum" }),
+    sweeps: own(LONGEST_WAIT_METRIC, "SampleCount"),
+    longestWait: own(LONGEST_WAIT_METRIC, "Maximum"),
+    isolatedJobs: own(ISOLATED_JOBS_METRIC, "Maximum"),
+    time: own(CYCLE_METRICS.time, "Maximum"),
+    itemsRead: own(CYCLE_METRICS.itemsRead, "Sum"),
+    bookings: own(CYCLE_METRICS.bookings, "Sum"),
+    waitingAttempts: own(CYCLE_METRICS.waitingAttempts, "Maximum"),
+    queuedJobs: own(CYCLE_METRICS.queuedJobs, "Maximum"),
     failures: failures.metric(sum),
     throttles: new MathExpression({
       label: "Throttled calls",

@@ -23,15 +23,16 @@ const ON_EXECUTIONS: readonly string[] = [
 /** Each function's role allows exactly these calls. The permissions on Fargate and Batch are in platforms.ts. */
 const CALLS: Record<HandlerName, Calls> = {
   admit: { table: [...READ, ...WRITE] },
-  "run-tasks": { table: ["UpdateItem"], wakesDispatcher: true },
+  "run-tasks": { table: ["GetItem", ...WRITE], wakesDispatcher: true },
   summarize: { table: [...READ, "BatchGetItem", ...WRITE, "DeleteItem"], publishesEvents: true },
   "size-attempt": { table: READ },
   "select-cluster": { table: READ },
-  "await-capacity": { table: WRITE, wakesDispatcher: true },
+  "await-capacity": { table: ["GetItem", ...WRITE], wakesDispatcher: true },
   run: { table: [...READ, ...WRITE], Task: ["SendTaskSuccess"] },
-  settle: { table: [...READ, ...WRITE], Task: ["StartExecution"], wakesDispatcher: true },
+  settle: { table: [...READ, ...WRITE, "DeleteItem"], Task: ["StartExecution"], wakesDispatcher: true },
   dispatcher: {
-    table: [...READ, "BatchGetItem", ...WRITE, "BatchWriteItem"],
+    table: [...READ, "BatchGetItem", ...WRITE, "DeleteItem", "BatchWriteItem"],
+    Timer: ["StartExecution"],
     Job: ["SendTaskSuccess"],
     Task: ["StartExecution", "SendTaskSuccess", "SendTaskFailure"],
     wakesDispatcher: true,
@@ -72,6 +73,7 @@ export function permissionsOf(
     ...allow("dynamodb", calls.table, tableArn),
     ...onMachine("Job"),
     ...onMachine("Task"),
+    ...onMachine("Timer"),
     ...allow("lambda", calls.wakesDispatcher ? ["InvokeFunction"] : [], names.dispatcherArn()),
     ...allow("events", calls.publishesEvents ? ["PutEvents"] : [], names.defaultBusArn(), {
       StringEquals: { "events:source": JOB_ENDED_EVENT.source },

@@ -1,7 +1,7 @@
 import { ArnFormat, Names, Stack } from "aws-cdk-lib";
 import type { Construct } from "constructs";
 
-export type Machine = "Job" | "Task";
+export type Machine = "Job" | "Task" | "Timer";
 
 /** The machines and functions refer to each other. Deriving their names in advance avoids a dependency cycle. */
 export class ResourceNames {

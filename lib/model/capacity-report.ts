@@ -80,6 +80,7 @@ export const healthSchema = z.object({
   now: z.iso.datetime(),
   sweptAt: z.iso.datetime().optional(),
   activeJobs: z.int(),
+  isolatedJobs: z.array(z.object({ id: z.string(), reason: z.string() })).optional(),
   longestWaitSeconds: z.number(),
 });
 export type Health = z.infer<typeof healthSchema>;

@@ -39,6 +39,26 @@ export class ConflictError extends InputError {
   override readonly name = "ConflictError";
 }
 
+/** What is stored is damaged, or is from a newer Drover. Reading it again will not help. */
+export class UnreadableError extends ConflictError {}
+
+export class UnreadableJobError extends UnreadableError {
+  constructor(
+    readonly job: string,
+    readonly reason: string,
+  ) {
+    super(`job ${job} cannot be read: ${reason}`);
+  }
+}
+
+/** Turns the error of an unreadable job into a result, for the callers that can go on without that job. */
+export function orUnreadable<Value>(reading: Promise<Value>): Promise<Value | UnreadableJobError> {
+  return reading.catch((error: unknown) => {
+    if (error instanceof UnreadableJobError) return error;
+    throw error;
+  });
+}
+
 function describePath(path: Path): string {
   const steps = path.map((key, at) => {
     if (typeof key === "number") return `[${key}]`;

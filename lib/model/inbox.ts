@@ -1,16 +1,19 @@
-import type { StoredConfig } from "./config.js";
 import type { AttemptRef, JobRef, TaskRef } from "./execution.js";
 import type { TaskOutcome } from "./progress.js";
 import type { Sizing, Token } from "./steps.js";
 
-/** Everything that the dispatcher has been told, and has not yet dealt with. */
-export interface InboxContent {
-  config?: StoredConfig;
-  jobs: JobEntry[];
-  waiters: Waiter[];
-  outcomes: TaskOutcome[];
-  backoffs: Backoff[];
-  drainingClusters: string[];
+/**
+ * Tells the dispatcher what has changed, so that it reads nothing else. It is sent after the change has been
+ * written. A notice that comes twice does no harm.
+ */
+export interface Notice {
+  outcome?: TaskOutcome;
+  job?: JobRef;
+  ledger?: string;
+  /** The name of a new waiter or backoff. */
+  waiting?: string;
+  /** The configuration has changed, or a cluster was drained or restored. */
+  settings?: true;
 }
 
 /** The entry of a job whose execution has not ended. */
@@ -22,6 +25,22 @@ export interface JobEntry extends JobRef {
   token?: string;
   /** The job's execution has died, so the sweeper ends the job in its place. */
   orphaned?: boolean;
+  /** The owner and the class are repeated here, in case the job cannot be read. Format 1 lacks them. */
+  user?: string;
+  class?: string;
+  /** The backlog to which the job was last moved. */
+  backlog?: string;
+  /** Why the dispatcher has isolated the job. */
+  isolated?: string;
+  /** The job was cancelled while it was isolated. */
+  cancelled?: boolean;
+}
+
+/** A job that waits behind others of its kind, and that no cycle reads until its turn is near. */
+export interface BackloggedJob extends JobRef {
+  since: number;
+  /** The number of its tasks that are ready. */
+  tasks: number;
 }
 
 /** An execution that is in the AwaitCapacity state. */

@@ -11,7 +11,15 @@ export interface JobSpec {
   /** As a count of tasks. */
   maxFailures?: number;
   groups: GroupSpec[];
+  /** A stored spec has these, so that its `match` dependencies can be followed without reading its items. */
+  matchColumns?: MatchColumns;
 }
+
+/**
+ * The values that `match` dependencies compare, by the group's position and then by variable. There is one number
+ * for each task, or a single one if the tasks all agree. Equal numbers stand for equal values.
+ */
+export type MatchColumns = Record<number, Record<string, number[]>>;
 
 export interface GroupSpec {
   name: string;
@@ -22,8 +30,12 @@ export interface GroupSpec {
   tasks: number;
   /** How many times the command runs in all: `tasks`, unless `chunk` is above 1. */
   itemCount: number;
-  /** One for each run, or absent for a group that has only a count. */
+  /** A group has one of these three, or none if it has only a count. */
   items?: Item[];
+  matrix?: Axis[];
+  paged?: PagedItems;
+  /** A stored spec says how many bytes the items of its largest task take on Fargate and Batch. */
+  largestTaskBytes?: number;
   chunk: number;
   dependsOn: Dependency[];
   env: Record<string, string>;
@@ -44,6 +56,15 @@ export interface GroupSpec {
   retry: RetryRule;
   placement: PlacementRule;
   stragglers?: StragglerRule;
+}
+
+export type Axis = [variable: string, values: string[]];
+
+/** Says where a group's items are among those that the store keeps in pages, apart from the spec. */
+export interface PagedItems {
+  first: number;
+  /** It is true if any of them states its size. */
+  sized: boolean;
 }
 
 export interface Item {
@@ -104,16 +125,31 @@ export interface StragglerRule {
   maxInterventions: number;
 }
 
-/** The items that one task runs in turn. A group without items gets empty ones. */
-export function itemsOf(group: GroupSpec, index: number): Item[] {
-  const first = index * group.chunk;
-  const length = Math.min(group.chunk, group.itemCount - first);
-  return Array.from({ length }, (_, offset) => group.items?.[first + offset] ?? {});
+/** Returns one of a group's items. A group that has only a count gets empty ones. */
+export function itemAt({ name, items, matrix, paged, itemCount }: GroupSpec, at: number): Item {
+  if (paged) throw new Error(`the items of group ${name} must be read from the store`);
+  if (!matrix) return items?.[at] ?? {};
+  // The order is that of nested loops, in which the last variable changes fastest.
+  let stride = itemCount;
+  const pairs = matrix.map(([variable, values]) => {
+    stride /= values.length;
+    return [variable, values[Math.floor(at / stride) % values.length]];
+  });
+  return { env: Object.fromEntries(pairs) };
 }
 
-/** A task's relative amount of work, where all its items state theirs. */
-export function workOf(group: GroupSpec, index: number): number | undefined {
-  const items = itemsOf(group, index);
+/** Returns the positions of the items that one task runs in turn. */
+export function itemPositions({ chunk, itemCount }: GroupSpec, index: number, limit = chunk): number[] {
+  const first = index * chunk;
+  return Array.from({ length: Math.min(chunk, limit, itemCount - first) }, (_, offset) => first + offset);
+}
+
+export function itemsOf(group: GroupSpec, index: number): Item[] {
+  return itemPositions(group, index).map((at) => itemAt(group, at));
+}
+
+/** Returns a task's relative amount of work, if all its items state theirs. */
+export function workOf(items: Item[]): number | undefined {
   if (items.some(({ size }) => size === undefined)) return undefined;
   return items.reduce((sum, { size = 0 }) => sum + size, 0);
 }
@@ -132,3 +168,5 @@ export function matchValues(
 ): (string | undefined)[] {
   return keys.map((key) => [item?.env, group.env].find((env) => env && Object.hasOwn(env, key))?.[key]);
 }
+
+export type OutOfMemoryRule = Pick<RetryRule, "outOfMemoryCodes" | "outOfMemoryOutput">;

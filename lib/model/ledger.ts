@@ -93,3 +93,6 @@ export function hasAttempt({ number }: Booking): boolean {
 export function isShard({ agent }: Ledger): boolean {
   return agent === undefined;
 }
+
+/** A node's bookings share one item of 400 KB, so it runs this many attempts at most, however small they are. */
+export const MAX_BOOKINGS = 512;

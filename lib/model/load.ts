@@ -1,7 +1,7 @@
 import type { Config, SchedulingClass } from "./config.js";
 import type { Resources, Size } from "./resources.js";
 
-/** What the policies see of the machines and of the work that wants them. Times are epoch milliseconds. */
+/** This is what the policies see of the machines and of the work that wants them. Times are epoch milliseconds. */
 export interface Snapshot {
   config: Config;
   nodes: NodeLoad[];
@@ -14,7 +14,7 @@ export const NODE_STATES = ["up", "draining", "set-aside", "probing", "down"] as
 export type NodeState = (typeof NODE_STATES)[number];
 
 /** A node, or a whole Fargate or Batch cluster seen as one node that bears the cluster's name. */
-export interface NodeLoad {
+export interface NodeInfo {
   name: string;
   cluster: string;
   state: NodeState;
@@ -26,10 +26,28 @@ export interface NodeLoad {
   isPlatform: boolean;
   tags: string[];
   reservation?: { user: string; class: string };
+}
+
+export interface NodeLoad extends NodeInfo {
   running: RunningAttempt[];
 }
 
-/** Booked on a node, and holding its room until its exit is confirmed. */
+/** Stands for `count` nodes that are alike and equally busy, and bears the name of one of them. */
+export interface NodeSummary extends NodeInfo {
+  count: number;
+  /** These two are of each one of the nodes. */
+  attempts: number;
+  booked: Resources;
+}
+
+/** All that sizing and placement need to know of the machines. */
+export interface FleetSummary {
+  config: Config;
+  configVersion: number;
+  nodes: NodeSummary[];
+}
+
+/** Booked on a node, and holding its capacity until its exit is confirmed. */
 export interface RunningAttempt {
   id: string;
   job: string;
@@ -50,7 +68,7 @@ export interface JobDemand {
   class: SchedulingClass;
   priority: number;
   submittedAt: number;
-  /** Only the groups with ready or open tasks. */
+  /** These are the groups with open tasks, and the first of those with ready ones. */
   groups: GroupDemand[];
 }
 
@@ -74,7 +92,7 @@ export interface WaitingAttempt {
   group: number;
   index: number;
   size: Size;
-  /** The selected cluster, then any that may take the attempt if they have room first. Empty if none can hold it. */
+  /** The selected cluster, then any that may take the attempt if they have free capacity first. Empty if none can hold it. */
   clusters: string[];
   nodeTags: string[];
   /** Nodes to keep off, where another could hold the attempt. */
@@ -85,4 +103,10 @@ export interface WaitingAttempt {
   since: number;
   /** The node on which attempts were preempted for it. */
   nominatedNode?: string;
+}
+
+/** Both a snapshot and a fleet's summary serve where only the kinds of node matter. */
+export interface FleetInfo {
+  config: Config;
+  nodes: NodeInfo[];
 }

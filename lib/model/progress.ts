@@ -30,11 +30,15 @@ export interface Progress {
 /** `inherited` names the resources that an earlier retry set, and that this one only keeps. */
 export type ResourceOverride = Partial<Size> & { inherited?: (keyof Size)[] };
 
-export interface GroupProgress {
+export interface GroupProgress extends GroupStatistics {
   stages: RunLengths<Stage>;
   rounds: RunLengths<number>;
   /** A task is notable if it took more than one attempt or an intervention, or gave a warning. */
   notable: RunLengths<boolean>;
+}
+
+/** What a group's finished tasks add up to. A job with many groups holds these only for those that changed lately. */
+export interface GroupStatistics {
   causes?: Partial<Record<Cause, number>>;
   memory?: MemoryTotals;
   runtimes?: GroupRuntimes;
@@ -59,5 +63,7 @@ export interface TaskOutcome extends TaskRef {
   runtimeMs?: number;
   /** The attempt that succeeded gave this warning. */
   warning?: string;
+  /** The task's amount of work, which is given only if its items are in pages. */
+  work?: number;
   interventions: InterventionOutcome[];
 }

@@ -9,6 +9,8 @@ import { Spelling } from "./spelling.js";
 export const sizeAttemptInput = attemptRefSchema.extend({
   /** The clusters on which the task did not start in time. */
   excludedClusters: z.array(z.string()).default([]),
+  /** When the attempt first began to wait, if it has been sent back to select a cluster again. */
+  waitingSince: z.number().optional(),
 });
 export type SizeAttemptInput = z.infer<typeof sizeAttemptInput>;
 
@@ -24,7 +26,7 @@ export const selectClusterInput = sizeAttemptInput.extend({
 export type SelectClusterInput = z.infer<typeof selectClusterInput>;
 
 const placementSchema = z.object({
-  /** The selected cluster, then any that may take the attempt if they have room first. */
+  /** The selected cluster, then any that may take the attempt if they have free capacity first. */
   clusters: z.array(z.string()),
   rationale: z.string(),
   selectors: z.array(selectorCallSchema),
@@ -52,6 +54,7 @@ const withdrawalSchema = z.object({
   action: z.enum(["cancel", "place-again"]),
   reason: z.string(),
   exclude: z.array(z.string()).optional(),
+  since: z.number().optional(),
 });
 export type Withdrawal = z.infer<typeof withdrawalSchema>;
 export const withdrawalSpelling = new Spelling<Withdrawal>({ exclude: "passOver" });

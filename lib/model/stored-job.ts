@@ -18,6 +18,8 @@ export interface Job {
   progress: Progress;
   /** These are the caller's variables at the latest manual retry. They replace `callerEnv` for the retried tasks. */
   retryEnv?: Record<string, string>;
+  /** The numbers of the pages that hold the statistics which `progress` leaves out. */
+  statisticsPages?: number[];
   ended?: Completion & { at: number };
 }
 
@@ -30,4 +32,6 @@ export interface AdmittedJob {
   warnings: string[];
   /** The version of the configuration that admitted the job. No step may use an older one. */
   configVersion: number;
+  /** The position, among all the job's paged items, at which each page begins. */
+  itemPages?: number[];
 }

@@ -3,15 +3,15 @@ import { InputError } from "../model/errors.js";
 import { Documents, serialize } from "./documents.js";
 import type { Key, Table } from "./table.js";
 
-/** In the dispatcher's inbox, so that each pass has the newest at no further call. */
-export const CONFIG_KEY: Key = { pk: "INBOX", sk: "CONFIG" };
+const CONFIG_KEY: Key = { pk: "INBOX", sk: "CONFIG" };
+const drainKey = (cluster: string): Key => ({ pk: "INBOX", sk: `DRAINING#${cluster}` });
 
 const MAX_KILOBYTES = 300;
 
 export class Configs {
   private readonly documents: Documents<StoredConfig>;
 
-  constructor(table: Table) {
+  constructor(private readonly table: Table) {
     this.documents = new Documents(table);
   }
 
@@ -21,6 +21,17 @@ export class Configs {
 
   change(change: (stored: StoredConfig | undefined) => StoredConfig): Promise<StoredConfig> {
     return this.documents.change(CONFIG_KEY, change);
+  }
+
+  async drainingClusters(): Promise<string[]> {
+    const { pk, sk: prefix } = drainKey("");
+    return (await this.table.query({ pk, prefix })).map(({ cluster }) => String(cluster));
+  }
+
+  async setDraining(cluster: string, draining: boolean): Promise<void> {
+    await (draining
+      ? this.table.put({ ...drainKey(cluster), cluster })
+      : this.table.delete(drainKey(cluster)));
   }
 }
 

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { deflateRawSync, inflateRawSync } from "node:zlib";
+import { UnreadableError } from "../model/errors.js";
 import type { Codec } from "./spellings.js";
 import { type Item, type Key, type Table, unchanged } from "./table.js";
 
@@ -14,6 +15,8 @@ const PLAIN_CHARACTERS = 1800;
 /** Each lost race means that another writer got through, so this many are never met but by a fault. */
 const MAX_RACES = 50;
 
+const AS_IS = { write: <Value>(value: Value): Value => value, read: <Value>(stored: Value): Value => stored };
+
 export function newVersion(): string {
   return randomBytes(6).toString("base64url");
 }
@@ -23,9 +26,15 @@ export function serialize(value: unknown): string | Uint8Array {
   return text.length <= PLAIN_CHARACTERS ? text : deflateRawSync(text, { level: 3 });
 }
 
-/** What `pack` made. The table holds only what Drover wrote, in a format that the table has checked. */
-export function deserialize<Value>(data: unknown): Value {
-  return JSON.parse(typeof data === "string" ? data : inflateRawSync(data as Uint8Array).toString());
+/** Reads what `serialize` made. The table holds only what Drover wrote, so this fails only on damage. */
+export function deserialize<Value>(data: unknown, codec: Pick<Codec<Value>, "read"> = AS_IS): Value {
+  try {
+    return codec.read(
+      JSON.parse(typeof data === "string" ? data : inflateRawSync(data as Uint8Array).toString()),
+    );
+  } catch (error) {
+    throw new UnreadableError(`its stored data is damaged (${(error as Error).message.slice(0, 200)})`);
+  }
 }
 
 /** Items that hold one JSON value each, and are replaced whole on the condition that nobody else has done so. */
@@ -33,7 +42,7 @@ export class Documents<Value> {
   constructor(
     private readonly table: Table,
     private readonly expiry: (value: Value) => number | undefined = () => undefined,
-    private readonly codec: Codec<Value> = { write: (value) => value, read: (stored) => stored },
+    private readonly codec: Codec<Value> = AS_IS,
   ) {}
 
   async read(key: Key): Promise<Versioned<Value> | undefined> {
@@ -46,12 +55,14 @@ export class Documents<Value> {
     return (await this.table.getMany(keys)).map((item) => this.versioned(item));
   }
 
-  /** Says whether it was written. A write whose reply was lost, and which the SDK then repeated, was. */
-  async write(key: Key, value: Value, replaces: string | undefined): Promise<boolean> {
+  /** Returns undefined if another writer came first. A write that the SDK repeated after a lost reply counts. */
+  async write(key: Key, value: Value, replaces: string | undefined): Promise<Versioned<Value> | undefined> {
     const version = newVersion();
     const item = { ...key, version, data: serialize(this.codec.write(value)), expiresAt: this.expiry(value) };
-    if (await this.table.put(item, [unchanged("version", replaces)])) return true;
-    return (await this.table.get(key))?.version === version;
+    const isWritten =
+      (await this.table.put(item, [unchanged("version", replaces)])) ||
+      (await this.table.get(key))?.version === version;
+    return isWritten ? { value, version } : undefined;
   }
 
   /**
@@ -74,6 +85,6 @@ export class Documents<Value> {
   }
 
   private versioned(item: Item): Versioned<Value> {
-    return { value: this.codec.read(deserialize(item.data)), version: String(item.version) };
+    return { value: deserialize(item.data, this.codec), version: String(item.version) };
   }
 }

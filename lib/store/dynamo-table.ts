@@ -13,7 +13,7 @@ import {
 } from "@aws-sdk/client-dynamodb";
 import { marshall, unmarshall } from "@aws-sdk/util-dynamodb";
 import pMap from "p-map";
-import { ConflictError } from "../model/errors.js";
+import { UnreadableError } from "../model/errors.js";
 import { Expressions } from "./expressions.js";
 import { type Condition, FORMAT, type Item, type Key, type Query, type Table, type Update } from "./table.js";
 
@@ -115,7 +115,7 @@ function toKey({ pk, sk }: Key): Attributes {
 function fromAttributes(attributes: Attributes): Item {
   const item = unmarshall(attributes) as Item;
   if (typeof item.format === "number" && item.format > FORMAT) {
-    throw new ConflictError(
+    throw new UnreadableError(
       `the table holds data of format ${item.format}, from a newer Drover; this one reads format ${FORMAT}. Upgrade Drover.`,
     );
   }

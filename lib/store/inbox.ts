@@ -1,113 +1,116 @@
-import type { StoredConfig } from "../model/config.js";
-import { attemptId, type JobRef, taskId } from "../model/execution.js";
-import type { Backoff, InboxContent, JobEntry, Waiter } from "../model/inbox.js";
+import { crc32 } from "node:zlib";
+import { attemptId, taskId } from "../model/execution.js";
+import type { Backoff, Notice, Waiter } from "../model/inbox.js";
 import type { TaskOutcome } from "../model/progress.js";
-import type { Token } from "../model/steps.js";
 import { stepSpelling } from "../model/steps.js";
-import { CONFIG_KEY } from "./configs.js";
-import { deserialize, serialize } from "./documents.js";
-import { EXISTS, type Item, type Key, type Table, unchanged } from "./table.js";
+import { deserialize, newVersion, serialize } from "./documents.js";
+import { EXISTS, type Item, type Key, type Table } from "./table.js";
 
-const { pk } = CONFIG_KEY;
-const jobKey = ({ job, round }: JobRef): Key => ({ pk, sk: `JOB#${job}#${round}` });
-/** Each try of the state has its own item, so deleting an answered one never loses a newer token. */
-const waiterKey = (waiter: Waiter): Key => ({ pk, sk: `WAITER#${attemptId(waiter)}#${waiter.tries}` });
-const outcomeKey = (outcome: TaskOutcome): Key => ({ pk, sk: `OUTCOME#${taskId(outcome)}#${outcome.round}` });
-const backoffKey = (backoff: Backoff): Key => ({ pk, sk: `REST#${taskId(backoff)}#${backoff.until}` });
-const drainKey = (cluster: string): Key => ({ pk, sk: `DRAINING#${cluster}` });
+/**
+ * A task costs about four write units in notices and four in waiters, and a partition takes 1,000 a second. Every
+ * cycle queries each partition of notices, so there are no more than 1,000 tasks a second need.
+ */
+const PARTITIONS = [0, 1, 2, 3];
+/** A cycle takes in this many from each partition, and leaves the rest to the next. */
+const NOTICES_PER_READ = 250;
+/** Format 1 kept outcomes, backoffs and waiters in this range of one partition. They are used where they are. */
+const FORMAT_1 = { pk: "INBOX", between: ["OUTCOME#", "WAITER#~"] as [string, string] };
 
-/** All that the dispatcher is told, in one partition, so that one consistent query reads it. */
-export class Inbox {
-  constructor(private readonly table: Table) {}
+const waitingKey = (name: string): Key => ({ pk: `WAITING#${crc32(name) % PARTITIONS.length}`, sk: name });
 
-  async read(): Promise<InboxContent> {
-    const items = await this.table.query({ pk });
-    const all = (kind: string): Item[] => items.filter(({ sk }) => sk.startsWith(kind));
-    return {
-      config: all(CONFIG_KEY.sk).map(({ data }) => deserialize<StoredConfig>(data))[0],
-      jobs: all("JOB#").map(toJobEntry),
-      waiters: all("WAITER#").map(({ data, token, roomOn }) => ({
-        ...stepSpelling.read(deserialize<Waiter>(data)),
-        token: String(token),
-        roomOn: roomOn as string | undefined,
-      })),
-      outcomes: all("OUTCOME#").map(({ data }) => deserialize(data)),
-      backoffs: all("REST#").map(({ data }) => deserialize(data)),
-      drainingClusters: all("DRAINING#").map(({ cluster }) => String(cluster)),
-    };
-  }
-
-  async activate({ job, round, executionArn, since }: JobEntry): Promise<void> {
-    await this.table.update(jobKey({ job, round }), {
-      set: Object.entries({ job, generation: round, executionArn, since }),
-    });
-  }
-
-  async saveJobToken(job: JobRef, { token, tries }: Token): Promise<void> {
-    await this.table.update(jobKey(job), {
-      set: Object.entries({ token, tries }),
-      when: [EXISTS, { path: "tries", atMost: tries }],
-    });
-  }
-
-  async dropJobToken(job: JobEntry): Promise<void> {
-    await this.table.update(jobKey(job), { remove: ["token"], when: [unchanged("token", job.token)] });
-  }
-
-  async orphan(job: JobRef): Promise<void> {
-    await this.table.update(jobKey(job), { set: [["orphaned", true]], when: [EXISTS] });
-  }
-
-  async deactivate(job: JobRef): Promise<void> {
-    await this.table.delete(jobKey(job));
-  }
-
-  /** For the entry of a call that died before it stored its job, unless another call has announced it since. */
-  async dropUnstored(job: JobEntry): Promise<void> {
-    await this.table.delete(jobKey(job), [unchanged("since", job.since)]);
-  }
-
-  async addWaiter(waiter: Waiter): Promise<void> {
-    const { token, ...others } = waiter;
-    await this.table.put({ ...waiterKey(waiter), token, data: serialize(stepSpelling.write(others)) });
-  }
-
-  async nominateNode(waiter: Waiter, node: string): Promise<void> {
-    await this.table.update(waiterKey(waiter), { set: [["roomOn", node]], when: [EXISTS] });
-  }
-
-  async addOutcome(outcome: TaskOutcome): Promise<void> {
-    await this.table.put({ ...outcomeKey(outcome), data: serialize(outcome) });
-  }
-
-  async addBackoff(backoff: Backoff): Promise<void> {
-    await this.table.put({ ...backoffKey(backoff), data: serialize(backoff) });
-  }
-
-  /** Removes what the dispatcher has dealt with. */
-  clear({
-    waiters,
-    outcomes,
-    backoffs,
-  }: Pick<InboxContent, "waiters" | "outcomes" | "backoffs">): Promise<void> {
-    return this.table.deleteMany([
-      ...waiters.map(waiterKey),
-      ...outcomes.map(outcomeKey),
-      ...backoffs.map(backoffKey),
-    ]);
-  }
-
-  async drainingClusters(): Promise<string[]> {
-    return (await this.table.query({ pk, prefix: drainKey("").sk })).map(({ cluster }) => String(cluster));
-  }
-
-  async setDraining(cluster: string, draining: boolean): Promise<void> {
-    await (draining
-      ? this.table.put({ ...drainKey(cluster), cluster })
-      : this.table.delete(drainKey(cluster)));
-  }
+/** Waiters and backoffs are indexed by their names, and notices by their ids. */
+export interface InboxContent {
+  notices: Map<string, Notice>;
+  waiters: Map<string, Waiter>;
+  backoffs: Map<string, Backoff>;
 }
 
-function toJobEntry({ job, generation, executionArn, since, token, orphaned }: Item): JobEntry {
-  return { job, round: generation, executionArn, since, token, orphaned } as JobEntry;
+type Entry = Notice | Waiter | Backoff;
+
+/** Holds what the dispatcher has been told and has not yet dealt with. */
+export class Inbox {
+  private readonly keys = new WeakMap<Entry, Key>();
+
+  constructor(private readonly table: Table) {}
+
+  /** `random` is a fraction. It picks the partition. */
+  async notify(notice: Notice, now: number, random: number): Promise<void> {
+    const pk = `NOTICES#${Math.floor(random * PARTITIONS.length)}`;
+    await this.table.put({ pk, sk: `NOTICE#${now}#${random}#${newVersion()}`, data: serialize(notice) });
+  }
+
+  /** Returns the oldest notices, and whether there may be more. */
+  async notices(): Promise<InboxContent & { more: boolean }> {
+    const pages = await Promise.all(
+      PARTITIONS.map((at) => this.table.query({ pk: `NOTICES#${at}`, limit: NOTICES_PER_READ })),
+    );
+    return { ...this.contentOf(pages.flat()), more: pages.some(({ length }) => length === NOTICES_PER_READ) };
+  }
+
+  async allWaiting(): Promise<InboxContent> {
+    const queries = [...PARTITIONS.map((at) => ({ pk: `WAITING#${at}` })), FORMAT_1];
+    return this.contentOf((await Promise.all(queries.map((query) => this.table.query(query)))).flat());
+  }
+
+  async waiting(names: string[]): Promise<InboxContent> {
+    return this.contentOf(await this.table.getMany([...new Set(names)].map(waitingKey)));
+  }
+
+  /** Returns the waiter's name. Each try of the state has its own, so deleting an answered one loses no newer token. */
+  async addWaiter({ token, ...waiter }: Waiter): Promise<string> {
+    const name = `WAITER#${attemptId(waiter)}#${waiter.tries}`;
+    await this.table.put({ ...waitingKey(name), token, data: serialize(stepSpelling.write(waiter)) });
+    return name;
+  }
+
+  /** Returns the backoff's name. */
+  async addBackoff(backoff: Backoff): Promise<string> {
+    const name = `REST#${taskId(backoff)}#${backoff.until}`;
+    await this.table.put({ ...waitingKey(name), data: serialize(backoff) });
+    return name;
+  }
+
+  /** Records the node on the waiter, both in the table and in memory. */
+  async nominateNode(waiter: Waiter, node: string): Promise<void> {
+    await this.table.update(this.keyOf(waiter), { set: [["roomOn", node]], when: [EXISTS] });
+    waiter.nominatedNode = node;
+  }
+
+  /** Returns the names and ids of what it has removed. */
+  async remove(entries: Entry[]): Promise<string[]> {
+    const keys = [...new Set(entries)].map((entry) => this.keyOf(entry));
+    await this.table.deleteMany(keys);
+    return keys.map(({ sk }) => sk);
+  }
+
+  private keyOf(entry: Entry): Key {
+    const key = this.keys.get(entry);
+    if (!key) throw new Error("the entry was not read from the inbox");
+    return key;
+  }
+
+  private contentOf(items: Item[]): InboxContent {
+    const all = <Value extends Entry>(kind: string, read: (item: Item) => Value): [string, Value][] =>
+      items
+        .filter(({ sk }) => sk.startsWith(kind))
+        .map((item) => {
+          const entry = read(item);
+          this.keys.set(entry, { pk: item.pk, sk: item.sk });
+          return [item.sk, entry];
+        });
+    return {
+      notices: new Map([
+        ...all("NOTICE#", ({ data }) => deserialize<Notice>(data)),
+        ...all("OUTCOME#", ({ data }): Notice => ({ outcome: deserialize<TaskOutcome>(data) })),
+      ]),
+      waiters: new Map(
+        all("WAITER#", ({ data, token, roomOn }) => ({
+          ...stepSpelling.read(deserialize<Waiter>(data)),
+          token: String(token),
+          nominatedNode: roomOn as string | undefined,
+        })),
+      ),
+      backoffs: new Map(all("REST#", ({ data }) => deserialize<Backoff>(data))),
+    };
+  }
 }

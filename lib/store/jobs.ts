@@ -1,23 +1,27 @@
-import { deflateRawSync } from "node:zlib";
 import { LRUCache } from "lru-cache";
-import type { JobSpec } from "../model/job.js";
+import pMap from "p-map";
+import { orUnreadable, UnreadableError, UnreadableJobError } from "../model/errors.js";
+import type { TaskRef } from "../model/execution.js";
+import type { Item, JobSpec } from "../model/job.js";
+import { groupAt, itemAt, itemPositions, workOf } from "../model/job.js";
+import type { Progress } from "../model/progress.js";
 import type { AdmittedJob, Job } from "../model/stored-job.js";
-import { Documents, deserialize, type Versioned } from "./documents.js";
+import { Documents, type Versioned } from "./documents.js";
+import { jobCodec } from "./job-codec.js";
 import { usedKeyItems } from "./job-keys.js";
 import type { Retention } from "./retention.js";
-import { admittedSpelling, jobSpelling } from "./spellings.js";
+import type { Header } from "./specs.js";
+import { itemPageKey, partKey, Specs } from "./specs.js";
+import { Statistics } from "./statistics.js";
+import type { Condition, Update } from "./table.js";
 import { EXISTS, type Key, type Table } from "./table.js";
 
-/** Under the 400 KB that an item may hold. */
-const PART_BYTES = 350_000;
-const CACHED_ITEMS = 1_000_000;
+/** Cached headers take this many characters of JSON in all. A larger one still fits, alone. */
+const CACHED_CHARACTERS = 32_000_000;
+/** A header never changes, but every function must notice in the end if it is damaged. */
+const CACHED_MS = 5 * 60_000;
 
 const jobKey = (id: string): Key => ({ pk: `JOB#${id}`, sk: "JOB" });
-const partPrefix = (digest: string): string => `SPEC#${digest}#`;
-const partKey = (id: string, digest: string, part: number): Key => ({
-  pk: `JOB#${id}`,
-  sk: `${partPrefix(digest)}${String(part).padStart(3, "0")}`,
-});
 const idKey = (id: string): Key => ({ pk: "JOBS-BY-ID", sk: id });
 const timeKey = ({ id, submittedAt }: Job): Key => ({
   pk: "JOBS-BY-TIME",
@@ -26,27 +30,43 @@ const timeKey = ({ id, submittedAt }: Job): Key => ({
 
 export class Jobs {
   private readonly documents: Documents<Job>;
-  private readonly specs = new LRUCache<string, AdmittedJob>({
-    maxSize: CACHED_ITEMS,
-    sizeCalculation: ({ spec }) =>
-      spec.groups.reduce((size, { items }) => size + 20 + (items?.length ?? 0), 0),
-    fetchMethod: (id) => this.readAdmitted(id),
-    ignoreFetchAbort: true,
-  });
+  private readonly specs: Specs;
+  private readonly statistics: Statistics;
+  private readonly headers: LRUCache<string, Header>;
 
   constructor(
     private readonly table: Table,
     private readonly retention: Retention,
+    now: () => number,
   ) {
-    this.documents = new Documents(table, ({ ended }) => ended && retention.ofJob(ended.at), jobSpelling);
+    this.documents = new Documents(table, ({ ended }) => ended && retention.ofJob(ended.at), jobCodec);
+    this.specs = new Specs(table);
+    this.statistics = new Statistics(table);
+    this.headers = new LRUCache({
+      maxSize: CACHED_CHARACTERS,
+      sizeCalculation: ({ characters }) => Math.min(characters, CACHED_CHARACTERS),
+      ttl: CACHED_MS,
+      ttlResolution: 0,
+      perf: { now },
+      fetchMethod: (id) => this.readHeader(id),
+      ignoreFetchAbort: true,
+    });
   }
 
   async get(id: string): Promise<Job | undefined> {
-    return (await this.documents.read(jobKey(id)))?.value;
+    return (await this.read(id))?.value;
   }
 
-  getMany(ids: string[]): Promise<Versioned<Job>[]> {
-    return this.documents.readMany([...new Set(ids)].map(jobKey));
+  /** Returns those that exist, by id. One that cannot be read does not keep the others from being returned. */
+  async getMany(ids: string[]): Promise<Map<string, Versioned<Job> | UnreadableJobError>> {
+    const distinct = [...new Set(ids)];
+    const found = await this.documents.readMany(distinct.map(jobKey)).catch((error: unknown) => {
+      if (!(error instanceof UnreadableError)) throw error;
+      return pMap(distinct, (id) => orUnreadable(this.read(id)), { concurrency: 25 });
+    });
+    return new Map(
+      found.flatMap((one) => (one ? [[one instanceof Error ? one.job : one.value.id, one] as const] : [])),
+    );
   }
 
   /** Returns the job that is stored, which is an earlier one if that had the same id. */
@@ -54,50 +74,76 @@ export class Jobs {
     return this.documents.change(jobKey(job.id), (stored) => stored ?? job, true);
   }
 
-  replace(job: Job, version: string): Promise<boolean> {
-    return this.documents.write(jobKey(job.id), job, version);
+  /** Stores a job's next progress, unless the job has changed since it was read. */
+  async replace({ value, version }: Versioned<Job>, progress: Progress): Promise<Versioned<Job> | undefined> {
+    const job = await naming(value.id, this.statistics.moveOut(value, progress));
+    return naming(job.id, this.documents.write(jobKey(job.id), job, version));
   }
 
   change(id: string, change: (job: Job) => Job | Promise<Job>): Promise<Job> {
-    return this.documents.change(jobKey(id), (job) => change(job ?? missing(id)));
+    return naming(
+      id,
+      this.documents.change(jobKey(id), (job) => change(job ?? missing(id))),
+    );
   }
 
-  /** Comes before `create`, so that a job never lacks its spec. */
-  async putAdmitted(id: string, digest: string, admitted: AdmittedJob): Promise<void> {
-    const data = deflateRawSync(JSON.stringify(admittedSpelling.write(admitted)), { level: 3 });
-    const parts = Math.ceil(data.length / PART_BYTES);
-    for (let part = 0; part < parts; part++) {
-      const piece = data.subarray(part * PART_BYTES, (part + 1) * PART_BYTES);
-      await this.table.put({ ...partKey(id, digest, part), data: piece });
-    }
+  /** Returns the job's progress with the statistics of the given groups, or with those of all its groups. */
+  withStatistics(job: Job, positions?: Iterable<number>): Promise<Progress> {
+    return naming(job.id, this.statistics.restore(job, positions));
+  }
+
+  /** This comes before `create`, so that a job never lacks its spec. */
+  putAdmitted(id: string, digest: string, admitted: AdmittedJob): Promise<void> {
+    return this.specs.put({ id, digest }, admitted);
   }
 
   async admitted(id: string): Promise<AdmittedJob> {
-    return (await this.specs.fetch(id)) ?? missing(id);
+    return (await this.header(id)).admitted;
   }
 
   async spec(id: string): Promise<JobSpec> {
     return (await this.admitted(id)).spec;
   }
 
+  /** Returns the items that a task runs, or only the first `limit` of them. */
+  async items({ job: id, group: position, index }: TaskRef, limit = Infinity): Promise<Item[]> {
+    const { job, admitted } = await this.header(id);
+    const group = groupAt(admitted.spec, position);
+    const { paged } = group;
+    const own = itemPositions(group, index, limit);
+    if (!paged) return own.map((at) => itemAt(group, at));
+    const positions = own.map((at) => paged.first + at);
+    return naming(id, this.specs.items(job, admitted.itemPages ?? [], positions));
+  }
+
+  /** Returns a task's relative amount of work. It reads no page for a group whose items state no size. */
+  async work(task: TaskRef): Promise<number | undefined> {
+    const { items, paged } = groupAt(await this.spec(task.job), task.group);
+    return items || paged?.sized ? workOf(await this.items(task)) : undefined;
+  }
+
   /** Makes the job findable by a prefix of its id, by its age and by its key. */
   async index(job: Job): Promise<void> {
     const expiresAt = job.ended && this.retention.ofJob(job.ended.at);
+    const { step, isNewest } = lifeOf(job);
     await Promise.all(
       [idKey(job.id), timeKey(job), ...usedKeyItems(job)].map((key) =>
-        this.table.put({ ...key, id: job.id, expiresAt }),
+        this.table.put({ ...key, id: job.id, step, expiresAt }, [isNewest]),
       ),
     );
   }
 
   /** Lets the rest of the job's items expire with it, or keeps them again now that it is reopened. */
   async alignExpiry(job: Job): Promise<void> {
-    const expiry = job.ended
-      ? { set: [["expiresAt", this.retention.ofJob(job.ended.at)] as const] }
-      : { remove: ["expiresAt"] };
+    const { step, isNewest } = lifeOf(job);
+    const expiry: Update = job.ended
+      ? { set: Object.entries({ step, expiresAt: this.retention.ofJob(job.ended.at) }) }
+      : { set: [["step", step]], remove: ["expiresAt"] };
+    const align = (key: Key): Promise<boolean> =>
+      this.table.update(key, { ...expiry, when: [EXISTS, isNewest] });
     await this.index(job);
-    let part = 0;
-    while (await this.table.update(partKey(job.id, job.digest, part), { ...expiry, when: [EXISTS] })) part++;
+    for (const keyAt of [partKey, itemPageKey]) for (let at = 0; await align(keyAt(job, at)); at++);
+    for (const key of this.statistics.keysOf(job)) await align(key);
   }
 
   async idsStartingWith(prefix: string, limit: number): Promise<string[]> {
@@ -106,20 +152,44 @@ export class Jobs {
 
   async newestFirst(limit: number, after?: string): Promise<{ jobs: Job[]; next?: string }> {
     const entries = await this.table.query({ pk: "JOBS-BY-TIME", descending: true, limit, after });
-    const jobs = (await this.getMany(entries.map(({ id }) => String(id)))).map(({ value }) => value);
+    const found = await this.getMany(entries.map(({ id }) => String(id)));
+    const jobs = [...found.values()].flatMap((one) => (one instanceof Error ? [] : [one.value]));
     return {
       jobs: jobs.sort((a, b) => (timeKey(a).sk < timeKey(b).sk ? 1 : -1)),
       next: entries.length === limit ? entries.at(-1)?.sk : undefined,
     };
   }
 
-  private async readAdmitted(id: string): Promise<AdmittedJob> {
-    const { digest } = (await this.get(id)) ?? missing(id);
-    const parts = await this.table.query({ pk: jobKey(id).pk, prefix: partPrefix(digest) });
-    return admittedSpelling.read(deserialize(Buffer.concat(parts.map(({ data }) => data as Uint8Array))));
+  private read(id: string): Promise<Versioned<Job> | undefined> {
+    return naming(id, this.documents.read(jobKey(id)));
+  }
+
+  private async header(id: string): Promise<Header> {
+    return (await this.headers.fetch(id)) ?? missing(id);
+  }
+
+  private async readHeader(id: string): Promise<Header> {
+    return naming(id, this.specs.header((await this.get(id)) ?? missing(id)));
   }
 }
 
+/**
+ * Numbers the starts and ends of a job's rounds in order. A write that sets or clears an expiry carries its number,
+ * so that a slow one from the end of a round cannot undo the one that reopened the job.
+ */
+function lifeOf({ round, ended }: Job): { step: number; isNewest: Condition } {
+  const step = 2 * round + (ended ? 1 : 0);
+  return { step, isNewest: { path: "step", atMost: step } };
+}
+
+/** Makes an error about unreadable data say which job the data belongs to. */
+function naming<Value>(id: string, work: Promise<Value>): Promise<Value> {
+  return work.catch((error: unknown) => {
+    const isUnnamed = error instanceof UnreadableError && !(error instanceof UnreadableJobError);
+    throw isUnnamed ? new UnreadableJobError(id, error.message) : error;
+  });
+}
+
 function missing(id: string): never {
-  throw new Error(`job ${id} is not in the table`);
+  throw new UnreadableJobError(id, "it is not in the table");
 }

@@ -12,31 +12,44 @@ const ARRIVES_WITHIN_MS = 500;
 export class Lease {
   constructor(private readonly table: Table) {}
 
-  /** Asks for another pass, and says whether the caller must invoke a dispatcher to make it. */
+  /** Asks for another cycle, and returns whether the caller must invoke a dispatcher to run it. */
   async markDirty(now: number): Promise<{ mustInvoke: boolean }> {
     const caller = newVersion();
-    const item = await this.table.updateAndGet(KEY, {
-      setIfAbsent: Object.entries({ dirtiedBy: caller, dirtiedAt: now }),
-    });
+    // Under load, another caller has nearly always asked already. Reading first then spares the item a write.
+    const before = await this.table.get(KEY);
+    const item = before?.dirtiedBy
+      ? before
+      : await this.table.updateAndGet(KEY, {
+          setIfAbsent: Object.entries({ dirtiedBy: caller, dirtiedAt: now }),
+        });
     const held = Number(item?.until ?? 0) > now;
     const onItsWay = item?.dirtiedBy !== caller && now - Number(item?.dirtiedAt) < ARRIVES_WITHIN_MS;
     return { mustInvoke: !held && !onItsWay };
   }
 
-  /** `holder` is new each time, so that a write whose reply was lost is still known for one's own. */
-  async take(holder: string, now: number, until: number): Promise<boolean> {
-    const set = Object.entries({ holder, until });
-    if (await this.table.update(KEY, { set, remove: DIRTY, when: [{ path: "until", atMost: now }] }))
-      return true;
-    return (await this.table.get(KEY))?.holder === holder;
+  /**
+   * Returns undefined if another dispatcher holds the lease, and otherwise who held it last. `holder` is new each
+   * time, so that a caller knows its own write even if the reply was lost.
+   */
+  async take(holder: string, now: number, until: number): Promise<{ previous?: string } | undefined> {
+    const before = await this.table.get(KEY);
+    if (Number(before?.until ?? 0) > now) return undefined;
+    const previous = before?.lastHolder as string | undefined;
+    const isTaken =
+      (await this.table.update(KEY, {
+        set: Object.entries({ holder, lastHolder: holder, until }),
+        remove: DIRTY,
+        when: [{ path: "until", atMost: now }, unchanged("lastHolder", previous)],
+      })) || (await this.table.get(KEY))?.holder === holder;
+    return isTaken ? { previous } : undefined;
   }
 
-  /** Comes before each pass but the first. Says whether the lease is still held. */
+  /** This comes before each cycle but the first. It returns whether the lease is still held. */
   markClean(holder: string): Promise<boolean> {
     return this.table.update(KEY, { remove: DIRTY, when: [unchanged("holder", holder)] });
   }
 
-  /** Fails while another pass has been asked for. */
+  /** Returns false, and keeps the lease, if another cycle has been asked for. */
   releaseIfClean(holder: string): Promise<boolean> {
     const when = [unchanged("holder", holder), unchanged("dirtiedBy", undefined)];
     return this.table.update(KEY, { remove: HELD, when });
@@ -47,7 +60,7 @@ export class Lease {
     await this.table.update(KEY, { remove: [...HELD, ...DIRTY], when: [unchanged("holder", holder)] });
   }
 
-  /** For a host that knows the holder to be dead. */
+  /** Only a host that knows the holder to be dead may call this. */
   async break(): Promise<void> {
     await this.table.delete(KEY);
   }

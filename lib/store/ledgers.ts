@@ -1,14 +1,17 @@
+import type { Stop } from "../model/attempt.js";
 import type { AgentRecord, Booking, Ledger, NodeHealth, PlatformLaunch } from "../model/ledger.js";
 import type { Size } from "../model/resources.js";
 import { newVersion } from "./documents.js";
+import { LedgerPartitions } from "./ledger-partitions.js";
 import { healthSpelling, marksSpelling, stopSpelling } from "./spellings.js";
-import { type Condition, EXISTS, type Item, type Key, type Table, type Update, unchanged } from "./table.js";
+import { assign, type Condition, EXISTS, type Item, type Table, unchanged } from "./table.js";
 
 type Marks = Pick<Booking, "number" | "startedAt" | "stop" | "copied" | "leftToFinish" | "handle">;
 type NodeChange = Partial<Pick<Ledger, "down" | "draining" | "reservation" | "health">>;
 
-const PARTITION = "LEDGERS";
-const keyOf = (name: string): Key => ({ pk: PARTITION, sk: name });
+/** With this, a ledger that has its most bookings, all of them being stopped, stays within an item's 400 KB. */
+const MAX_STOP_REASON_BYTES = 300;
+
 const isBooked = (id: string): Condition => ({ path: ["bookings", id], exists: true });
 /** Values are JSON text, which is far cheaper to send than nested attributes, and can be compared whole. */
 const text = (value: unknown): string | undefined =>
@@ -17,76 +20,110 @@ const parse = <Value>(stored: unknown): Value | undefined =>
   typeof stored === "string" ? JSON.parse(stored) : undefined;
 
 export class Ledgers {
-  constructor(private readonly table: Table) {}
+  private readonly partitions: LedgerPartitions;
+
+  constructor(
+    private readonly table: Table,
+    now: () => number,
+  ) {
+    this.partitions = new LedgerPartitions(table, now);
+  }
 
   async all(): Promise<Ledger[]> {
-    return (await this.table.query({ pk: PARTITION })).map(toLedger);
+    return (await this.partitions.all()).map(toLedger);
   }
 
   async get(name: string): Promise<Ledger | undefined> {
-    const item = await this.table.get(keyOf(name));
+    const item = await this.table.get(await this.partitions.keyOf(name));
     return item && toLedger(item);
   }
 
-  /** Books all or none, and only if the ledger is as the dispatcher saw it. One without a version is new. */
-  book(
+  /** Returns those that exist, in any order. */
+  async getMany(names: Iterable<string>): Promise<Ledger[]> {
+    const keys = await Promise.all([...new Set(names)].map((name) => this.partitions.keyOf(name)));
+    return (await this.table.getMany(keys)).map(toLedger);
+  }
+
+  /**
+   * Books all or none, and returns the ledger as it then is. It returns undefined if the ledger has changed since the
+   * dispatcher saw it. A ledger without a version is new.
+   */
+  async book(
     { name, cluster, version }: Pick<Ledger, "name" | "cluster"> & { version?: string },
     bookings: Pick<Booking, "id" | "size" | "bookedAt">[],
-  ): Promise<boolean> {
+  ): Promise<Ledger | undefined> {
     const entries = bookings.map(
       ({ id, size, bookedAt }) => [id, { size: encodeSize(size), at: bookedAt }] as const,
     );
     const when = [unchanged("version", version)];
     if (version === undefined) {
-      return this.table.put(
-        { ...keyOf(name), cluster, version: newVersion(), bookings: Object.fromEntries(entries) },
-        when,
-      );
+      const key = await this.partitions.keyOfNew(name);
+      const item = { ...key, cluster, version: newVersion(), bookings: Object.fromEntries(entries) };
+      return (await this.table.put(item, when)) ? toLedger(item) : undefined;
     }
     const set = entries.map(([id, entry]) => [["bookings", id], entry] as const);
-    return this.table.update(keyOf(name), { set: [...set, ["version", newVersion()]], when });
+    const item = await this.table.updateAndGet(await this.partitions.keyOf(name), {
+      set: [...set, ["version", newVersion()]],
+      when,
+    });
+    return item && toLedger(item);
   }
 
-  /** The first value given for each mark stays. Returns the booking, or nothing if it has been released. */
+  /** The first value given for each mark stays. Returns the booking, or undefined if it has been released. */
   async mark({ id, ledger }: Pick<Booking, "id" | "ledger">, marks: Marks): Promise<Booking | undefined> {
     const setIfAbsent = Object.entries({
       ...marksSpelling.write(marks),
-      stop: text(marks.stop && stopSpelling.write(marks.stop)),
+      stop: text(marks.stop && stopSpelling.write(shortened(marks.stop))),
     })
       .filter(([, value]) => value !== undefined)
       .map(([mark, value]) => [["bookings", id, mark], value] as const);
-    const item = await this.table.updateAndGet(keyOf(ledger), { setIfAbsent, when: [isBooked(id)] });
+    const item = await this.table.updateAndGet(await this.partitions.keyOf(ledger), {
+      setIfAbsent,
+      when: [isBooked(id)],
+    });
     return bookingIn(item, id);
   }
 
-  /** Returns nothing if the launch has changed since the booking was read, or the booking is gone. */
+  /** Returns undefined if the launch has changed since the booking was read, or the booking is gone. */
   async changeLaunch(
     { id, ledger, launch: before }: Booking,
     launch: PlatformLaunch,
   ): Promise<Booking | undefined> {
     const path = ["bookings", id, "launch"];
     const when = [isBooked(id), unchanged(path, text(before))];
-    return bookingIn(await this.table.updateAndGet(keyOf(ledger), { set: [[path, text(launch)]], when }), id);
+    return bookingIn(
+      await this.table.updateAndGet(await this.partitions.keyOf(ledger), {
+        set: [[path, text(launch)]],
+        when,
+      }),
+      id,
+    );
   }
 
   async reread({ id, ledger }: Booking): Promise<Booking | undefined> {
-    return bookingIn(await this.table.get(keyOf(ledger)), id);
+    return bookingIn(await this.table.get(await this.partitions.keyOf(ledger)), id);
   }
 
   /** Returns the ledger as it then is. */
   async release({ id, ledger }: Pick<Booking, "id" | "ledger">): Promise<Ledger | undefined> {
-    const item = await this.table.updateAndGet(keyOf(ledger), { remove: [["bookings", id]], when: [EXISTS] });
+    const item = await this.table.updateAndGet(await this.partitions.keyOf(ledger), {
+      remove: [["bookings", id]],
+      when: [EXISTS],
+    });
     return item && toLedger(item);
   }
 
-  releaseUnused({ id, ledger }: Booking): Promise<boolean> {
+  async releaseUnused({ id, ledger }: Booking): Promise<boolean> {
     const unused = { path: ["bookings", id, "number"], exists: false };
-    return this.table.update(keyOf(ledger), { remove: [["bookings", id]], when: [isBooked(id), unused] });
+    return this.table.update(await this.partitions.keyOf(ledger), {
+      remove: [["bookings", id]],
+      when: [isBooked(id), unused],
+    });
   }
 
   /** What an operator or the node's record decided stays through a restart of its agent. */
   async join(name: string, cluster: string, agent: AgentRecord, now: number): Promise<Ledger> {
-    const item = await this.table.updateAndGet(keyOf(name), {
+    const item = await this.table.updateAndGet(await this.partitions.keyOfNew(name), {
       set: Object.entries({ cluster, agent: text(agent), seenAt: now, version: newVersion() }),
       setIfAbsent: [["bookings", {}]],
       remove: ["down", "suspectedAt"],
@@ -97,18 +134,22 @@ export class Ledgers {
 
   async heardFrom({ name, agent }: Ledger, now: number): Promise<void> {
     const when = [unchanged("agent", text(agent))];
-    await this.table.update(keyOf(name), { set: [["seenAt", now]], remove: ["down", "suspectedAt"], when });
+    await this.table.update(await this.partitions.keyOf(name), {
+      set: [["seenAt", now]],
+      remove: ["down", "suspectedAt"],
+      when,
+    });
   }
 
-  /** Holds only while the node has stayed silent. */
+  /** The write is made only if the node has stayed silent. */
   async suspect({ name, seenAt }: Ledger, at: number | undefined): Promise<void> {
-    await this.table.update(keyOf(name), {
+    await this.table.update(await this.partitions.keyOf(name), {
       ...assign({ suspectedAt: at }),
       when: [unchanged("seenAt", seenAt)],
     });
   }
 
-  /** Returns nothing if one of `expected` has changed since the ledger was read. */
+  /** Returns undefined if one of `expected` has changed since the ledger was read. */
   async changeNode(
     ledger: Ledger,
     change: NodeChange,
@@ -123,23 +164,19 @@ export class Ledgers {
       Object.entries(change).map(([name, value]) => [name, stored(name, value)]),
     );
     const update = { ...assign({ ...values, version: newVersion() }), when: [EXISTS, ...when] };
-    const item = await this.table.updateAndGet(keyOf(ledger.name), update);
+    const item = await this.table.updateAndGet(await this.partitions.keyOf(ledger.name), update);
     return item && toLedger(item);
   }
 
   /** Only a ledger with no bookings is given here, and its version shows that it still has none. */
   async forget({ name, version }: Ledger): Promise<void> {
-    await this.table.delete(keyOf(name), [unchanged("version", version)]);
+    await this.table.delete(await this.partitions.keyOf(name), [unchanged("version", version)]);
   }
 }
 
-/** Sets what has a value, and removes what has none. */
-function assign(values: Record<string, unknown>): Update {
-  const entries = Object.entries(values);
-  return {
-    set: entries.filter(([, value]) => value !== undefined),
-    remove: entries.filter(([, value]) => value === undefined).map(([name]) => name),
-  };
+function shortened(stop: Stop): Stop {
+  const { read } = new TextEncoder().encodeInto(stop.reason, new Uint8Array(MAX_STOP_REASON_BYTES));
+  return { ...stop, reason: stop.reason.slice(0, read) };
 }
 
 /** Every write to a ledger is billed by its whole size, so each booking is kept short. */

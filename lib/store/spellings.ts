@@ -34,11 +34,8 @@ export const taskSpelling = nested<Task>(
   (task, way) => ({ ...task, attempts: task.attempts.map((attempt) => attemptSpelling[way](attempt)) }),
 );
 
-const progressSpelling = new Spelling<Progress>({ resourceOverrides: "rounds" });
-export const jobSpelling = nested<Job>(new Spelling<Job>({ round: "generation" }), (job, way) => ({
-  ...job,
-  progress: progressSpelling[way](job.progress),
-}));
+export const progressSpelling = new Spelling<Progress>({ resourceOverrides: "rounds" });
+export const jobSpelling = new Spelling<Job>({ round: "generation" });
 
 const groupSpelling = new Spelling<GroupSpec>({ itemCount: "runs" });
 export const admittedSpelling = nested<AdmittedJob>(AS_IS, (admitted, way) => ({

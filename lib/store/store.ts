@@ -1,9 +1,13 @@
+import { Backlogs } from "./backlogs.js";
 import { Configs } from "./configs.js";
+import { FleetSummaries } from "./fleet-summaries.js";
 import { Inbox } from "./inbox.js";
+import { JobEntries } from "./job-entries.js";
 import { JobKeys } from "./job-keys.js";
 import { Jobs } from "./jobs.js";
 import { Lease } from "./lease.js";
 import { Ledgers } from "./ledgers.js";
+import { Locks } from "./locks.js";
 import { Logs } from "./logs.js";
 import { Registrations } from "./registrations.js";
 import { retention } from "./retention.js";
@@ -22,6 +26,10 @@ export interface Store {
   ledgers: Ledgers;
   registrations: Registrations;
   inbox: Inbox;
+  jobEntries: JobEntries;
+  backlogs: Backlogs;
+  fleetSummaries: FleetSummaries;
+  locks: Locks;
   lease: Lease;
   sweeps: Sweeps;
 }
@@ -30,14 +38,18 @@ export function openStore(table: Table, retentionDays: number, now: () => number
   const expiry = retention(retentionDays, now);
   return {
     configs: new Configs(table),
-    jobs: new Jobs(table, expiry),
+    jobs: new Jobs(table, expiry, now),
     jobKeys: new JobKeys(table, expiry),
     tasks: new Tasks(table, expiry),
     logs: new Logs(table, expiry),
     sizeHistories: new SizeHistories(table, expiry),
-    ledgers: new Ledgers(table),
+    ledgers: new Ledgers(table, now),
     registrations: new Registrations(table, expiry),
     inbox: new Inbox(table),
+    jobEntries: new JobEntries(table),
+    backlogs: new Backlogs(table),
+    fleetSummaries: new FleetSummaries(table),
+    locks: new Locks(table, expiry),
     lease: new Lease(table),
     sweeps: new Sweeps(table),
   };

@@ -1,5 +1,5 @@
-/** The shape of every item. Each carries it, and one from a newer Drover is refused, never guessed at. */
-export const FORMAT = 1;
+/** Every item carries the number of its format. An older format is read, and a newer one is refused. */
+export const FORMAT = 2;
 
 export interface Key {
   pk: string;
@@ -59,4 +59,13 @@ export const EXISTS: Condition = { path: "pk", exists: true };
 /** Holds while the attribute is as it was read. */
 export function unchanged(path: AttributePath, value: string | number | undefined): Condition {
   return value === undefined ? { path, exists: false } : { path, equals: value };
+}
+
+/** Sets what has a value, and removes what has none. */
+export function assign(values: Record<string, unknown>): Update {
+  const entries = Object.entries(values);
+  return {
+    set: entries.filter(([, value]) => value !== undefined),
+    remove: entries.filter(([, value]) => value === undefined).map(([name]) => name),
+  };
 }

@@ -5,8 +5,8 @@ import { attemptRefSchema, type Execution } from "../../lib/model/execution.js";
 import { settleInput } from "../../lib/model/steps.js";
 import { applyConfig } from "../../lib/scheduler/api/configuration.js";
 import { submit } from "../../lib/scheduler/api/submit.js";
+import { readState } from "../../lib/scheduler/core/cache/state-cache.js";
 import type { Services } from "../../lib/scheduler/core/services.js";
-import { readState } from "../../lib/scheduler/core/state.js";
 import { StateMachines } from "../../lib/scheduler/core/state-machines.js";
 import { dispatch } from "../../lib/scheduler/dispatcher/dispatcher.js";
 import { handlePlatformEvent } from "../../lib/scheduler/events/platform.js";
@@ -69,7 +69,7 @@ export class Rig {
     const stepFunctions = { send: async ({ input }: Json) => this.callStepFunctions(input) };
     this.services = {
       store: openStore(new MemoryTable(), 90, now),
-      stateMachines: new StateMachines(stepFunctions as Json, { job: "job", task: "task" }),
+      stateMachines: new StateMachines(stepFunctions as Json, { job: "job", task: "task", timer: "timer" }),
       platforms: lazyPlatforms(SETTINGS),
       invokeDispatcher: async () => void this.step(() => dispatch(this.services)),
       publishJobEnded: async () => {},

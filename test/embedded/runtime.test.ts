@@ -19,12 +19,13 @@ import {
 } from "./support.js";
 
 describe("the runtime", () => {
-  it("loads the build's template and serves its two machines", async () => {
+  it("loads the build's template and serves its machines", async () => {
     const { runtime, sfn } = await start({ stateDir: scratch(), passive: true });
     const { stateMachines = [] } = await sfn.listStateMachines({});
     expect(stateMachines.map((machine) => machine.stateMachineArn).sort()).toEqual([
       runtime.connection.jobMachineArn,
       runtime.connection.taskMachineArn,
+      expect.stringMatching(/-Timer$/),
     ]);
   });
 

@@ -87,6 +87,7 @@ export function writeStack({
     TABLE_NAME: { Ref: "Table" },
     JOB_MACHINE_ARN: { Ref: "Machine" },
     TASK_MACHINE_ARN: { Ref: "Machine" },
+    TIMER_MACHINE_ARN: { Ref: "Machine" },
     RETENTION_DAYS: "90",
     DEFAULT_BACKEND: "fargate",
   };

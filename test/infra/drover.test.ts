@@ -37,9 +37,9 @@ describe("the default stack", () => {
     });
   });
 
-  it("has two definitions that pass asl-validator", () => {
+  it("has three definitions that pass asl-validator", () => {
     const results = stack.machines.map(({ source }) => validateDefinition(JSON.parse(source)));
-    expect(results.map((result) => result.errors)).toEqual([[], []]);
+    expect(results.map((result) => result.errors)).toEqual([[], [], []]);
   });
 
   it("gives each function a role of its own, with no managed policy and no wildcard action", () => {
@@ -72,18 +72,18 @@ describe("the default stack", () => {
     const links = propertiesOf(template, "AWS::CloudWatch::Alarm").map(
       ({ AlarmDescription }) => /docs\/runbook\.md#(\w+)$/.exec(AlarmDescription)?.[1],
     );
-    expect(links).toHaveLength(4);
+    expect(links).toHaveLength(5);
     expect(links.sort()).toEqual(entries.sort());
   });
 
-  it("has nothing that is billed by the hour, and alarms that read eight metrics in all", () => {
+  it("has nothing that is billed by the hour, and alarms that read nine metrics in all", () => {
     const billedWhenIdle = /NatGateway|EIP|VPCEndpoint|Dashboard|KMS|SecretsManager|FlowLog|Instance/;
     const types = Object.values<{ Type: string }>(template.toJSON().Resources).map(({ Type }) => Type);
     expect(types.filter((type) => billedWhenIdle.test(type))).toEqual([]);
     const read = propertiesOf(template, "AWS::CloudWatch::Alarm").flatMap(
       ({ Metrics }) => Metrics?.filter((metric: object) => "MetricStat" in metric) ?? [1],
     );
-    expect(read).toHaveLength(8);
+    expect(read).toHaveLength(9);
   });
 });
 

@@ -3,6 +3,7 @@ import type { Cluster, Config, SchedulingClass } from "../../lib/model/config.js
 import type { GroupSpec, JobSpec } from "../../lib/model/job.js";
 import type { NodeLoad } from "../../lib/model/load.js";
 import type { Size } from "../../lib/model/resources.js";
+import { summarizeNodes } from "../../lib/policy/placement/node-state.js";
 
 export function aSize(overrides: Partial<Size> = {}): Size {
   return { cpus: 1, memoryMiB: 512, gpus: 0, diskMiB: 0, ...overrides };
@@ -114,4 +115,8 @@ export function anAttempt(overrides: Partial<EndedAttempt> = {}): EndedAttempt {
     cause: "success",
     ...overrides,
   };
+}
+
+export function summarized(nodes: NodeLoad[]) {
+  return summarizeNodes(nodes, { localNodes: [] });
 }

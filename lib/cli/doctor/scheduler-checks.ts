@@ -22,6 +22,13 @@ export async function checkScheduler(client: DroverClient, flags: CommonFlags): 
     ...checkClock(health),
     checkSweeper(health),
     checkWaiting(health, command),
+    ...(health.isolatedJobs ?? []).map(({ id, reason }) =>
+      problem(
+        `Job ${id}`,
+        `isolated: ${reason}`,
+        `See JobIsolated in docs/runbook.md, or run ${command("cancel", id)}.`,
+      ),
+    ),
     ...clusters.map((cluster) => checkCluster(cluster, command)),
     ...nodes.filter(({ state }) => state !== "up").map((node) => checkNode(node, command)),
   ];

@@ -4,7 +4,7 @@ import { nameGroups } from "../../model/group-names.js";
 import { byteLength, checkDocumentLimits } from "../../model/input-limits.js";
 import type { GroupSpec, JobSpec } from "../../model/job.js";
 import { groupSchema, type JobOutline, jobOutlineSchema } from "../../model/job-file.js";
-import type { NodeLoad } from "../../model/load.js";
+import type { NodeInfo } from "../../model/load.js";
 import { isMapping, Problems } from "../../model/parse.js";
 import { plural } from "../../model/units.js";
 import { classFor } from "../dispatch/classes.js";
@@ -17,7 +17,7 @@ import { checkLaunchSizes, JobBudget, tasksOf } from "./tasks.js";
 
 export interface AdmissionContext {
   config: Config;
-  nodes: NodeLoad[];
+  nodes: NodeInfo[];
   caller: { user: string; admin: boolean };
 }
 
@@ -101,7 +101,7 @@ function draftGroups(
     const merged = new MergedSettings(layers, problems);
     merged.faulty = !whole || !defaultsAreWhole;
     const group = { name, ...specOf(merged, budget), dependsOn: dependenciesOf(merged, at, positions) };
-    budget.spendBytes(byteLength(JSON.stringify({ ...group, items: undefined })));
+    budget.spendBytes(byteLength(JSON.stringify({ ...group, items: undefined, matrix: undefined })));
     checkLaunchSizes(group, merged);
     return { group, merged };
   });

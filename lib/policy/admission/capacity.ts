@@ -1,7 +1,7 @@
 import type { Config, SchedulingClass } from "../../model/config.js";
 import { type Path, quote } from "../../model/errors.js";
 import type { GroupSpec } from "../../model/job.js";
-import type { NodeLoad } from "../../model/load.js";
+import type { NodeInfo } from "../../model/load.js";
 import { suggest } from "../../model/parse.js";
 import { describeAmount, describeSize, type Size } from "../../model/resources.js";
 import { QuotaTracker } from "../dispatch/quotas.js";
@@ -15,7 +15,7 @@ export interface Submitter {
   user: string;
   class: SchedulingClass;
   config: Config;
-  nodes: NodeLoad[];
+  nodes: NodeInfo[];
 }
 
 export function checkSecrets(
@@ -57,6 +57,7 @@ export function whyNeverRuns(
       chunk: 1,
       env: {},
       items: undefined,
+      matrix: undefined,
       command: "",
       placement: { criteria: [], nodeTags: [] },
     };

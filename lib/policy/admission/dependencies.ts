@@ -1,6 +1,6 @@
 import { quote } from "../../model/errors.js";
 import type { Dependency, GroupSpec } from "../../model/job.js";
-import { matchValues } from "../../model/job.js";
+import { itemAt, matchValues } from "../../model/job.js";
 import { suggest } from "../../model/parse.js";
 import { plural } from "../../model/units.js";
 import type { MergedSettings } from "./settings.js";
@@ -100,9 +100,9 @@ class KeySets {
 function keySetOf(group: GroupSpec, keys: string[]): KeySet {
   const set = new Map<string, number>();
   let ofTask = "";
-  for (let at = 0; at < (group.items?.length ?? 1); at++) {
+  for (let at = 0; at < (group.items || group.matrix ? group.itemCount : 1); at++) {
     const index = Math.floor(at / group.chunk);
-    const values = matchValues(group, group.items?.[at], keys);
+    const values = matchValues(group, itemAt(group, at), keys);
     const lacking = keys[values.indexOf(undefined)];
     if (lacking !== undefined)
       return `task ${index} of ${quote(group.name)} has no ${lacking} in its env to match on`;

@@ -11,7 +11,8 @@ import {
   MAX_TASKS,
   TOO_MANY_TASKS,
 } from "../../model/input-limits.js";
-import type { GroupSpec, Item } from "../../model/job.js";
+import type { Axis, GroupSpec, Item } from "../../model/job.js";
+import { itemAt } from "../../model/job.js";
 import { plural } from "../../model/units.js";
 import { type MergedSettings, TASK_SOURCES } from "./settings.js";
 
@@ -42,7 +43,7 @@ export class JobBudget {
   }
 }
 
-type Tasks = Pick<GroupSpec, "tasks" | "itemCount" | "chunk" | "items">;
+type Tasks = Pick<GroupSpec, "tasks" | "itemCount" | "chunk" | "items" | "matrix">;
 
 export function tasksOf(merged: MergedSettings, budget: JobBudget): Tasks {
   const { count, items, itemsFrom, matrix, chunk = 1 } = merged.values;
@@ -62,28 +63,21 @@ export function tasksOf(merged: MergedSettings, budget: JobBudget): Tasks {
     items?.length ?? count ?? axes.reduce((product, [, values]) => product * values.length, 1);
   const tasks = Math.ceil(itemCount / chunk);
   budget.spendTasks(tasks, itemCount);
-  if (first === "matrix")
-    return { tasks, itemCount: itemCount, chunk, items: combinations(axes, itemCount, budget) };
+  if (first === "matrix") {
+    budget.spendBytes(bytesWrittenOut(axes, itemCount));
+    return { tasks, itemCount, chunk, matrix: axes };
+  }
   const listed = items?.map((item) => (typeof item === "string" ? { value: item } : item));
   if (listed) budget.spendBytes(byteLength(JSON.stringify(listed)));
-  return { tasks, itemCount: itemCount, chunk, items: listed };
+  return { tasks, itemCount, chunk, items: listed };
 }
 
-/** In the order of nested loops: the last variable changes fastest. */
-function combinations(axes: [string, string[]][], itemCount: number, budget: JobBudget): Item[] {
-  for (const [variable, values] of axes) {
-    const meanValue = byteLength(JSON.stringify(values)) / values.length;
-    budget.spendBytes(itemCount * (`"${variable}":`.length + meanValue));
-  }
-  budget.spendBytes(itemCount * '{"env":{}}'.length);
-  return Array.from({ length: itemCount }, (_, run) => {
-    let stride = itemCount;
-    const pairs = axes.map(([variable, values]) => {
-      stride /= values.length;
-      return [variable, values[Math.floor(run / stride) % values.length]];
-    });
-    return { env: Object.fromEntries(pairs) };
-  });
+/** A matrix is kept as its axes, but checking it takes as long as checking the list that it stands for. */
+function bytesWrittenOut(axes: Axis[], itemCount: number): number {
+  const ofEach = axes.map(
+    ([variable, values]) => `"${variable}":`.length + byteLength(JSON.stringify(values)) / values.length,
+  );
+  return itemCount * ofEach.reduce((sum, bytes) => sum + bytes, '{"env":{}}'.length);
 }
 
 /** Refuses now what a node could not start later. */
@@ -98,8 +92,8 @@ export function checkLaunchSizes(group: GroupSpec, merged: MergedSettings): void
     return;
   }
   let inTask = 0;
-  for (const [at, item] of (group.items ?? []).entries()) {
-    const own = bytesOf(item);
+  for (let at = 0; at < (group.items || group.matrix ? group.itemCount : 0); at++) {
+    const own = bytesOf(itemAt(group, at));
     inTask = own + (at % group.chunk === 0 ? 0 : inTask);
     if (shared + own > MAX_ENVIRONMENT_BYTES) {
       const keys = merged.values.items ? ["items", at] : ["matrix"];

@@ -1,4 +1,5 @@
 import type { Shares } from "../../model/capacity-report.js";
+import { MAX_BOOKINGS } from "../../model/ledger.js";
 import type { NodeLoad } from "../../model/load.js";
 import { describeSize, excess, fits, minus, NOTHING, type Resources, total } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
@@ -90,12 +91,21 @@ export function explainNoRoom(
       remedy: "A probe that succeeds restores a node, and so does `drover nodes restore`.",
     };
   }
+  if (host.isLedgerFull && fits(need, free)) {
+    return {
+      code: "no-room",
+      numbers: { ...numbers, limit: MAX_BOOKINGS },
+      message: `Node ${node.name} runs ${MAX_BOOKINGS} attempts, which is the most that one node may run at once.`,
+      remedy:
+        "It starts when one of them ends. To run more at once, divide the machine among several agents.",
+    };
+  }
   if (hold && !holding && fits(need, free)) {
     const { job: other, size: wanted } = hold.request;
     return {
       code: "held",
       numbers: { ...numbers, heldCpus: wanted.cpus, heldMemoryMiB: wanted.memoryMiB },
-      message: `The room on ${node.name} is held for a task of job ${other.id}, which needs ${describeSize(wanted)} and has waited its turn.`,
+      message: `The capacity on ${node.name} is held for a task of job ${other.id}, which needs ${describeSize(wanted)} and has waited its turn.`,
       remedy: "It starts after that task, or before it if a time limit shows that it will be out of the way.",
     };
   }
@@ -115,7 +125,7 @@ export function explainNoRoom(
     return {
       code: "no-room",
       numbers,
-      message: `${lack} Room there is being held for it.`,
+      message: `${lack} Capacity there is being held for it.`,
       remedy: "It starts when enough of what runs there has ended.",
     };
   }

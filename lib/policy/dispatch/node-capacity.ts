@@ -1,7 +1,9 @@
 import type { Config } from "../../model/config.js";
+import { MAX_BOOKINGS } from "../../model/ledger.js";
 import type { JobDemand, NodeLoad, RunningAttempt } from "../../model/load.js";
 import type { Resources, Size } from "../../model/resources.js";
 import { fits, minimum, minus, plus, roundCpus, total } from "../../model/resources.js";
+import { bookedOn } from "../placement/node-state.js";
 import { allottedOn, takesWholeNode } from "./quotas.js";
 import type { ResourceRequest } from "./requests.js";
 
@@ -27,6 +29,7 @@ export class NodeCapacity {
   private tenant?: JobDemand;
   /** How many passes over the node have ended. Nodes with fewer are filled first, which spreads a burst. */
   passes = 0;
+  private bookings: number;
   private currentPass = { tasks: 0, cpus: 0 };
 
   /** A `contended` node has lost so many bookings to races that this plan leaves it alone. */
@@ -37,8 +40,12 @@ export class NodeCapacity {
     private readonly now: number,
   ) {
     this.staying = node.running.filter((attempt) => !attempt.stopping);
-    this.free = minus(node.capacity, total(node.running.map((attempt) => attempt.size)));
-    this.freeAfterStops = minus(node.capacity, total(this.staying.map((attempt) => attempt.size)));
+    this.bookings = node.running.length;
+    this.free = minus(node.capacity, bookedOn(node));
+    this.freeAfterStops =
+      this.staying.length === this.bookings
+        ? this.free
+        : minus(node.capacity, total(this.staying.map((attempt) => attempt.size)));
     this.tenant = node.running
       .map((attempt) => jobs.get(attempt.job))
       .find((job) => job && takesWholeNode(job, node));
@@ -54,8 +61,18 @@ export class NodeCapacity {
     return this.tenant === job ? 0 : allottedOn(this.node, job, size);
   }
 
+  /** A platform has as many ledgers as it needs. */
+  get isLedgerFull(): boolean {
+    return !this.node.isPlatform && this.bookings >= MAX_BOOKINGS;
+  }
+
   canStart(job: JobDemand, size: Size): boolean {
-    return fits(size, this.free) && fits(this.need(job, size), this.free) && this.respectsHold(job, size);
+    return (
+      !this.isLedgerFull &&
+      fits(size, this.free) &&
+      fits(this.need(job, size), this.free) &&
+      this.respectsHold(job, size)
+    );
   }
 
   /** An attempt may backfill a held node if it ends in time, or uses only what the hold does not need. */
@@ -70,6 +87,7 @@ export class NodeCapacity {
     if (this.hold && !this.endsInTime(size)) this.hold.spare = minus(this.hold.spare, taken);
     this.freeAfterStops = minus(this.freeAfterStops, taken);
     this.free = startsNow ? minus(this.free, size) : minimum(this.free, this.freeAfterStops);
+    this.bookings++;
     this.staying.push({ size, bookedAt: this.now });
     if (takesWholeNode(job, this.node)) this.tenant = job;
   }

@@ -1,6 +1,6 @@
 import type { Config } from "../../model/config.js";
-import type { JobDemand, NodeLoad, Snapshot, WaitingAttempt } from "../../model/load.js";
-import type { Size } from "../../model/resources.js";
+import type { JobDemand, NodeLoad, RunningAttempt, Snapshot, WaitingAttempt } from "../../model/load.js";
+import { DIMENSIONS, type Size } from "../../model/resources.js";
 import type { ChargeKind } from "./accounts.js";
 import { Accounts, totalCapacity } from "./accounts.js";
 import type { CandidateNodes, Eligibility } from "./candidates.js";
@@ -42,9 +42,9 @@ export class PlanState {
     this.finder = new CandidateFinder(config, this.hosts);
     this.passLimits = config.dispatch;
     for (const { running } of nodes) {
-      for (const { job: id, size, stopping } of running) {
+      for (const { job: id, size, count } of holdingsOf(running)) {
         const job = jobs.get(id);
-        if (job && !stopping) this.accounts.charge(job, size, "held");
+        if (job) this.accounts.charge(job, size, "held", count);
       }
     }
   }
@@ -107,6 +107,20 @@ export class PlanState {
     this.quotas.charge(job, size, host.allotted(job, size), kind);
     group[kind === "held" ? "running" : "promised"]++;
   }
+}
+
+type Holding = Pick<RunningAttempt, "job" | "size"> & { count: number };
+
+/** Counts neighbouring attempts of one job and size together, leaving out those that are being stopped. */
+function holdingsOf(running: RunningAttempt[]): Holding[] {
+  const holdings: Holding[] = [];
+  for (const { job, size, stopping } of running) {
+    if (stopping) continue;
+    const last = holdings.at(-1);
+    if (last?.job === job && DIMENSIONS.every((one) => last.size[one] === size[one])) last.count++;
+    else holdings.push({ job, size, count: 1 });
+  }
+  return holdings;
 }
 
 /** The node with the fewest passes wins, and then the tightest fit, which leaves whole nodes and GPUs for others. */

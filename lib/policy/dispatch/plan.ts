@@ -36,7 +36,7 @@ export interface DispatchPlan {
   blocked: ReadonlyMap<ResourceRequest, BlockReason>;
   /** For each request that has no waiting attempt yet, the number of its tasks for which capacity is kept. */
   promised: ReadonlyMap<ResourceRequest, number>;
-  /** The time at which the same snapshot may give another plan. */
+  /** The time at which the same snapshot may give a plan that starts or preempts something else. */
   reconsiderAt?: number;
 }
 
@@ -165,14 +165,15 @@ class Planner {
 
   nextChange(): number | undefined {
     const { state, now } = this;
-    const isTransient =
-      state.hosts.some(({ contended }) => contended) ||
-      [...this.promised.keys()].some(({ kind }) => kind === "preparing");
+    const isContended = state.hosts.some(({ contended }) => contended);
+    // Age changes only who may hold capacity. If none is held, all that could start has started.
+    const isHeld = state.hosts.some(({ hold }) => hold) || state.quotas.isRemainderHeld;
     let at = this.preemptor?.nextVictimAt ?? Infinity;
     for (const [{ attempt, since, size }, reason] of this.blocked) {
       if (!attempt || !(reason.code === "no-room" || isQuota(reason))) continue;
-      const thresholds = [HOLD_AFTER_MS, starvedAfterMs(size), LONG_WAIT_MS].map((wait) => since + wait);
-      at = Math.min(at, isTransient ? now + SOON_MS : Infinity, ...thresholds.filter((time) => time > now));
+      const waits = isHeld ? [HOLD_AFTER_MS, starvedAfterMs(size), LONG_WAIT_MS] : [];
+      const thresholds = waits.map((wait) => since + wait).filter((time) => time > now);
+      at = Math.min(at, isContended ? now + SOON_MS : Infinity, ...thresholds);
     }
     return at === Infinity ? undefined : at;
   }

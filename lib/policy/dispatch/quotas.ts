@@ -57,6 +57,7 @@ export function withinQuotas(
 
 /** Counts how much of each quota and allotment is in use. */
 export class QuotaTracker {
+  isRemainderHeld = false;
   private readonly usages = new Map<string, QuotaUsage>();
   private readonly ofSubmitter = new Map<Submitter, QuotaUsage[]>();
 
@@ -115,8 +116,9 @@ export class QuotaTracker {
   holdRemainder(exceeded: QuotaExceeded): void {
     const { dimension, limit, held, promised, requested } = exceeded;
     const usage = this.usages.get(keyOf(exceeded));
-    if (usage && requested <= limit && held + promised < limit)
-      usage.promised[dimension] = roundCpus(limit - held);
+    if (!usage || requested > limit || held + promised >= limit) return;
+    usage.promised[dimension] = roundCpus(limit - held);
+    this.isRemainderHeld = true;
   }
 
   private usagesOf(submitter: Submitter): QuotaUsage[] {

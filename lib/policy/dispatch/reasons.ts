@@ -13,7 +13,7 @@ import type { GroupCap, ResourceRequest } from "./requests.js";
 export const STARTING: WaitReason = {
   code: "starting",
   numbers: {},
-  message: "There is room for it, and it is being started.",
+  message: "There is capacity for it, and it is being started.",
   remedy: "Nothing is needed.",
 };
 
@@ -27,17 +27,28 @@ export function whyWaiting(snapshot: Snapshot, { blocked }: DispatchPlan): Map<s
   );
 }
 
-/** Explains why a group's ready tasks, which have no execution yet, are not running. */
+/** Returns a function that explains why a group's ready tasks, which have no execution yet, are not running. */
 export function whyNotOpen(
   snapshot: Snapshot,
   { blocked }: DispatchPlan,
   job: string,
-  group: number,
-): WaitReason {
-  const found = [...blocked].find(
-    ([request]) => request.kind === "ready" && request.job.id === job && request.group.demand.group === group,
-  );
-  return found ? explainer(snapshot)(...found) : STARTING;
+): (group: number) => WaitReason {
+  const explain = explainer(snapshot);
+  const own = [...blocked].filter(([request]) => request.kind === "ready" && request.job.id === job);
+  const byGroup = new Map(own.map((one) => [one[0].group.demand.group, one]));
+  return (group) => {
+    const found = byGroup.get(group);
+    return found ? explain(...found) : STARTING;
+  };
+}
+
+export function isolatedReason(job: string, reason: string): WaitReason {
+  return {
+    code: "job-isolated",
+    numbers: {},
+    message: `Job ${job} is isolated, so that other jobs can go on: ${reason.replace(/\.$/, "")}.`,
+    remedy: `It goes on by itself if the cause is removed. \`drover cancel ${job}\` ends it.`,
+  };
 }
 
 /** Returns a function that puts a block reason into words. Each code in `BlockReason` has its sentences here. */
@@ -89,7 +100,7 @@ function explainer(snapshot: Snapshot): (request: ResourceRequest, blockReason: 
         return {
           code,
           numbers: amountsOf(blockReason.size),
-          message: `Attempts on ${blockReason.host.node.name} are being stopped, and their room is kept for this task.`,
+          message: `Attempts on ${blockReason.host.node.name} are being stopped, and their capacity is kept for this task.`,
           remedy: "It starts once they have exited.",
         };
     }
@@ -115,7 +126,7 @@ function withThoseAhead(
       numbers: { ...reason.numbers, tier, tierAhead: earlier.tier },
       message: `${reason.message} Class ${earlier.name}, in tier ${earlier.tier}, is served before tier ${tier}.`,
       remedy:
-        "It starts when there is room that no earlier tier can use. A class of a lower tier goes sooner.",
+        "It starts when there is capacity that no earlier tier can use. A class of a lower tier goes sooner.",
     };
   }
   const higher = queued.find(
@@ -126,7 +137,7 @@ function withThoseAhead(
     ...reason,
     numbers: { ...reason.numbers, priority: job.priority, priorityAhead: higher.priority },
     message: `${reason.message} The user's job ${higher.id}, with priority ${higher.priority}, is served before priority ${job.priority}.`,
-    remedy: "It starts when there is room that the other job cannot use. A higher priority goes sooner.",
+    remedy: "It starts when there is capacity that the other job cannot use. A higher priority goes sooner.",
   };
 }
 

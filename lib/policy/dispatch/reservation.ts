@@ -5,7 +5,7 @@ import { formatMiB } from "../../model/units.js";
 import { isMember, isPreemptable, userRule } from "./classes.js";
 import { QuotaTracker } from "./quotas.js";
 
-interface ReservationRequest {
+export interface ReservationRequest {
   user: string;
   class?: string;
   node?: string;

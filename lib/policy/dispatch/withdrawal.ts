@@ -25,20 +25,24 @@ export function reasonToCancel(
 ): Withdrawal | undefined {
   if (stageOf(progress, waiter) !== "open" || roundOf(progress, waiter) !== waiter.round) return NOT_NEEDED;
   if (isSpeculative(waiter) && !isRunning(waiter.copy)) {
-    return { action: "cancel", reason: `attempt ${waiter.copy} ended before its copy found room` };
+    return { action: "cancel", reason: `attempt ${waiter.copy} ended before its copy found capacity` };
   }
   return undefined;
 }
 
-/** A waiter goes back to SelectCluster if its choice of clusters is out of date, or has not started it in time. */
+/**
+ * A waiter goes back to SelectCluster if its choice of clusters is out of date, and then keeps its age. It also goes
+ * back if those clusters have not started it in time, and its wait on the next ones is then counted afresh.
+ */
 export function reasonToPlaceAgain(waiter: Waiter, context: WaiterContext): Withdrawal | undefined {
   const { clusters, since } = waiter;
   const { now, candidates, placement } = context;
   const areAllNew = (others: string[]): boolean =>
     others.length > 0 && !others.some((one) => clusters.includes(one));
   if (waiter.configVersion < context.configVersion)
-    return { action: "place-again", reason: "the configuration changed" };
-  if (areAllNew(candidates([]))) return { action: "place-again", reason: "other clusters can take it now" };
+    return { action: "place-again", reason: "the configuration changed", since };
+  if (areAllNew(candidates([])))
+    return { action: "place-again", reason: "other clusters can take it now", since };
   const reason = missedStartWithin(placement, clusters, now - since);
   return reason && areAllNew(candidates(clusters))
     ? { action: "place-again", reason, exclude: clusters }

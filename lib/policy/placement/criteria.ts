@@ -1,7 +1,7 @@
 import type { Attempt } from "../../model/attempt.js";
 import type { Cluster, Config, LocalNode, SchedulingClass } from "../../model/config.js";
 import type { Criterion, GroupSpec, JobSpec } from "../../model/job.js";
-import type { NodeLoad } from "../../model/load.js";
+import type { NodeInfo } from "../../model/load.js";
 import {
   DIMENSIONS,
   describeAmount,
@@ -31,7 +31,7 @@ export interface Candidates {
   reason: string;
 }
 
-type NodeOffer = Pick<NodeLoad, "cluster" | "state" | "largest" | "tags" | "reservation">;
+type NodeOffer = Pick<NodeInfo, "cluster" | "state" | "largest" | "tags" | "reservation">;
 
 /** What one cluster has for a group, whatever the size. */
 interface ClusterOffer {
@@ -43,7 +43,7 @@ interface ClusterOffer {
 }
 
 /** The clusters that an attempt may go to: those of the first criterion with a match that can hold it. */
-export function findCandidates(input: PlacementInput, config: Config, nodes: NodeLoad[]): Candidates {
+export function findCandidates(input: PlacementInput, config: Config, nodes: NodeInfo[]): Candidates {
   const { group, size, excludedClusters = [] } = input;
   const offers = offersFor(input, config, nodes);
   const able = offers.filter((offer) => canHold(offer, size));
@@ -72,7 +72,7 @@ export function findCandidates(input: PlacementInput, config: Config, nodes: Nod
 export function largestSizes(
   input: Omit<PlacementInput, "size">,
   config: Config,
-  nodes: NodeLoad[],
+  nodes: NodeInfo[],
 ): Resources[] | undefined {
   const offers = offersFor(input, config, nodes).filter(({ obstacle }) => !obstacle);
   if (offers.some((offer) => !offer.nodes)) return undefined;
@@ -113,7 +113,7 @@ function firstMatch(group: GroupSpec, offers: ClusterOffer[], remark: string): C
 }
 
 /** One for each cluster that matches any of the criteria. */
-function offersFor(input: Omit<PlacementInput, "size">, config: Config, loads: NodeLoad[]): ClusterOffer[] {
+function offersFor(input: Omit<PlacementInput, "size">, config: Config, loads: NodeInfo[]): ClusterOffer[] {
   const { nodeTags } = input.group.placement;
   return config.clusters
     .filter((cluster) => criteriaOf(input.group).some((criterion) => matches(criterion, cluster)))
@@ -127,7 +127,7 @@ function offersFor(input: Omit<PlacementInput, "size">, config: Config, loads: N
     });
 }
 
-function nodeOffers(cluster: Cluster, localNodes: LocalNode[], loads: NodeLoad[]): NodeOffer[] {
+function nodeOffers(cluster: Cluster, localNodes: LocalNode[], loads: NodeInfo[]): NodeOffer[] {
   const own = loads.filter((node) => node.cluster === cluster.name);
   if (cluster.backend.type !== "agents") {
     const { state = "up", tags = [] } = own.find(({ isPlatform }) => isPlatform) ?? {};

@@ -1,7 +1,7 @@
 import type { Attempt, Stop } from "../../model/attempt.js";
 import type { GroupSpec, PlacementRule } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
-import type { Snapshot } from "../../model/load.js";
+import type { FleetInfo } from "../../model/load.js";
 import type { TaskAttempt } from "../../model/task.js";
 import { formatSeconds } from "../../model/units.js";
 import type { PlacementInput } from "./criteria.js";
@@ -36,7 +36,7 @@ export function hasUntriedCluster(
   input: PlacementInput,
   cluster: string,
   attempts: Attempt[],
-  { config, nodes }: Pick<Snapshot, "config" | "nodes">,
+  { config, nodes }: FleetInfo,
 ): boolean {
   const failed = attempts.filter(({ cause }) => cause === "launch-failed").map((attempt) => attempt.cluster);
   const excludedClusters = [...failed, cluster];

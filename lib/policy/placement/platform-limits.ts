@@ -1,6 +1,7 @@
 import type { Cluster, Config } from "../../model/config.js";
 import { byteLength } from "../../model/input-limits.js";
-import type { GroupSpec, Item } from "../../model/job.js";
+import type { Axis, GroupSpec, Item } from "../../model/job.js";
+import { itemAt } from "../../model/job.js";
 import type { PlatformType } from "../../model/platforms.js";
 import { encodeCommand, encodeItem, encodeVariables } from "../../model/wrapper-fields.js";
 
@@ -19,16 +20,18 @@ function jsonBytes(text: string): number {
   return byteLength(JSON.stringify(text));
 }
 
-const largestTasks = new WeakMap<Item[], { chunk: number; bytes: number }>();
+const largestTasks = new WeakMap<Item[] | Axis[], { chunk: number; bytes: number }>();
 
-/** Remembered, since it is asked for at each placement and a group may have 100,000 items. */
-function largestItemBytes({ items, chunk, itemCount }: GroupSpec): number {
+/** Returns the bytes that the items of a group's largest task take. Admission asks often, so it is remembered. */
+export function largestTaskBytes(group: GroupSpec): number {
+  const { items = group.matrix, chunk, itemCount } = group;
+  if (group.largestTaskBytes !== undefined) return group.largestTaskBytes;
   if (!items) return Math.min(chunk, itemCount) * jsonBytes(encodeItem({}));
   const known = largestTasks.get(items);
   if (known?.chunk === chunk) return known.bytes;
   let [bytes, inTask] = [0, 0];
-  for (const [at, item] of items.entries()) {
-    inTask = jsonBytes(encodeItem(item)) + (at % chunk === 0 ? 0 : inTask);
+  for (let at = 0; at < itemCount; at++) {
+    inTask = jsonBytes(encodeItem(itemAt(group, at))) + (at % chunk === 0 ? 0 : inTask);
     bytes = Math.max(bytes, inTask);
   }
   largestTasks.set(items, { chunk, bytes });
@@ -37,7 +40,7 @@ function largestItemBytes({ items, chunk, itemCount }: GroupSpec): number {
 
 function taskBytes(group: GroupSpec): number {
   const texts = [group.name, group.workdir ?? "", encodeCommand(group), ...encodeVariables(group.env)];
-  return texts.reduce((sum, text) => sum + jsonBytes(text), largestItemBytes(group));
+  return texts.reduce((sum, text) => sum + jsonBytes(text), largestTaskBytes(group));
 }
 
 function definitionBytes({ secrets }: GroupSpec, { volumes }: Cluster, config: Config): number {

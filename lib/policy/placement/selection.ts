@@ -1,13 +1,14 @@
 import type { Cluster } from "../../model/config.js";
-import type { NodeLoad } from "../../model/load.js";
+import type { NodeSummary } from "../../model/load.js";
 import {
   DIMENSIONS,
   fits,
   minus,
+  NOTHING,
+  plus,
   type Resources,
   roundCpus,
   type Size,
-  total,
 } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
 import { platformCapacity, shapeOn } from "./shapes.js";
@@ -27,32 +28,33 @@ export interface ClusterLoad {
   room: number;
 }
 
-type UsableNode = Pick<NodeLoad, "capacity" | "largest" | "running">;
+type UsableNode = Pick<NodeSummary, "capacity" | "largest" | "count" | "attempts" | "booked">;
 
-export function loadOf(cluster: Cluster, size: Size, nodes: NodeLoad[]): ClusterLoad {
+export function loadOf(cluster: Cluster, size: Size, nodes: NodeSummary[]): ClusterLoad {
   const open = usableNodes(cluster, nodes);
   const shape = shapeOn(cluster, size);
-  const rooms = open.map((node) =>
-    shape && fits(shape, node.largest) ? timesFitting(shape, freeOn(node)) : 0,
-  );
+  const sum = (ofEach: (node: UsableNode) => number): number =>
+    open.reduce((all, node) => all + node.count * ofEach(node), 0);
+  const totalOf = (ofEach: (node: UsableNode) => Resources): Resources =>
+    open.reduce((all, node) => plus(all, ofEach(node), node.count), NOTHING);
   return {
-    nodes: open.length,
-    running: open.reduce((sum, { running }) => sum + running.length, 0),
-    capacity: total(open.map(({ capacity }) => capacity)),
-    free: total(open.map(freeOn)),
-    room: rooms.reduce((sum, room) => sum + room, 0),
+    nodes: sum(() => 1),
+    running: sum(({ attempts }) => attempts),
+    capacity: totalOf(({ capacity }) => capacity),
+    free: totalOf(freeOn),
+    room: sum((node) => (shape && fits(shape, node.largest) ? timesFitting(shape, freeOn(node)) : 0)),
   };
 }
 
-function usableNodes(cluster: Cluster, nodes: NodeLoad[]): UsableNode[] {
+function usableNodes(cluster: Cluster, nodes: NodeSummary[]): UsableNode[] {
   const own = nodes.filter((node) => node.cluster === cluster.name);
   if (own.length === 0 && cluster.backend.type !== "agents")
-    return [{ ...platformCapacity(cluster), running: [] }];
+    return [{ ...platformCapacity(cluster), count: 1, attempts: 0, booked: NOTHING }];
   return own.filter(({ state, reservation }) => state === "up" && !reservation);
 }
 
-function freeOn({ capacity, running }: UsableNode): Resources {
-  return minus(capacity, total(running.map(({ size }) => size)));
+function freeOn({ capacity, booked }: UsableNode): Resources {
+  return minus(capacity, booked);
 }
 
 function timesFitting(size: Resources, free: Resources): number {
@@ -64,7 +66,7 @@ function timesFitting(size: Resources, free: Resources): number {
 }
 
 /** The candidate with room for the most attempts of this size; among equals, the largest, then the first. */
-export function mostFree(candidates: Cluster[], size: Size, nodes: NodeLoad[]): Selection {
+export function mostFree(candidates: Cluster[], size: Size, nodes: NodeSummary[]): Selection {
   const { name, room } = pick(
     candidates
       .map((cluster) => ({ name: cluster.name, ...loadOf(cluster, size, nodes) }))

@@ -4,7 +4,7 @@ import type { JobSpec } from "../../model/job.js";
 import type { GroupProgress, Progress, Stage } from "../../model/progress.js";
 import { type Size, sizeKeys } from "../../model/resources.js";
 import { followDependencies } from "./dependencies.js";
-import { stageOf } from "./progress.js";
+import { isUnfinished, stageOf } from "./progress.js";
 import { differences, mapValues, valueAt, withValues } from "./run-lengths.js";
 
 /** A whole job, one group, or one task. */
@@ -43,6 +43,15 @@ export function cancel(spec: JobSpec, before: Progress, scope: Scope): ControlRe
   const { progress, tasks } = move(spec, before, scope, moves);
   const wholeJob = tasks > 0 && scope.group === undefined;
   return { progress: wholeJob ? { ...progress, stoppedBy: "cancel" } : progress, tasks };
+}
+
+/** Cancels all that is unfinished at once. It needs no spec, and is for an isolated job of which nothing runs. */
+export function cancelIsolated(before: Progress): Progress {
+  const groups = before.groups.map((group) => ({
+    ...group,
+    stages: mapValues(group.stages, (stage) => (isUnfinished(stage) ? "cancelled" : stage)),
+  }));
+  return { ...before, groups, stoppedBy: "cancel" };
 }
 
 /** One task is skipped wherever it stands. Of a group or a job, only what went wrong is. */

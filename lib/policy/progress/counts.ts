@@ -1,5 +1,5 @@
+import { getOrInsert } from "../../model/collections.js";
 import { parseAttemptId, taskId } from "../../model/execution.js";
-import type { Booking } from "../../model/ledger.js";
 import type { Progress, Stage } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
 import type { Counts, TaskState } from "../../model/report.js";
@@ -12,17 +12,17 @@ export function stateOf(stage: Stage): TaskState {
     : stage;
 }
 
-/** Each group's tasks by state. `bookings` are the job's own. */
-export function countByGroup(progress: Progress, bookings: Booking[]): Counts[] {
+/** Counts each group's tasks by state. `running` holds the ids of the job's attempts that have a booking. */
+export function countByGroup(progress: Progress, running: string[]): Counts[] {
   const booked = new Map<number, Set<string>>();
-  for (const turn of bookings.map(({ id }) => parseAttemptId(id))) {
-    booked.set(turn.group, (booked.get(turn.group) ?? new Set<string>()).add(taskId(turn)));
+  for (const ref of running.map(parseAttemptId)) {
+    getOrInsert(booked, ref.group, () => new Set()).add(taskId(ref));
   }
   return progress.groups.map(({ stages }, position) => {
-    const running = Math.min(booked.get(position)?.size ?? 0, countOf(stages, ...OPEN_STAGES));
+    const tasks = Math.min(booked.get(position)?.size ?? 0, countOf(stages, ...OPEN_STAGES));
     return sumCounts([
       ...stages.map(([stage, length]) => ({ [stateOf(stage)]: length })),
-      { running, waiting: -running },
+      { running: tasks, waiting: -tasks },
     ]);
   });
 }

@@ -1,17 +1,17 @@
+import { getOrInsert } from "../../model/collections.js";
 import { type Dependency, type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
 import type { Progress, RunLengths, Stage } from "../../model/progress.js";
-import { dependencyOrder, type Link, linksOf } from "./links.js";
+import { graphOf, type Link, linksOf } from "./links.js";
 import { progressAt } from "./progress.js";
-import { differences, indexesOf, mapValues, valueAt, withValues } from "./run-lengths.js";
+import { countOf, differences, indexesOf, mapValues, valueAt, withValues } from "./run-lengths.js";
 
-/** The stages that a task's parents decide, from the worst. */
+/** These are the stages that a task's parents decide, from the worst to the best. */
 const VERDICTS = ["upstream-failed", "blocked", "ready"] as const;
 type Verdict = (typeof VERDICTS)[number];
 type Groups = Pick<Progress, "groups">;
 
 const isVerdict = (stage: Stage): boolean => VERDICTS.some((verdict) => verdict === stage);
-const worst = (verdicts: Verdict[]): Verdict =>
-  VERDICTS.find((verdict) => verdicts.includes(verdict)) ?? "ready";
+const worse = (a: Verdict, b: Verdict): Verdict => (a === "ready" || b === "upstream-failed" ? b : a);
 
 function verdictOf(parent: Stage, { when }: Dependency): Verdict {
   if (parent === "succeeded" || parent === "skipped") return "ready";
@@ -21,39 +21,54 @@ function verdictOf(parent: Stage, { when }: Dependency): Verdict {
 
 /** Carries a change of stages down the graph: it releases, fails or blocks again the tasks that have not opened. */
 export function followDependencies(spec: JobSpec, before: Progress, after: Progress): Progress {
+  const { order, children } = graphOf(spec);
   const groups = [...after.groups];
-  const changed = (position: number): boolean => groups[position]?.stages !== before.groups[position]?.stages;
-  for (const position of dependencyOrder(spec)) {
-    const { dependsOn } = groupAt(spec, position);
-    if (!changed(position) && !dependsOn.some(({ group }) => changed(group))) continue;
+  const moved = new Map<number, number[]>();
+  const movedIn = (position: number): number[] =>
+    getOrInsert(moved, position, () =>
+      differences(progressAt(before, position).stages, progressAt({ groups }, position).stages),
+    );
+  const hasChanged = (position: number): boolean =>
+    groups[position]?.stages !== before.groups[position]?.stages;
+
+  const hasChangedParent = new Uint8Array(groups.length);
+  for (const position of order) {
+    if (!hasChangedParent[position] && !hasChanged(position)) continue;
     const group = progressAt({ groups }, position);
-    groups[position] = { ...group, stages: reconsider(spec, position, before, { groups }) };
+    if (countOf(group.stages, ...VERDICTS) > 0)
+      groups[position] = { ...group, stages: reconsider(spec, position, before, { groups }, movedIn) };
+    if (hasChanged(position)) for (const child of children[position] ?? []) hasChangedParent[child] = 1;
   }
   return { ...after, groups };
 }
 
-function reconsider(spec: JobSpec, position: number, before: Groups, now: Groups): RunLengths<Stage> {
+/** `movedIn` returns the tasks of a parent group whose stages have changed. */
+function reconsider(
+  spec: JobSpec,
+  position: number,
+  before: Groups,
+  now: Groups,
+  movedIn: (parent: number) => number[],
+): RunLengths<Stage> {
   const group = groupAt(spec, position);
   const { stages } = progressAt(now, position);
   const shared = sharedVerdict(group, now);
   const linked = group.dependsOn
     .filter(({ mode }) => mode !== "all")
     .map((dependency) => ({
-      links: linksOf(spec, group, dependency),
-      moved: differences(
-        progressAt(before, dependency.group).stages,
-        progressAt(now, dependency.group).stages,
-      ),
-      was: linkVerdicts(dependency, before),
-      is: linkVerdicts(dependency, now),
+      children: linksOf(spec, position, dependency),
+      moved: new Set(movedIn(dependency.group).map(linksOf(spec, dependency.group, dependency).linkOf)),
+      was: linkVerdicts(spec, dependency, before),
+      is: linkVerdicts(spec, dependency, now),
     }));
   if (linked.length === 0) return mapValues(stages, (stage) => (isVerdict(stage) ? shared : stage));
 
   // Only the children of links whose verdict changed are looked at, so the cost follows the tasks.
-  const released = linked.flatMap(({ links, moved, was, is }) =>
-    [...new Set(moved.map(links.ofParent))].flatMap((link) =>
-      link && was(link) !== is(link) ? link.children : [],
-    ),
+  const released = linked.flatMap(({ children, moved, was, is }) =>
+    [...moved].flatMap((link) => {
+      const tasks = children.tasksOf(link);
+      return tasks.length > 0 && was(link) !== is(link) ? tasks : [];
+    }),
   );
   const candidates =
     shared === sharedVerdict(group, before)
@@ -63,51 +78,54 @@ function reconsider(spec: JobSpec, position: number, before: Groups, now: Groups
     .filter((index) => isVerdict(valueAt(stages, index)))
     .map(
       (index) =>
-        [index, worst([shared, ...linked.map(({ links, is }) => is(links.ofChild(index)))])] as const,
+        [index, linked.map(({ children, is }) => is(children.linkOf(index))).reduce(worse, shared)] as const,
     );
   return withValues<Stage>(stages, verdicts);
 }
 
-/** The verdict of the dependencies that are the same for every task of the group. */
+/** Returns the verdict of the dependencies that are the same for every task of the group. */
 function sharedVerdict(group: GroupSpec, progress: Groups): Verdict {
-  return worst(
-    group.dependsOn
-      .filter(({ mode }) => mode === "all")
-      .flatMap((dependency) =>
-        progressAt(progress, dependency.group).stages.map(([stage]) => verdictOf(stage, dependency)),
-      ),
-  );
+  let verdict: Verdict = "ready";
+  for (const dependency of group.dependsOn) {
+    if (dependency.mode !== "all") continue;
+    for (const run of progressAt(progress, dependency.group).stages)
+      verdict = worse(verdict, verdictOf(run[0], dependency));
+  }
+  return verdict;
 }
 
-function linkVerdicts(dependency: Dependency, progress: Groups): (link: Link | undefined) => Verdict {
-  const { stages } = progressAt(progress, dependency.group);
-  const known = new Map<Link | undefined, Verdict>();
-  return (link) => {
-    const verdict =
-      known.get(link) ??
-      worst((link?.parents ?? []).map((index) => verdictOf(valueAt(stages, index), dependency)));
-    known.set(link, verdict);
-    return verdict;
-  };
+const linkVerdictCache = new WeakMap<RunLengths<Stage>, Map<string, Map<Link, Verdict>>>();
+
+/** Thousands of groups may match the same parents, so each link is judged once for each state of those. */
+function linkVerdicts(spec: JobSpec, dependency: Dependency, progress: Groups): (link: Link) => Verdict {
+  const { group, mode, when, keys } = dependency;
+  const { stages } = progressAt(progress, group);
+  const ofStages = getOrInsert(linkVerdictCache, stages, () => new Map());
+  const known = getOrInsert(ofStages, [group, mode, when, ...keys].join(), () => new Map<Link, Verdict>());
+  return (link) =>
+    getOrInsert(known, link, () =>
+      linksOf(spec, group, dependency)
+        .tasksOf(link)
+        .map((index) => verdictOf(valueAt(stages, index), dependency))
+        .reduce(worse, "ready"),
+    );
 }
 
-/** How many tasks of each parent group a blocked task still waits for. */
+/** Returns how many tasks of each parent group a blocked task still waits for. */
 export function awaitedParents(
   spec: JobSpec,
   progress: Progress,
   position: number,
   index: number,
 ): { group: number; tasks: number }[] {
-  const child = groupAt(spec, position);
-  const awaited = child.dependsOn.map((dependency) => {
+  const awaited = groupAt(spec, position).dependsOn.map((dependency) => {
     const { stages } = progressAt(progress, dependency.group);
     const own: RunLengths<Stage> =
       dependency.mode === "all"
         ? stages
-        : (linksOf(spec, child, dependency).ofChild(index)?.parents ?? []).map((at) => [
-            valueAt(stages, at),
-            1,
-          ]);
+        : linksOf(spec, dependency.group, dependency)
+            .tasksOf(linksOf(spec, position, dependency).linkOf(index))
+            .map((at) => [valueAt(stages, at), 1]);
     const unmet = own.filter(([stage]) => verdictOf(stage, dependency) === "blocked");
     return { group: dependency.group, tasks: unmet.reduce((sum, [, length]) => sum + length, 0) };
   });

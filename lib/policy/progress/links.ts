@@ -1,66 +1,104 @@
-import {
-  type Dependency,
-  type GroupSpec,
-  groupAt,
-  itemsOf,
-  type JobSpec,
-  matchValues,
-} from "../../model/job.js";
+import { LRUCache } from "lru-cache";
+import { getOrInsert } from "../../model/collections.js";
+import type { Dependency, JobSpec, MatchColumns } from "../../model/job.js";
+import { groupAt, itemAt, matchValues } from "../../model/job.js";
 
-/** Tasks of two groups that belong together: each child waits for all the parents. */
-export interface Link {
-  parents: number[];
-  children: number[];
-}
+/**
+ * An `each` or a `match` dependency links tasks of two groups, and each child waits for all the parents of its link.
+ * A link is named by the index that its tasks share, or by their values of the keys.
+ */
+export type Link = number | string;
 
+/** The tasks of one group, on one side of a dependency. */
 export interface Links {
-  ofParent(index: number): Link | undefined;
-  ofChild(index: number): Link | undefined;
+  linkOf(index: number): Link;
+  tasksOf(link: Link): readonly number[];
 }
 
-const oneToOne = (index: number): Link => ({ parents: [index], children: [index] });
-const matched = new WeakMap<Dependency, Links>();
+const BY_INDEX: Links = { linkOf: (index) => index, tasksOf: (link) => [Number(link)] };
 
-/** The links of an `each` or a `match` dependency. */
-export function linksOf(spec: JobSpec, child: GroupSpec, dependency: Dependency): Links {
-  if (dependency.mode === "each") return { ofParent: oneToOne, ofChild: oneToOne };
-  const links = matched.get(dependency) ?? match(groupAt(spec, dependency.group), child, dependency.keys);
-  matched.set(dependency, links);
+/** A job's indexes hold this many tasks at most, which is ten times as many as it may have. */
+const MAX_INDEXED_TASKS = 1_000_000;
+
+const indexes = new WeakMap<JobSpec, LRUCache<string, Links>>();
+const columns = new WeakMap<JobSpec, MatchColumns>();
+
+/** All the dependencies that match a group on the same keys share one index of it. */
+export function linksOf(spec: JobSpec, position: number, { mode, keys }: Dependency): Links {
+  if (mode === "each") return BY_INDEX;
+  const known = getOrInsert(indexes, spec, () => new LRUCache({ maxSize: MAX_INDEXED_TASKS }));
+  const name = [position, ...keys].join();
+  let links = known.get(name);
+  if (!links) {
+    links = indexByValues(spec, position, keys);
+    known.set(name, links, { size: groupAt(spec, position).tasks });
+  }
   return links;
 }
 
-function match(parent: GroupSpec, child: GroupSpec, keys: string[]): Links {
-  const byValues = new Map<string, Link>();
-  const join = (group: GroupSpec, side: keyof Link): Link[] =>
-    Array.from({ length: group.tasks }, (_, index) => {
-      const values = JSON.stringify(matchValues(group, itemsOf(group, index)[0], keys));
-      const link = byValues.get(values) ?? { parents: [], children: [] };
-      byValues.set(values, link);
-      link[side].push(index);
-      return link;
-    });
-  const [parents, children] = [join(parent, "parents"), join(child, "children")];
-  return { ofParent: (index) => parents[index], ofChild: (index) => children[index] };
+function indexByValues(spec: JobSpec, position: number, keys: string[]): Links {
+  const own = matchColumnsOf(spec)[position];
+  const compared = keys.map((key) => own?.[key] ?? []);
+  const linkOf = (index: number): Link => compared.map((column) => column[index] ?? column[0]).join();
+  const tasks = new Map<Link, number[]>();
+  for (let index = 0; index < groupAt(spec, position).tasks; index++)
+    getOrInsert(tasks, linkOf(index), () => []).push(index);
+  return { linkOf, tasksOf: (link) => tasks.get(link) ?? [] };
 }
 
-const orders = new WeakMap<JobSpec, number[]>();
+export function matchColumnsOf(spec: JobSpec): MatchColumns {
+  return spec.matchColumns ?? getOrInsert(columns, spec, () => numberValues(spec));
+}
 
-/** The groups' positions, parents first. */
-export function dependencyOrder(spec: JobSpec): number[] {
-  const known = orders.get(spec);
-  if (known) return known;
-  const unmet = spec.groups.map(({ dependsOn }) => dependsOn.length);
-  const children = spec.groups.map((): number[] => []);
-  for (const [position, { dependsOn }] of spec.groups.entries()) {
-    for (const { group } of dependsOn) children[group]?.push(position);
-  }
-  const order = [...unmet.keys()].filter((position) => unmet[position] === 0);
-  for (const position of order) {
-    for (const child of children[position] ?? []) {
-      unmet[child] = (unmet[child] ?? 0) - 1;
-      if (unmet[child] === 0) order.push(child);
+function numberValues(spec: JobSpec): MatchColumns {
+  const variables = new Map<number, Set<string>>();
+  for (const [child, { dependsOn }] of spec.groups.entries()) {
+    for (const { group: parent, keys } of dependsOn) {
+      for (const key of keys) {
+        for (const position of [parent, child]) getOrInsert(variables, position, () => new Set()).add(key);
+      }
     }
   }
-  orders.set(spec, order);
-  return order;
+  const numbers = new Map<string | undefined, number>();
+  const columnOf = (position: number, key: string): number[] => {
+    const group = groupAt(spec, position);
+    const column = Array.from({ length: group.items || group.matrix ? group.tasks : 1 }, (_, index) => {
+      const [value] = matchValues(group, itemAt(group, index * group.chunk), [key]);
+      return getOrInsert(numbers, value, () => numbers.size);
+    });
+    return column.every((number) => number === column[0]) ? column.slice(0, 1) : column;
+  };
+  return Object.fromEntries(
+    [...variables].map(([position, keys]) => [
+      position,
+      Object.fromEntries([...keys].map((key) => [key, columnOf(position, key)])),
+    ]),
+  );
+}
+
+export interface GroupGraph {
+  /** The groups' positions, parents first. */
+  order: number[];
+  /** The positions of the groups that depend on each group. */
+  children: number[][];
+}
+
+const graphs = new WeakMap<JobSpec, GroupGraph>();
+
+export function graphOf(spec: JobSpec): GroupGraph {
+  return getOrInsert(graphs, spec, () => {
+    const unmet = spec.groups.map(({ dependsOn }) => dependsOn.length);
+    const children = spec.groups.map((): number[] => []);
+    for (const [position, { dependsOn }] of spec.groups.entries()) {
+      for (const { group } of dependsOn) children[group]?.push(position);
+    }
+    const order = [...unmet.keys()].filter((position) => unmet[position] === 0);
+    for (const position of order) {
+      for (const child of children[position] ?? []) {
+        unmet[child] = (unmet[child] ?? 0) - 1;
+        if (unmet[child] === 0) order.push(child);
+      }
+    }
+    return { order, children };
+  });
 }

@@ -1,70 +1,97 @@
+import { getOrInsert, groupBy } from "../../model/collections.js";
 import type { TaskRef } from "../../model/execution.js";
-import { groupAt, type JobSpec, workOf } from "../../model/job.js";
-import type { GroupProgress, Progress, TaskOutcome } from "../../model/progress.js";
+import { groupAt, itemsOf, type JobSpec, workOf } from "../../model/job.js";
+import type { GroupProgress, GroupStatistics, Progress, Stage, TaskOutcome } from "../../model/progress.js";
 import { addInterventionOutcome, addSuccess } from "../stragglers/runtimes.js";
 import { cancel } from "./control.js";
 import { followDependencies } from "./dependencies.js";
-import { countTasks, isOpen, progressAt, roundOf, stageOf } from "./progress.js";
-import { indexesOf, withValues } from "./run-lengths.js";
+import { countTasks, isOpenInRound, progressAt } from "./progress.js";
+import { indexesOf, valueAt, withValues } from "./run-lengths.js";
 
-/** Run times are kept exactly up to this many for a job, shared among its groups, so that its item stays small. */
-const EXACT_RUNTIMES = { job: 10_000, leastForGroup: 16, mostForGroup: 256 };
+/** A job keeps this many run times exactly, shared among its groups. Beyond its share, a group keeps histograms. */
+const EXACT_RUNTIMES = { job: 10_000, minForGroup: 16, maxForGroup: 256 };
 
 /** An outcome counts only while its task is open in that round, so one that comes twice or late changes nothing. */
 export function applyOutcomes(spec: JobSpec, before: Progress, outcomes: TaskOutcome[]): Progress {
+  const due = outcomes.filter((outcome) => isOpenInRound(before, outcome));
+  if (due.length === 0) return before;
   const after = { ...before, groups: [...before.groups] };
-  let changed = false;
-  for (const outcome of outcomes) {
-    if (!isOpen(stageOf(after, outcome)) || roundOf(after, outcome) !== outcome.round) continue;
-    after.groups[outcome.group] = record(spec, after, outcome);
-    const { group, index, warning } = outcome;
-    if (warning)
-      after.warned = { group, index, warning, ...after.warned, tasks: (after.warned?.tasks ?? 0) + 1 };
-    changed = true;
+  for (const [position, ofGroup] of groupBy(due, ({ group }) => group)) {
+    const firsts = [...groupBy(ofGroup, ({ index }) => index).values()].flatMap((same) => same.slice(0, 1));
+    after.groups[position] = record(spec, progressAt(before, position), firsts);
+    for (const { group, index, warning } of firsts) {
+      if (warning)
+        after.warned = { group, index, warning, ...after.warned, tasks: (after.warned?.tasks ?? 0) + 1 };
+    }
   }
-  if (!changed) return before;
 
   const progress = followDependencies(spec, before, after);
+  if (spec.maxFailures === undefined || progress.stoppedBy) return progress;
   const failures = countTasks(progress, "failed");
-  const goingWrong = failures > countTasks(before, "failed") && failures >= (spec.maxFailures ?? Infinity);
-  if (!goingWrong || progress.stoppedBy) return progress;
+  if (failures === countTasks(before, "failed") || failures < spec.maxFailures) return progress;
   const stopped = cancel(spec, progress, {});
   return stopped.tasks > 0 ? { ...stopped.progress, stoppedBy: "max-failures" } : progress;
 }
 
-function record(spec: JobSpec, progress: Progress, outcome: TaskOutcome): GroupProgress {
-  const { index, state } = outcome;
-  const group = progressAt(progress, outcome.group);
-  const skipped = stageOf(progress, outcome) === "skipping" && state !== "succeeded";
-  const notable =
-    outcome.causes.length > 1 || outcome.interventions.length > 0 || outcome.round > 0 || !!outcome.warning;
-  const causes = { ...group.causes };
-  for (const cause of outcome.causes) causes[cause] = (causes[cause] ?? 0) + 1;
-  const [requested, allocated, used] = group.memory ?? [0, 0, 0];
+/** The outcomes are those of different tasks of one group. Its run lengths are copied once for all of them. */
+function record(spec: JobSpec, group: GroupProgress, outcomes: TaskOutcome[]): GroupProgress {
+  const stageAfter = ({ index, state }: TaskOutcome): Stage =>
+    valueAt(group.stages, index) === "skipping" && state !== "succeeded" ? "skipped" : state;
+  const isNotable = ({ causes, interventions, round, warning }: TaskOutcome): boolean =>
+    causes.length > 1 || interventions.length > 0 || round > 0 || !!warning;
   return {
-    ...group,
-    stages: withValues(group.stages, [[index, skipped ? "skipped" : state]]),
-    notable: withValues(group.notable, [[index, notable]]),
-    causes,
-    memory: [requested + outcome.memory[0], allocated + outcome.memory[1], used + outcome.memory[2]],
-    runtimes: groupAt(spec, outcome.group).stragglers && withRuntimes(spec, group, outcome),
+    ...outcomes.reduce(
+      (statistics, outcome) => addToStatistics(spec, statistics, outcome),
+      group as GroupStatistics,
+    ),
+    stages: withValues(
+      group.stages,
+      outcomes.map((outcome) => [outcome.index, stageAfter(outcome)]),
+    ),
+    rounds: group.rounds,
+    notable: withValues(
+      group.notable,
+      outcomes.map((outcome) => [outcome.index, isNotable(outcome)]),
+    ),
   };
 }
 
-function withRuntimes(spec: JobSpec, group: GroupProgress, outcome: TaskOutcome): GroupProgress["runtimes"] {
-  const { job, leastForGroup, mostForGroup } = EXACT_RUNTIMES;
-  const share = Math.floor(job / spec.groups.filter(({ stragglers }) => stragglers).length);
-  const runtimes = outcome.interventions.reduce(addInterventionOutcome, group.runtimes);
-  if (outcome.runtimeMs === undefined) return runtimes;
-  const sample = { runtimeMs: outcome.runtimeMs, work: workOf(groupAt(spec, outcome.group), outcome.index) };
-  return addSuccess(runtimes, sample, Math.min(mostForGroup, Math.max(leastForGroup, share)));
+function addToStatistics(spec: JobSpec, before: GroupStatistics, outcome: TaskOutcome): GroupStatistics {
+  const causes = { ...before.causes };
+  for (const cause of outcome.causes) causes[cause] = (causes[cause] ?? 0) + 1;
+  const [requested, allocated, used] = before.memory ?? [0, 0, 0];
+  return {
+    causes,
+    memory: [requested + outcome.memory[0], allocated + outcome.memory[1], used + outcome.memory[2]],
+    runtimes: groupAt(spec, outcome.group).stragglers && withRuntimes(spec, before, outcome),
+  };
 }
 
-/** Marks the first ready tasks of each group as open, and says which they are. */
+const sampleLimits = new WeakMap<JobSpec, number>();
+
+function withRuntimes(
+  spec: JobSpec,
+  before: GroupStatistics,
+  outcome: TaskOutcome,
+): GroupStatistics["runtimes"] {
+  const runtimes = outcome.interventions.reduce(addInterventionOutcome, before.runtimes);
+  if (outcome.runtimeMs === undefined) return runtimes;
+  const limit = getOrInsert(sampleLimits, spec, () => {
+    const { job, minForGroup, maxForGroup } = EXACT_RUNTIMES;
+    const share = Math.floor(job / spec.groups.filter(({ stragglers }) => stragglers).length);
+    return Math.min(maxForGroup, Math.max(minForGroup, share));
+  });
+  const group = groupAt(spec, outcome.group);
+  const work = group.items ? workOf(itemsOf(group, outcome.index)) : outcome.work;
+  return addSuccess(runtimes, { runtimeMs: outcome.runtimeMs, work }, limit);
+}
+
+/** Marks the first ready tasks of each group as open, and returns which they are. */
 export function openTasks(
   before: Progress,
   wanted: { group: number; count: number }[],
 ): { progress: Progress; opened: Omit<TaskRef, "job">[] } {
+  if (wanted.length === 0) return { progress: before, opened: [] };
   const groups = [...before.groups];
   const opened = wanted.flatMap(({ group, count }) => {
     const current = progressAt({ groups }, group);

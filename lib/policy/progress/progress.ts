@@ -1,10 +1,11 @@
+import { getOrInsert } from "../../model/collections.js";
 import type { Execution, TaskRef } from "../../model/execution.js";
 import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
 import type { Completion, GroupProgress, Progress, Stage } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
 import { sizeKeys } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
-import { countOf, uniform, valueAt } from "./run-lengths.js";
+import { uniform, valueAt } from "./run-lengths.js";
 
 export function initialProgress(spec: JobSpec): Progress {
   const groups = spec.groups.map(({ tasks, dependsOn }) => ({
@@ -30,14 +31,40 @@ export function roundOf(progress: Progress, { group, index }: Omit<TaskRef, "job
 }
 
 export function isOpen(stage: Stage): boolean {
-  return OPEN_STAGES.some((open) => open === stage);
+  return stage === "open" || stage === "cancelling" || stage === "skipping";
 }
 
+export function isUnfinished(stage: Stage): boolean {
+  return stage === "blocked" || stage === "ready" || isOpen(stage);
+}
+
+export function isOpenInRound(progress: Progress, task: Omit<TaskRef, "job"> & { round: number }): boolean {
+  const exists = task.group < progress.groups.length;
+  return exists && isOpen(stageOf(progress, task)) && roundOf(progress, task) === task.round;
+}
+
+const totals = new WeakMap<Progress, Map<Stage, number>>();
+
+/** Each cycle asks several times about every job, so the totals are remembered. */
 export function countTasks(progress: Progress, ...stages: Stage[]): number {
-  return progress.groups.reduce((count, group) => count + countOf(group.stages, ...stages), 0);
+  const byStage = getOrInsert(totals, progress, () => {
+    const counts = new Map<Stage, number>();
+    let [stage, tasks]: [Stage, number] = ["ready", 0];
+    for (const group of progress.groups) {
+      for (const run of group.stages) {
+        if (run[0] !== stage) {
+          counts.set(stage, (counts.get(stage) ?? 0) + tasks);
+          [stage, tasks] = [run[0], 0];
+        }
+        tasks += run[1];
+      }
+    }
+    return counts.set(stage, (counts.get(stage) ?? 0) + tasks);
+  });
+  return stages.reduce((count, stage) => count + (byStage.get(stage) ?? 0), 0);
 }
 
-/** A group as it runs in one round: with whatever resources its retry was given. */
+/** Returns a group as it runs in one round, with whatever resources its retry was given. */
 export function groupInRound(spec: JobSpec, progress: Progress, position: number, round: number): GroupSpec {
   const group = groupAt(spec, position);
   const { inherited = [], ...given } = progress.resourceOverrides[round - 1] ?? {};
@@ -47,7 +74,7 @@ export function groupInRound(spec: JobSpec, progress: Progress, position: number
   return { ...group, sizing, setByRetry, resources: { ...group.resources, ...given } };
 }
 
-/** How the job ends, once no task is left to run. */
+/** Returns how the job ends, or undefined while a task is left to run. */
 export function completionOf(progress: Progress): Completion | undefined {
   if (countTasks(progress, "blocked", "ready", ...OPEN_STAGES) > 0) return undefined;
   const failed = countTasks(progress, "failed");

@@ -6,7 +6,7 @@ import {
   isSpeculative,
   parseAttemptId,
 } from "../../model/execution.js";
-import type { RetryRule } from "../../model/job.js";
+import type { OutOfMemoryRule } from "../../model/job.js";
 import type { RunInput, Token } from "../../model/steps.js";
 import type { LastAttempt, Task, TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
@@ -107,7 +107,7 @@ export function endAttempt(
   id: string,
   evidence: Evidence,
   stop: Stop | undefined,
-  rule: RetryRule,
+  rule: OutOfMemoryRule,
 ): Task {
   const attempt = findAttempt(task, id);
   if (!attempt || hasEnded(attempt)) return task;

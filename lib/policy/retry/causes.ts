@@ -1,5 +1,5 @@
 import type { Cause, EndedAttempt, Evidence, Stop } from "../../model/attempt.js";
-import type { RetryRule } from "../../model/job.js";
+import type { OutOfMemoryRule } from "../../model/job.js";
 import type { Size } from "../../model/resources.js";
 import { findLineEndFault, findOutOfMemory } from "./output-signs.js";
 
@@ -16,7 +16,12 @@ interface Verdict {
 }
 
 /** Decides why an attempt ended, on any backend. `stop` is given only if Drover itself stopped the attempt. */
-export function causeOf(evidence: Evidence, stop: Stop | undefined, rule: RetryRule, size: Size): Verdict {
+export function causeOf(
+  evidence: Evidence,
+  stop: Stop | undefined,
+  rule: OutOfMemoryRule,
+  size: Size,
+): Verdict {
   const failedItem = stop || evidence.observed === "node-lost" ? undefined : failedItemOf(evidence);
   const verdict = { ...verdictOf(evidence, stop, rule, size), ...(failedItem && { failedItem }) };
   return evidence.warning ? { ...verdict, detail: joined(verdict.detail, evidence.warning) } : verdict;
@@ -37,7 +42,7 @@ function joined(...details: (string | undefined)[]): string {
   return details.filter(Boolean).join("; ");
 }
 
-function verdictOf(evidence: Evidence, stop: Stop | undefined, rule: RetryRule, size: Size): Verdict {
+function verdictOf(evidence: Evidence, stop: Stop | undefined, rule: OutOfMemoryRule, size: Size): Verdict {
   const { exitCode, observed, detail, permanent, logTail = "" } = evidence;
   const as = (cause: Cause, words = detail): Verdict => (words ? { cause, detail: words } : { cause });
 

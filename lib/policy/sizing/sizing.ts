@@ -1,7 +1,7 @@
 import type { EndedAttempt } from "../../model/attempt.js";
 import type { Limits } from "../../model/config.js";
 import type { GroupSpec, JobSpec } from "../../model/job.js";
-import type { Snapshot } from "../../model/load.js";
+import type { FleetInfo } from "../../model/load.js";
 import type { Resources, Size } from "../../model/resources.js";
 import type { SizeHistory } from "../../model/size-history.js";
 import type { LastAttempt } from "../../model/task.js";
@@ -46,11 +46,7 @@ const DOUBLINGS_BELOW_REQUEST = 2;
 const CAP_TEXT = { limits: "clamped by limits", offer: "held to the largest size on offer" };
 
 export function sizingInputOf(
-  {
-    spec,
-    group,
-    fleet: { config, nodes },
-  }: { spec: JobSpec; group: GroupSpec; fleet: Pick<Snapshot, "config" | "nodes"> },
+  { spec, group, fleet: { config, nodes } }: { spec: JobSpec; group: GroupSpec; fleet: FleetInfo },
   attempts: EndedAttempt[],
   history: SizeHistory | undefined,
   beforeRetry?: LastAttempt,

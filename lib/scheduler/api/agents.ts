@@ -1,6 +1,12 @@
 import type { Assignment, Join, Sync } from "../../model/agent-protocol.js";
 import type { Stop } from "../../model/attempt.js";
-import { ConflictError, ForbiddenError, InputError, NotFoundError } from "../../model/errors.js";
+import {
+  ConflictError,
+  ForbiddenError,
+  InputError,
+  NotFoundError,
+  orUnreadable,
+} from "../../model/errors.js";
 import { parseAttemptId } from "../../model/execution.js";
 import { groupAt } from "../../model/job.js";
 import type { AgentRecord, Booking, Ledger } from "../../model/ledger.js";
@@ -11,10 +17,9 @@ import { HEARTBEAT_MS } from "../../policy/placement/heartbeat.js";
 import { assignmentFor, missingSecret } from "../core/assignment.js";
 import { markAttemptsLost, reportEnd, stopAttempt } from "../core/attempts.js";
 import { callerEnvFor } from "../core/caller-env.js";
-import { configOf, recentFleet } from "../core/fleet.js";
+import { configOf, nodeChanged, recentFleet } from "../core/fleet.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
-import { wakeDispatcher } from "../core/wake.js";
 import { identityOf, isSameSession, type Operation } from "./caller.js";
 import { handOut } from "./hand-out.js";
 
@@ -55,7 +60,7 @@ export const join: Operation<"join"> = async (services, request, { principal }) 
   // They are stopped, and not marked as lost: if this call is a late repeat, the agent may be running one.
   const lost: Stop = { cause: "node-lost", reason: `the agent of ${node} started again` };
   await inParallel(leftBehind, (booking) => stopAttempt(services, booking, lost));
-  await wakeDispatcher(services);
+  await nodeChanged(services, node);
   return { containers: backend.containers };
 };
 
@@ -106,6 +111,7 @@ async function leave(services: Services, ledger: Ledger, request: Sync): ReturnT
   await takeReports(services, ledger, request);
   if (left) await markAttemptsLost(services, left);
   if (request.forGood && left?.bookings.length === 0) await services.store.ledgers.forget(left);
+  await nodeChanged(services, ledger.name);
   return { start: [], stop: [], booked: [] };
 }
 
@@ -113,7 +119,7 @@ async function heartbeat(services: Services, ledger: Ledger): Promise<void> {
   const now = services.now();
   if (!ledger.down && now - ledger.seenAt < HEARTBEAT_MS) return;
   await services.store.ledgers.heardFrom(ledger, now);
-  if (ledger.down) await wakeDispatcher(services);
+  if (ledger.down) await nodeChanged(services, ledger.name);
 }
 
 /** Reports count only for attempts on the caller's node. Output is stored first, so that it is whole when the end shows. */
@@ -158,7 +164,19 @@ async function assign(
   { name, cluster, agent }: Ledger,
   booking: Booking,
 ): Promise<Assignment | undefined> {
-  const admitted = await services.store.jobs.admitted(parseAttemptId(booking.id).job);
+  const { jobs } = services.store;
+  const task = parseAttemptId(booking.id);
+  const refuse = async (detail: string): Promise<undefined> => {
+    await reportEnd(services, booking.id, {
+      endedAt: services.now(),
+      observed: "launch-failed",
+      permanent: true,
+      detail,
+    });
+  };
+  const read = await orUnreadable(Promise.all([jobs.admitted(task.job), jobs.items(task)]));
+  if (read instanceof Error) return refuse(read.message);
+  const [admitted, items] = read;
   const { config } = await recentFleet(services, admitted.configVersion);
   const [missing] = agent
     ? missingCapabilities(groupAt(admitted.spec, parseAttemptId(booking.id).group), agent)
@@ -171,14 +189,9 @@ async function assign(
   const secret = missingSecret(admitted, booking, config);
   if (secret === undefined) {
     const callerEnv = await callerEnvFor(services, admitted, { id: booking.id, node: name }, config);
-    return { ...assignmentFor(admitted, booking, { node: name, cluster }, config), callerEnv };
+    return { ...assignmentFor(admitted, booking, items, { node: name, cluster }, config), callerEnv };
   }
-  const detail = `the configuration does not give the secret ${secret} to class ${admitted.spec.class.name} any more`;
-  await reportEnd(services, booking.id, {
-    endedAt: services.now(),
-    observed: "launch-failed",
-    permanent: true,
-    detail,
-  });
-  return undefined;
+  return refuse(
+    `the configuration does not give the secret ${secret} to class ${admitted.spec.class.name} any more`,
+  );
 }

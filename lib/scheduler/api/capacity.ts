@@ -4,15 +4,25 @@ import { ConflictError, ForbiddenError, NotFoundError } from "../../model/errors
 import type { Ledger } from "../../model/ledger.js";
 import { NOTHING, total } from "../../model/resources.js";
 import { fairShares } from "../../policy/dispatch/fair-shares.js";
+import type { ReservationRequest } from "../../policy/dispatch/reservation.js";
 import { chooseReservation } from "../../policy/dispatch/reservation.js";
 import { nodeState } from "../../policy/placement/node-state.js";
-import { type Fleet, readFleet } from "../core/fleet.js";
+import type { Locks } from "../../store/locks.js";
+import { readState } from "../core/cache/state-cache.js";
+import { type Fleet, nodeChanged, readFleet } from "../core/fleet.js";
 import { readQueue } from "../core/queue.js";
+import { retryUntil } from "../core/retry-until.js";
 import type { Services } from "../core/services.js";
-import { longestWaitSeconds, readState, type SchedulerState } from "../core/state.js";
-import { wakeDispatcher } from "../core/wake.js";
+import { backloggedJobs, longestWaitSeconds, type SchedulerState } from "../core/state.js";
+import { digestOf } from "../core/submission.js";
+import { notifyDispatcher } from "../core/wake.js";
 import { type Operation, requireOwner } from "./caller.js";
 import { isoTime } from "./lookup.js";
+import { readWholeQueue } from "./whole-queue.js";
+
+const MAX_ISOLATED_SHOWN = 100;
+/** A call waits this long for the same user's other reservation to be made. */
+const RESERVE_TIMEOUT_MS = 10_000;
 
 export const capacity: Operation<"capacity"> = async (services) => {
   const state = await readState(services);
@@ -20,18 +30,21 @@ export const capacity: Operation<"capacity"> = async (services) => {
   return {
     clusters: fleet.config.clusters.map((cluster) => clusterReport(cluster, state)),
     nodes: fleet.ledgers.filter(({ agent }) => agent).map((ledger) => nodeReport(services, ledger, fleet)),
-    shares: fairShares((await readQueue(services, state)).snapshot),
+    shares: fairShares((await readWholeQueue(services, state)).snapshot),
   };
 };
 
 export const health: Operation<"health"> = async (services, _request, { user }) => {
-  const [state, sweptAt] = await Promise.all([readState(services), services.store.sweeps.last()]);
+  const [state, sweep] = await Promise.all([readState(services), services.store.sweeps.last()]);
   const now = isoTime(state.now);
   return {
     user,
     now,
-    sweptAt: isoTime(sweptAt),
-    activeJobs: state.jobs.size,
+    sweptAt: isoTime(sweep?.at),
+    activeJobs: state.jobs.size + state.isolated.size + backloggedJobs(state),
+    isolatedJobs: [...state.isolated.values()]
+      .slice(0, MAX_ISOLATED_SHOWN)
+      .map(({ id, reason }) => ({ id, reason })),
     longestWaitSeconds: longestWaitSeconds(state),
   };
 };
@@ -55,8 +68,9 @@ export const drainCluster: Operation<"drainCluster"> = async (services, { cluste
     throw new NotFoundError(
       `there is no cluster ${name}: there are ${clusters.map((one) => one.name).join(", ")}`,
     );
-  await services.store.inbox.setDraining(name, draining);
-  await wakeDispatcher(services);
+  await services.store.configs.setDraining(name, draining);
+  await services.store.fleetSummaries.remove();
+  await notifyDispatcher(services, { settings: true });
   return clusterReport(cluster, await readState(services));
 };
 
@@ -64,9 +78,22 @@ export const reserve: Operation<"reserve"> = async (services, { memory, ...reque
   const { user = caller.user } = request;
   if (user !== caller.user && !caller.admin)
     throw new ForbiddenError(`only an admin may reserve a node for ${user}`);
+  // Two calls that named different nodes would each find the allotment free.
+  const lock = (): ReturnType<Locks["take"]> =>
+    services.store.locks.take(`reserve#${digestOf(user)}`, services.now());
+  const unlock = await retryUntil(services, services.now() + RESERVE_TIMEOUT_MS, lock, Boolean);
+  if (!unlock) throw new ConflictError(`another node is being reserved for ${user}: try again in a minute`);
+  try {
+    return await reserveNode(services, { ...request, user, memoryMiB: memory });
+  } finally {
+    await unlock();
+  }
+};
+
+async function reserveNode(services: Services, request: ReservationRequest): Promise<NodeReport> {
+  const { user } = request;
   const state = await readState(services);
-  const { snapshot } = await readQueue(services, state);
-  const chosen = chooseReservation(snapshot, { ...request, user, memoryMiB: memory });
+  const chosen = chooseReservation((await readQueue(state)).snapshot, request);
   const reservation = { user, class: chosen.class };
   const ledger = await services.store.ledgers.changeNode(
     findNode(state.fleet, chosen.node.name),
@@ -74,7 +101,7 @@ export const reserve: Operation<"reserve"> = async (services, { memory, ...reque
     "reservation",
   );
   return changed(services, ledger, chosen.node.name, state.fleet);
-};
+}
 
 export const unreserve: Operation<"unreserve"> = async (services, { node }, caller) => {
   const fleet = await readFleet(services);
@@ -102,7 +129,7 @@ async function changed(
   fleet: Fleet,
 ): Promise<NodeReport> {
   if (!ledger) throw new ConflictError(`node ${name} was changed by someone else meanwhile: try again`);
-  await wakeDispatcher(services);
+  await nodeChanged(services, name);
   return nodeReport(services, ledger, fleet);
 }
 

@@ -4,12 +4,13 @@ import type { Config } from "../../model/config.js";
 import { plural } from "../../model/units.js";
 import { describeClasses } from "../../policy/dispatch/classes.js";
 import { checkStorable } from "../../store/configs.js";
-import { configOf } from "../core/fleet.js";
+import { readState } from "../core/cache/state-cache.js";
+import { configOf, nodeChanged } from "../core/fleet.js";
 import { inParallel } from "../core/parallel.js";
 import { checkScripts } from "../core/selectors/chain.js";
 import type { Services } from "../core/services.js";
-import { readState, type SchedulerState } from "../core/state.js";
-import { wakeDispatcher } from "../core/wake.js";
+import type { SchedulerState } from "../core/state.js";
+import { notifyDispatcher } from "../core/wake.js";
 import type { Operation } from "./caller.js";
 import { isoTime } from "./lookup.js";
 
@@ -28,7 +29,7 @@ export const applyConfig: Operation<"applyConfig"> = async (services, { document
   await checkScripts(config.selectors);
   const state = await readState(services);
   const warnings = workLeftBehind(state, config);
-  const changed = !isDeepStrictEqual(state.inbox.config?.document, document);
+  const changed = !isDeepStrictEqual(state.storedConfig?.document, document);
   if (dryRun || !changed) return { version: state.fleet.configVersion, changed, warnings };
 
   const { version } = await services.store.configs.change((stored) => ({
@@ -39,7 +40,7 @@ export const applyConfig: Operation<"applyConfig"> = async (services, { document
     deployed: stored?.deployed,
   }));
   await forgetLocalNodes(services, state, config);
-  await wakeDispatcher(services);
+  await notifyDispatcher(services, { settings: true });
   return { version, changed, warnings };
 };
 
@@ -59,12 +60,15 @@ function workLeftBehind({ jobs, fleet }: SchedulerState, next: Config): string[]
 }
 
 /** A local node that the configuration drops will never come back, and must not count as room on offer. */
-function forgetLocalNodes({ store }: Services, { fleet }: SchedulerState, next: Config): Promise<void> {
+function forgetLocalNodes(services: Services, { fleet }: SchedulerState, next: Config): Promise<void> {
   const isLocal = ({ localNodes }: Config, name: string): boolean =>
     localNodes.some((node) => node.name === name);
   const dropped = fleet.ledgers.filter(({ name }) => isLocal(fleet.config, name) && !isLocal(next, name));
   return inParallel(
     dropped.filter(({ bookings }) => bookings.length === 0),
-    (ledger) => store.ledgers.forget(ledger),
+    async (ledger) => {
+      await services.store.ledgers.forget(ledger);
+      await nodeChanged(services, ledger.name);
+    },
   );
 }

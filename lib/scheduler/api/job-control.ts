@@ -1,7 +1,8 @@
-import { InputError } from "../../model/errors.js";
+import { ConflictError, InputError } from "../../model/errors.js";
 import { jobExecutionName } from "../../model/execution.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
 import { toSize } from "../../model/job-file.js";
+import type { FleetInfo } from "../../model/load.js";
 import type { Progress } from "../../model/progress.js";
 import type { Size } from "../../model/resources.js";
 import type { ParsedRequest, ResponseOf } from "../../model/routes.js";
@@ -9,20 +10,40 @@ import type { Job } from "../../model/stored-job.js";
 import { whyNeverRuns } from "../../policy/admission/capacity.js";
 import { classOf } from "../../policy/dispatch/classes.js";
 import * as control from "../../policy/progress/control.js";
-import { completionOf, progressAt } from "../../policy/progress/progress.js";
+import { completionOf, countTasks, progressAt } from "../../policy/progress/progress.js";
+import { hasSpaceForRounds } from "../../store/job-codec.js";
 import { storableCallerEnv } from "../core/caller-env.js";
 import { startJobExecution } from "../core/executions.js";
-import { type Fleet, readFleet } from "../core/fleet.js";
+import { readFleetSummary } from "../core/fleet.js";
 import type { Services } from "../core/services.js";
-import { wakeDispatcher } from "../core/wake.js";
+import type { IsolatedJob } from "../core/state.js";
+import { notifyDispatcher } from "../core/wake.js";
 import { type Caller, type Operation, requireOwner } from "./caller.js";
-import { findScope } from "./lookup.js";
+import { findIsolated, findScope } from "./lookup.js";
 import { countSkippedItems } from "./skipped-items.js";
 
 type Control = (spec: JobSpec, progress: Progress, scope: control.Scope) => control.ControlResult;
 
-export const cancel: Operation<"cancel"> = (services, request, caller) =>
-  applyControl(services, request, caller, control.cancel);
+export const cancel: Operation<"cancel"> = async (services, request, caller) => {
+  const isolated = request.group === undefined ? await findIsolated(services, request.job) : undefined;
+  return isolated
+    ? cancelIsolated(services, isolated, caller)
+    : applyControl(services, request, caller, control.cancel);
+};
+
+/** The cancel is put on the job's entry, so it works whatever is wrong with the job itself. */
+async function cancelIsolated(
+  services: Services,
+  { id, stored, entries }: IsolatedJob,
+  caller: Caller,
+): Promise<ResponseOf<"cancel">> {
+  requireOwner(caller, stored?.user ?? entries[0]?.user ?? "an unknown user", `job ${id}`);
+  for (const { job, round } of entries) {
+    await services.store.jobEntries.mark({ job, round }, { cancelled: true });
+    await notifyDispatcher(services, { job: { job, round } });
+  }
+  return { id, tasks: stored ? countTasks(stored.progress, "blocked", "ready", "open") : 1 };
+}
 
 export const skip: Operation<"skip"> = async (services, request, caller) => {
   let last: { spec: JobSpec; change: [Progress, Progress] } | undefined;
@@ -37,7 +58,7 @@ export const skip: Operation<"skip"> = async (services, request, caller) => {
 
 export const retry: Operation<"retry"> = async (services, request, caller) => {
   const resources = toSize(request.resources);
-  const fleet = await readFleet(services);
+  const fleet = await readFleetSummary(services);
   const retryEnv = storableCallerEnv(request.callerEnv, fleet.config);
   const change: Control = (spec, before, scope) => {
     const result = control.retry(spec, before, scope, resources);
@@ -54,7 +75,7 @@ function checkFits(
   spec: JobSpec,
   position: number,
   resources: Partial<Size>,
-  { config, nodes }: Fleet,
+  { config, nodes }: FleetInfo,
 ): void {
   const group = groupAt(spec, position);
   const fault = whyNeverRuns(
@@ -78,6 +99,13 @@ async function applyControl(
     const result = change(spec, job.progress, scope);
     tasks = result.tasks;
     if (tasks === 0) return job;
+    if (
+      result.progress.resourceOverrides !== job.progress.resourceOverrides &&
+      !hasSpaceForRounds(result.progress)
+    )
+      throw new ConflictError(
+        `job ${job.id} has had too many separate retries: submit the remaining work as a new job`,
+      );
     return {
       ...(completionOf(job.progress) ? await reopen(services, job) : job),
       ...fields,
@@ -85,14 +113,20 @@ async function applyControl(
     };
   });
   if (job.round > found.round) await startJobExecution(services, job);
-  await wakeDispatcher(services);
+  await notifyDispatcher(services, { job: { job: job.id, round: job.round } });
   return { id: job.id, tasks };
 }
 
-/** The new round enters the inbox before the job is changed, so that the sweeper can start it if this call dies. */
+/** The new round gets its entry before the job is changed, so that the sweeper can start it if this call dies. */
 async function reopen(services: Services, job: Job): Promise<Job> {
   const next = { job: job.id, round: job.round + 1 };
   const executionArn = services.stateMachines.executionArn("job", jobExecutionName(next));
-  await services.store.inbox.activate({ ...next, executionArn, since: services.now() });
+  await services.store.jobEntries.add({
+    ...next,
+    executionArn,
+    since: services.now(),
+    user: job.user,
+    class: job.class,
+  });
   return { ...job, round: next.round, executionArn, ended: undefined };
 }

@@ -1,23 +1,34 @@
-import { isAttemptOf } from "../../model/execution.js";
+import { groupBy } from "../../model/collections.js";
+import { orUnreadable } from "../../model/errors.js";
+import type { TaskRef } from "../../model/execution.js";
+import { parseAttemptId } from "../../model/execution.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
-import type { Booking } from "../../model/ledger.js";
 import { hasAttempt } from "../../model/ledger.js";
 import type { Progress } from "../../model/progress.js";
+import { OPEN_STAGES } from "../../model/progress.js";
 import type { Counts, GroupReport, JobSummary } from "../../model/report.js";
 import type { Job } from "../../model/stored-job.js";
 import { plural } from "../../model/units.js";
+import { isolatedReason } from "../../policy/dispatch/reasons.js";
 import { countByGroup, sumCounts } from "../../policy/progress/counts.js";
-import { completionOf, progressAt } from "../../policy/progress/progress.js";
+import { completionOf, countTasks, progressAt } from "../../policy/progress/progress.js";
+import { indexesOf } from "../../policy/progress/run-lengths.js";
+import { unsettled } from "../../policy/retry/attempts.js";
 import { MIB_SECONDS_PER_GIB_HOUR } from "../../policy/retry/settlement.js";
 import { assessGroup, stragglerView } from "../../policy/stragglers/stragglers.js";
 import type { Services } from "../core/services.js";
 import type { Operation } from "./caller.js";
 import { findJob, isoTime } from "./lookup.js";
 
+/** One call to DynamoDB reads this many tasks. Beyond that, reading the ledgers is cheaper. */
+const MAX_TASKS_READ = 100;
+
 export const jobs: Operation<"jobs"> = async (services, { user, state, limit, after }) => {
   const page = await services.store.jobs.newestFirst(limit, after);
-  const bookings = await bookingsOf(services, page.jobs);
-  const summaries = page.jobs.map((job) => summaryOf(job, countByGroup(job.progress, bookings(job))));
+  const running = await runningAttemptsOf(services, page.jobs);
+  const summaries = page.jobs.map((job) =>
+    summaryOf(job, countByGroup(job.progress, running.get(job.id) ?? [])),
+  );
   const isWanted = (job: JobSummary): boolean =>
     (user ?? job.user) === job.user && (state ?? job.state) === job.state;
   return { jobs: summaries.filter(isWanted), next: page.next };
@@ -25,13 +36,22 @@ export const jobs: Operation<"jobs"> = async (services, { user, state, limit, af
 
 export const job: Operation<"job"> = async (services, request) => {
   const job = await findJob(services, request.job);
-  const [{ spec, warnings }, bookings] = await Promise.all([
-    services.store.jobs.admitted(job.id),
-    bookingsOf(services, [job]),
+  const { jobs, jobEntries } = services.store;
+  const [read, running, entries] = await Promise.all([
+    orUnreadable(Promise.all([jobs.admitted(job.id), jobs.withStatistics(job)])),
+    runningAttemptsOf(services, [job]),
+    job.ended ? [] : jobEntries.ofJob(job.id),
   ]);
-  const counts = countByGroup(job.progress, bookings(job));
-  const groups = counts.map((own, position) => groupReport(spec, job.progress, position, own));
-  return { ...summaryOf(job, counts), groups, warnings: [...warnings, ...taskWarnings(spec, job.progress)] };
+  const counts = countByGroup(job.progress, running.get(job.id) ?? []);
+  const summary = summaryOf(job, counts);
+  const fault = read instanceof Error ? read.reason : entries.find(({ isolated }) => isolated)?.isolated;
+  const isolation = fault === undefined || job.ended ? [] : [isolatedReason(job.id, fault)];
+  const notes = isolation.map(({ message, remedy }) => `${message} ${remedy}`);
+  if (read instanceof Error) return { ...summary, groups: [], warnings: job.ended ? [read.message] : notes };
+
+  const [{ spec, warnings }, progress] = read;
+  const groups = counts.map((own, position) => groupReport(spec, progress, position, own));
+  return { ...summary, groups, warnings: [...notes, ...warnings, ...taskWarnings(spec, progress)] };
 };
 
 function taskWarnings(spec: JobSpec, { warned }: Progress): string[] {
@@ -40,17 +60,30 @@ function taskWarnings(spec: JobSpec, { warned }: Progress): string[] {
   return [`task ${groupAt(spec, warned.group).name}:${warned.index}: ${warned.warning}${others}`];
 }
 
-/** Reads the ledgers only if one of the jobs can have anything running. */
-export async function bookingsOf({ store }: Services, jobs: Job[]): Promise<(job: Job) => Booking[]> {
-  const ledgers = jobs.some(({ ended }) => !ended) ? await store.ledgers.all() : [];
-  const launched = ledgers.flatMap(({ bookings }) => bookings).filter(hasAttempt);
-  return (job) => launched.filter(({ id }) => isAttemptOf(job.id, id));
+/** Returns the ids of the attempts that run, by job. The cost follows the jobs' open tasks, up to that of the fleet. */
+async function runningAttemptsOf({ store }: Services, jobs: Job[]): Promise<Map<string, string[]>> {
+  const open = jobs.reduce((sum, { progress }) => sum + countTasks(progress, ...OPEN_STAGES), 0);
+  const attempts =
+    open > MAX_TASKS_READ
+      ? (await store.ledgers.all()).flatMap(({ bookings }) => bookings.filter(hasAttempt))
+      : [...(await store.tasks.getMany(jobs.flatMap(openTasksOf))).values()].flatMap(unsettled);
+  return groupBy(
+    attempts.map(({ id }) => id),
+    (id) => parseAttemptId(id).job,
+  );
+}
+
+function openTasksOf({ id, progress }: Job): TaskRef[] {
+  return progress.groups.flatMap(({ stages }, group) =>
+    [...indexesOf(stages, ...OPEN_STAGES)].map((index) => ({ job: id, group, index })),
+  );
 }
 
 export function summaryOf(job: Job, byGroup: Counts[]): JobSummary {
   const { id, name, user, executionArn, ended, progress } = job;
   const counts = sumCounts(byGroup);
-  const begun = counts.running !== undefined || progress.groups.some(({ causes }) => causes);
+  const begun =
+    counts.running !== undefined || !!job.statisticsPages || progress.groups.some(({ causes }) => causes);
   // A job that was cancelled before any task opened has nothing to stop, so it shows as cancelled at once.
   const unbegun = !begun && completionOf(progress)?.state === "cancelled" ? "cancelled" : "waiting";
   return {

@@ -1,10 +1,11 @@
-import { InputError, NotFoundError } from "../../model/errors.js";
+import { InputError, NotFoundError, orUnreadable } from "../../model/errors.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
 import type { Job } from "../../model/stored-job.js";
 import { plural } from "../../model/units.js";
 import { oneLine } from "../../model/visible.js";
 import type { Scope } from "../../policy/progress/control.js";
 import type { Services } from "../core/services.js";
+import type { IsolatedJob } from "../core/state.js";
 
 const NAMES_SHOWN = 10;
 
@@ -22,22 +23,40 @@ export async function findJob({ store }: Services, prefix: string): Promise<Job>
   return job;
 }
 
+/** Returns the job if it is unfinished and isolated, or will be as soon as the dispatcher reads it. */
+export async function findIsolated(services: Services, prefix: string): Promise<IsolatedJob | undefined> {
+  const { jobs, jobEntries } = services.store;
+  const job = await orUnreadable(findJob(services, prefix));
+  if (!(job instanceof Error) && job.ended) return undefined;
+  const [id, stored] = job instanceof Error ? [job.job] : [job.id, job];
+  const [entries, read] = await Promise.all([
+    jobEntries.ofJob(id),
+    stored ? orUnreadable(jobs.spec(id)) : job,
+  ]);
+  const reason = read instanceof Error ? read.reason : entries.find(({ isolated }) => isolated)?.isolated;
+  return reason === undefined || entries.length === 0 ? undefined : { id, reason, entries, stored };
+}
+
 export async function findScope(
   services: Services,
   request: { job: string; group?: string; index?: number },
 ): Promise<{ job: Job; spec: JobSpec; scope: Scope }> {
   const job = await findJob(services, request.job);
   const spec = await services.store.jobs.spec(job.id);
+  return { job, spec, scope: scopeIn(job, spec, request) };
+}
+
+export function scopeIn(job: Job, spec: JobSpec, request: { group?: string; index?: number }): Scope {
   const { group: name, index } = request;
   if (name === undefined) {
     if (index !== undefined) throw new InputError("an index needs a group");
-    return { job, spec, scope: {} };
+    return {};
   }
   const group = spec.groups.findIndex((one) => one.name === name);
   if (group < 0) {
     // A name such as chr:1 reads like a task of another group.
     const whole = index === undefined ? -1 : spec.groups.findIndex((one) => one.name === `${name}:${index}`);
-    if (whole >= 0) return { job, spec, scope: { group: whole } };
+    if (whole >= 0) return { group: whole };
     const names = spec.groups.slice(0, NAMES_SHOWN).map((one) => oneLine(one.name));
     const more = spec.groups.length > NAMES_SHOWN ? ", and more" : "";
     throw new NotFoundError(`job ${job.id} has no group ${oneLine(name)}: it has ${names.join(", ")}${more}`);
@@ -48,7 +67,7 @@ export async function findScope(
       `group ${name} has no task ${index}: it has ${plural(tasks, "task")}, counted from 0`,
     );
   }
-  return { job, spec, scope: { group, index } };
+  return { group, index };
 }
 
 export function groupsIn(spec: JobSpec, { group }: Scope): number[] {

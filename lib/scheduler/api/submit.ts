@@ -10,7 +10,7 @@ import { shapeOn } from "../../policy/placement/shapes.js";
 import { ladderOf } from "../../policy/retry/ladder.js";
 import { sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
 import { startJobExecution } from "../core/executions.js";
-import { type Fleet, readFleet } from "../core/fleet.js";
+import { type Fleet, readFleet, summaryOfFleet } from "../core/fleet.js";
 import { place } from "../core/placement.js";
 import { checkScripts } from "../core/selectors/chain.js";
 import type { Services } from "../core/services.js";
@@ -65,7 +65,7 @@ async function jobUnderKey(
 /** Makes the decisions that a real run would make, with the same functions, and writes nothing. */
 export const plan: Operation<"plan"> = async (services, { document, config }, caller) => {
   const active = await readFleet(services);
-  const fleet = config === undefined ? active : await withConfig(services, active, config);
+  const fleet = summaryOfFleet(config === undefined ? active : await withConfig(services, active, config));
   const { spec, warnings } = admitJob(document, { ...fleet, caller });
   const groups: Plan["groups"] = [];
   for (const group of spec.groups)

@@ -1,5 +1,6 @@
+import { orUnreadable } from "../../model/errors.js";
 import { type TaskRef, taskId } from "../../model/execution.js";
-import { groupAt, itemsOf, type JobSpec } from "../../model/job.js";
+import { groupAt, type JobSpec } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
 import { bodyBytes, countWithin } from "../../model/payload-limits.js";
 import type { GroupProgress, Progress } from "../../model/progress.js";
@@ -17,8 +18,7 @@ import { isCharged } from "../../policy/retry/causes.js";
 import { interventionOutcome } from "../../policy/stragglers/interventions.js";
 import type { Services } from "../core/services.js";
 import type { Operation } from "./caller.js";
-import { bookingsOf } from "./job-reports.js";
-import { findScope, groupsIn, isoTime } from "./lookup.js";
+import { findJob, groupsIn, isoTime, scopeIn } from "./lookup.js";
 
 /** A page ends with the task that takes it past this size. With that task, it is still within a reply's 6 MB. */
 const MAX_PAGE_BYTES = 2 * MIB;
@@ -26,7 +26,12 @@ const MAX_PAGE_BYTES = 2 * MIB;
 const MAX_ATTEMPTS_BYTES = 3 * MIB;
 
 export const tasks: Operation<"tasks"> = async (services, request) => {
-  const { job, spec, scope } = await findScope(services, request);
+  const job = await findJob(services, request.job);
+  const spec = await orUnreadable(services.store.jobs.spec(job.id));
+  // The job's own report says why it has no tasks to show.
+  if (spec instanceof Error && request.group === undefined) return { tasks: [], total: 0 };
+  if (spec instanceof Error) throw spec;
+  const scope = scopeIn(job, spec, request);
   const { which, offset, limit } = request;
   const chosen = groupsIn(spec, scope).flatMap((group) =>
     choose(progressAt(job.progress, group), groupAt(spec, group).tasks, which)
@@ -36,11 +41,11 @@ export const tasks: Operation<"tasks"> = async (services, request) => {
   const refs = chosen.slice(offset, offset + limit);
   // A task that has never been opened has no item to read.
   const opened = refs.filter((ref) => roundOf(job.progress, ref) > 0 || !isUnopened(job.progress, ref));
-  const [stored, bookings] = await Promise.all([
-    services.store.tasks.getMany(opened),
-    bookingsOf(services, [job]),
-  ]);
-  const booked = new Map(bookings(job).map((booking) => [booking.id, booking]));
+  const stored = await services.store.tasks.getMany(opened);
+  const ledgers = await services.store.ledgers.getMany(
+    [...stored.values()].flatMap(unsettled).map(({ ledger }) => ledger),
+  );
+  const booked = new Map(ledgers.flatMap(({ bookings }) => bookings.map((booking) => [booking.id, booking])));
 
   const page: TaskReport[] = [];
   let bytes = 0;
@@ -86,12 +91,12 @@ async function taskReport(
   booked: Map<string, Booking>,
 ): Promise<TaskReport> {
   const group = groupAt(spec, ref.group);
-  const items = itemsOf(group, ref.index);
-  const [item] = items;
   const attempts = task ? await store.tasks.allAttempts(task) : [];
   const current = task?.owner.round === roundOf(progress, ref) ? task : undefined;
   const state = stateOfTask(stateOf(stageOf(progress, ref)), current);
   const stoppedAt = current?.outcome?.state === "failed" ? attempts.at(-1)?.failedItem : undefined;
+  const items = await store.jobs.items(ref, stoppedAt?.position ?? 1);
+  const [item] = items;
   const failed = stoppedAt && items[stoppedAt.position - 1];
   return {
     group: group.name,

@@ -5,25 +5,32 @@ import type { Why } from "../../model/report.js";
 import { formatSeconds, plural } from "../../model/units.js";
 import type { WaitReason } from "../../model/waiting.js";
 import { type DispatchPlan, planDispatch } from "../../policy/dispatch/plan.js";
-import { STARTING, whyNotOpen, whyWaiting } from "../../policy/dispatch/reasons.js";
+import { isolatedReason, STARTING, whyNotOpen, whyWaiting } from "../../policy/dispatch/reasons.js";
 import { nodeState } from "../../policy/placement/node-state.js";
 import { countByGroup } from "../../policy/progress/counts.js";
 import { awaitedParents } from "../../policy/progress/dependencies.js";
-import { progressAt } from "../../policy/progress/progress.js";
+import { countTasks, progressAt } from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
-import { type Queue, readQueue } from "../core/queue.js";
-import { type ActiveJob, readState, type SchedulerState } from "../core/state.js";
+import { readState } from "../core/cache/state-cache.js";
+import type { Queue } from "../core/queue.js";
+import type { ActiveJob, IsolatedJob, SchedulerState } from "../core/state.js";
 import type { Operation } from "./caller.js";
 import { summaryOf } from "./job-reports.js";
-import { findScope, groupsIn } from "./lookup.js";
+import { findIsolated, findScope, groupsIn } from "./lookup.js";
 import { outdatedAgentNotes } from "./outdated-agents.js";
+import { readWholeQueue } from "./whole-queue.js";
 
 /** Makes the plan that the dispatcher would make now, and carries none of it out. */
 export const why: Operation<"why"> = async (services, request) => {
+  const isolated = await findIsolated(services, request.job);
+  if (isolated) return whyIsolated(isolated);
   const { job: stored, spec, scope } = await findScope(services, request);
-  const state = await readState(services);
-  const queue = await readQueue(services, state);
+  const state = await readState(services, stored.id);
+  const queue = await readWholeQueue(services, state, stored.id);
+  const threw = state.isolated.get(stored.id);
+  if (threw) return whyIsolated(threw);
   const plan = planDispatch(queue.snapshot, state.now);
+  const notOpen = whyNotOpen(queue.snapshot, plan, stored.id);
   const job = state.jobs.get(stored.id);
   const open = openReasons(state, queue, plan, stored.id);
 
@@ -39,7 +46,7 @@ export const why: Operation<"why"> = async (services, request) => {
     });
     if (ready[0] !== undefined) {
       rows.push({
-        ...whyNotOpen(queue.snapshot, plan, stored.id, position),
+        ...notOpen(position),
         index: ready[0],
         tasks: ready.length,
       });
@@ -50,11 +57,18 @@ export const why: Operation<"why"> = async (services, request) => {
     return merge(rows).map((row) => ({ group: groupAt(spec, position).name, ...row }));
   });
 
-  const own = [...state.bookings.values()].filter(({ id }) => isAttemptOf(stored.id, id));
+  const own = [...state.bookings.keys()].filter((id) => isAttemptOf(stored.id, id));
   const summary = summaryOf(stored, countByGroup(stored.progress, own));
   const outdated = waiting.length > 0 ? outdatedAgentNotes(spec.groups, state.fleet.ledgers) : [];
   return { id: stored.id, state: summary.state, waiting, notes: [...nodeNotes(state), ...outdated] };
 };
+
+/** The names of the job's groups may be what cannot be read, so one row stands for all its unfinished tasks. */
+function whyIsolated({ id, reason, stored }: IsolatedJob): Why {
+  const tasks = stored ? countTasks(stored.progress, "blocked", "ready", ...OPEN_STAGES) : 1;
+  const state = stored ? summaryOf(stored, countByGroup(stored.progress, [])).state : "waiting";
+  return { id, state, waiting: [{ group: "*", index: 0, tasks, ...isolatedReason(id, reason) }], notes: [] };
+}
 
 /** Returns a function from an open task's id to why it waits, which gives undefined for a task that is running. */
 function openReasons(
@@ -64,7 +78,7 @@ function openReasons(
   job: string,
 ): (task: string) => WaitReason | undefined {
   const reasons = new Map<string, WaitReason | undefined>();
-  for (const backoff of state.inbox.backoffs.filter(({ until }) => until > state.now)) {
+  for (const backoff of state.backoffs.filter(({ until }) => until > state.now)) {
     const seconds = Math.ceil((backoff.until - state.now) / 1000);
     const message = `Its last attempt was lost or could not start, and it tries again in ${formatSeconds(seconds)}.`;
     reasons.set(taskId(backoff), {

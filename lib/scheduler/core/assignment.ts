@@ -1,7 +1,7 @@
 import type { Assignment } from "../../model/agent-protocol.js";
 import type { Config } from "../../model/config.js";
 import { parseAttemptId } from "../../model/execution.js";
-import { groupAt, itemsOf } from "../../model/job.js";
+import { groupAt, type Item } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
 import type { AdmittedJob } from "../../model/stored-job.js";
 
@@ -17,6 +17,7 @@ export function missingSecret({ spec }: AdmittedJob, { id }: Booking, config: Co
 export function assignmentFor(
   { spec, folder }: AdmittedJob,
   { id, size, number }: Booking,
+  items: Item[],
   place: { node: string; cluster: string },
   config: Config,
 ): Assignment {
@@ -34,7 +35,7 @@ export function assignmentFor(
     DROVER_NODE: place.node,
   };
   // Each run of a chunk has its own index, so that a command means the same with any `chunk`.
-  const runs = itemsOf(group, index).map((item, offset) => ({
+  const runs = items.map((item, offset) => ({
     ...item.env,
     DROVER_ITEM: item.value ?? "",
     DROVER_INDEX: String(index * group.chunk + offset),

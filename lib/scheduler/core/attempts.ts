@@ -1,4 +1,5 @@
 import type { Evidence, Stop } from "../../model/attempt.js";
+import { orUnreadable } from "../../model/errors.js";
 import { parseAttemptId } from "../../model/execution.js";
 import { groupAt } from "../../model/job.js";
 import type { Booking, Ledger } from "../../model/ledger.js";
@@ -17,7 +18,9 @@ export async function reportEnd(
   stop?: Stop,
 ): Promise<void> {
   const ref = parseAttemptId(id);
-  const { retry } = groupAt(await services.store.jobs.spec(ref.job), ref.group);
+  // An agent reports many jobs' attempts in one call, which a job that cannot be read must not fail.
+  const spec = await orUnreadable(services.store.jobs.spec(ref.job));
+  const retry = spec instanceof Error ? { outOfMemoryCodes: [] } : groupAt(spec, ref.group).retry;
   const logTail =
     evidence.logTail ?? (needsLogTail(evidence, stop) ? await agentLog(services, id) : undefined);
   const task = await services.store.tasks.change(ref, (task) =>
@@ -42,8 +45,8 @@ export async function answerRun(
 
 /**
  * Records the cause on the booking, where its agent finds it, and only then tells a platform.
- * The room stays held until the exit is confirmed.
- * Returns the booking, with the first stop that it was given, or nothing if it has been released.
+ * The capacity stays held until the exit is confirmed.
+ * Returns the booking, with the first stop that it was given, or undefined if it has been released.
  */
 export async function stopAttempt(
   services: Services,

@@ -1,11 +1,12 @@
 import { resolveConfig } from "../../config/resolve.js";
 import type { Config, StoredConfig } from "../../model/config.js";
 import type { Ledger } from "../../model/ledger.js";
-import type { NodeLoad } from "../../model/load.js";
-import { loadsOf } from "../../policy/placement/node-state.js";
+import type { FleetSummary, NodeLoad } from "../../model/load.js";
+import { loadsOf, summarizeNodes } from "../../policy/placement/node-state.js";
 import type { Services } from "./services.js";
+import { notifyDispatcher } from "./wake.js";
 
-/** The configuration and the machines, as the policies see them. */
+/** Holds the configuration and every machine, with all that is booked on it. */
 export interface Fleet {
   config: Config;
   configVersion: number;
@@ -18,7 +19,7 @@ export interface Fleet {
 const RECENT_MS = 500;
 
 const resolved = new WeakMap<Services, { version: number; config: Config }>();
-const recent = new WeakMap<Services, { readAt: number; fleet: Promise<Fleet> }>();
+const recent = new WeakMap<Services, { readAt: number; fleet: Promise<FleetSummary> }>();
 
 export function configOf(services: Services, stored: StoredConfig | undefined): Config {
   const version = stored?.version ?? 0;
@@ -30,19 +31,41 @@ export function configOf(services: Services, stored: StoredConfig | undefined): 
 }
 
 export async function readFleet(services: Services): Promise<Fleet> {
-  const { configs, ledgers, inbox } = services.store;
-  return fleetOf(services, ...(await Promise.all([configs.get(), ledgers.all(), inbox.drainingClusters()])));
+  const { configs, ledgers } = services.store;
+  return fleetOf(
+    services,
+    ...(await Promise.all([configs.get(), ledgers.all(), configs.drainingClusters()])),
+  );
 }
 
-/** A view from the last moment, unless its configuration is older than the one that admitted the job. */
-export async function recentFleet(services: Services, configVersion: number): Promise<Fleet> {
+/** Returns the dispatcher's summary. It reads the ledgers only while a change of nodes or configuration is not yet in it. */
+export async function readFleetSummary(services: Services): Promise<FleetSummary> {
+  const { configs, fleetSummaries } = services.store;
+  const [stored, summary] = await Promise.all([configs.get(), fleetSummaries.get()]);
+  if (summary?.configVersion === (stored?.version ?? 0))
+    return { ...summary, config: configOf(services, stored) };
+  return summaryOfFleet(await readFleet(services));
+}
+
+export function summaryOfFleet({ config, configVersion, nodes }: Fleet): FleetSummary {
+  return { config, configVersion, nodes: summarizeNodes(nodes, config) };
+}
+
+/** Returns a summary from the last moment, unless its configuration is older than the one that admitted the job. */
+export async function recentFleet(services: Services, configVersion: number): Promise<FleetSummary> {
   const known = recent.get(services);
   const fresh =
     known && services.now() - known.readAt < RECENT_MS && (await known.fleet.catch(() => undefined));
   if (fresh && fresh.configVersion >= configVersion) return fresh;
-  const fleet = readFleet(services);
+  const fleet = readFleetSummary(services);
   recent.set(services, { readAt: services.now(), fleet });
   return fleet;
+}
+
+/** This follows any change to a node but its bookings. A job that is submitted next is checked against that change. */
+export async function nodeChanged(services: Services, name: string): Promise<void> {
+  await services.store.fleetSummaries.remove();
+  await notifyDispatcher(services, { ledger: name });
 }
 
 export function fleetOf(

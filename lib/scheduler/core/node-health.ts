@@ -5,8 +5,9 @@ import type { Task } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
 import { addStrike, afterAttempt, blameFor } from "../../policy/placement/node-health.js";
 import { roundAttempts, unsettled } from "../../policy/retry/attempts.js";
-import { readFleet } from "./fleet.js";
+import { nodeChanged, readFleetSummary } from "./fleet.js";
 import type { Services } from "./services.js";
+import { notifyDispatcher } from "./wake.js";
 
 type Judge = (
   health: NodeHealth | undefined,
@@ -35,14 +36,17 @@ export async function recordNodeHealth(
 /** Under heavy contention the evidence is dropped: there is then plenty more of it. */
 async function changeHealth(services: Services, name: string, judge: Judge): Promise<void> {
   for (let races = 0; races < MAX_RACES; races++) {
-    const { ledgers, nodes } = await readFleet(services);
-    const ledger = ledgers.find((one) => one.name === name && one.agent);
-    if (!ledger) return;
-    const others = nodes.filter(
-      (node) => node.cluster === ledger.cluster && node.name !== name && node.state === "up",
-    );
-    const health = judge(ledger.health, { otherUsableNodes: others.length });
-    if (health === ledger.health || (await services.store.ledgers.changeNode(ledger, { health }, "health")))
-      return;
+    const { ledgers } = services.store;
+    const [ledger, { nodes }] = await Promise.all([ledgers.get(name), readFleetSummary(services)]);
+    if (!ledger?.agent) return;
+    const up = nodes.filter(({ cluster, state }) => cluster === ledger.cluster && state === "up");
+    const isUp = !ledger.down && !ledger.draining && !ledger.health?.aside;
+    const otherUsableNodes = up.reduce((sum, { count }) => sum + count, isUp ? -1 : 0);
+    const health = judge(ledger.health, { otherUsableNodes });
+    if (health === ledger.health) return;
+    if (await ledgers.changeNode(ledger, { health }, "health")) {
+      const isAside = health?.aside !== undefined || ledger.health?.aside !== undefined;
+      return isAside ? nodeChanged(services, name) : notifyDispatcher(services, { ledger: name });
+    }
   }
 }

@@ -1,23 +1,29 @@
-import { getOrInsert } from "../../model/collections.js";
+import pMap from "p-map";
+import { getOrInsert, groupBy } from "../../model/collections.js";
+import type { Config } from "../../model/config.js";
 import { attemptId, isSpeculative, parseAttemptId, taskId } from "../../model/execution.js";
-import type { Waiter } from "../../model/inbox.js";
+import type { Backoff, Waiter } from "../../model/inbox.js";
 import type { GroupSpec } from "../../model/job.js";
-import type { GroupDemand, JobDemand, Snapshot, WaitingAttempt } from "../../model/load.js";
+import type { FleetInfo, GroupDemand, JobDemand, Snapshot, WaitingAttempt } from "../../model/load.js";
+import type { Progress } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
 import type { Size } from "../../model/resources.js";
 import type { Sizing, Withdrawal } from "../../model/steps.js";
+import { groupsInView, kindOfJob } from "../../policy/dispatch/backlog.js";
 import { classOf } from "../../policy/dispatch/classes.js";
 import { NOT_NEEDED, reasonToCancel, reasonToPlaceAgain } from "../../policy/dispatch/withdrawal.js";
 import { requiredTags } from "../../policy/placement/capabilities.js";
 import { findCandidates, placementInputOf } from "../../policy/placement/criteria.js";
-import { groupInRound, roundOf } from "../../policy/progress/progress.js";
+import { kindsOfNode } from "../../policy/placement/node-state.js";
+import { groupInRound, progressAt, roundOf } from "../../policy/progress/progress.js";
 import { countOf, indexesOf } from "../../policy/progress/run-lengths.js";
 import { retriesExits } from "../../policy/retry/retry.js";
 import { sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
-import type { Services } from "./services.js";
-import type { ActiveJob, SchedulerState } from "./state.js";
+import type { ActiveJob, IsolatedJob, SchedulerState } from "./state.js";
+import { isCancelled } from "./state.js";
+import { digestOf } from "./submission.js";
 
-/** The scheduler's state in the form that the planner takes, without the waiters that should leave the queue. */
+/** Holds the scheduler's state in the form that the planner takes, without the waiters that should leave the queue. */
 export interface Queue {
   snapshot: Snapshot;
   /** These two are indexed by attempt id. */
@@ -25,23 +31,26 @@ export interface Queue {
   sizings: Map<string, Sizing>;
 }
 
+const backlogNames = new WeakMap<Progress, string>();
+
 /** Remembers what is the same for many tasks of a group, so that a cycle works it out once. */
 class GroupCache {
   private readonly sizings = new Map<string, Promise<Sizing>>();
   private readonly candidates = new Map<string, string[]>();
+  private readonly fleet: FleetInfo;
 
-  constructor(
-    private readonly services: Services,
-    private readonly state: SchedulerState,
-  ) {}
+  constructor(private readonly state: SchedulerState) {
+    const { config, nodes } = state.fleet;
+    this.fleet = { config, nodes: kindsOfNode(nodes, config) };
+  }
 
   /** Sizes a first attempt by the newest history. */
   firstSizing({ stored, spec, progress }: ActiveJob, position: number, round: number): Promise<Sizing> {
     return getOrInsert(this.sizings, `${stored.id} ${position} ${round}`, async () => {
       const group = groupInRound(spec, progress, position, round);
-      const history = await this.services.store.sizeHistories.get(spec, group);
+      const history = await this.state.historyOf(spec, group);
       const { size, reason, belowRequest } = sizeAttempt(
-        sizingInputOf({ spec, group, fleet: this.state.fleet }, [], history),
+        sizingInputOf({ spec, group, fleet: this.fleet }, [], history),
       );
       return { size, reason, belowRequest };
     });
@@ -53,7 +62,7 @@ class GroupCache {
     size: Size,
     excludedClusters: string[],
   ): string[] {
-    const { config, nodes } = this.state.fleet;
+    const { config, nodes } = this.fleet;
     return getOrInsert(this.candidates, JSON.stringify([stored.id, group.name, size, excludedClusters]), () =>
       findCandidates(
         { ...placementInputOf(spec, group, config), size, excludedClusters },
@@ -67,44 +76,73 @@ class GroupCache {
 type Verdict =
   { kind: "wait"; attempt: WaitingAttempt; sizing: Sizing } | { kind: "withdraw"; withdrawal: Withdrawal };
 
-export async function readQueue(services: Services, state: SchedulerState): Promise<Queue> {
-  const cache = new GroupCache(services, state);
-  const running = new Set(
-    [...state.bookings.values()]
-      .filter(({ stop }) => !stop)
-      .map(({ id, number }) => `${taskId(parseAttemptId(id))} ${number}`),
-  );
-  const unbooked = [...state.waiters].filter(([id]) => !state.bookings.has(id));
-  const verdicts = await Promise.all(
-    unbooked.map(async ([id, [waiter]]) => [id, await review(state, cache, running, waiter)] as const),
-  );
-  const jobs = await Promise.all([...state.jobs.values()].map((job) => demandOf(state, cache, job)));
-
+/** `groupsOf` chooses the groups of a job that the planner sees. A job that throws here is isolated. */
+export async function readQueue(
+  state: SchedulerState,
+  groupsOf = ({ spec, progress }: ActiveJob): number[] => groupsInView(spec, progress),
+): Promise<Queue> {
   const { config, nodes } = state.fleet;
   const queue: Queue = {
-    snapshot: { config, nodes, jobs, waiting: [] },
+    snapshot: { config, nodes, jobs: [], waiting: [] },
     withdrawals: new Map(),
     sizings: new Map(),
   };
-  for (const [id, verdict] of verdicts) {
-    if (verdict.kind === "withdraw") queue.withdrawals.set(id, verdict.withdrawal);
-    else {
-      queue.snapshot.waiting.push(verdict.attempt);
-      queue.sizings.set(id, verdict.sizing);
+  const cache = new GroupCache(state);
+  const unbooked = [...state.waiters].filter(([id]) => !state.bookings.has(id)).map(([, [waiter]]) => waiter);
+  const waiters = groupBy(unbooked, ({ job }) => job);
+  const backoffs = groupBy(
+    state.backoffs.filter(({ until }) => until > state.now),
+    ({ job }) => job,
+  );
+  const running = unbooked.some(isSpeculative) ? runningAttempts(state) : new Set<string>();
+
+  const read = (job: ActiveJob): Promise<[JobDemand, Verdict[]]> =>
+    Promise.all([
+      demandOf(job, groupsOf(job), { config, cache, backoffs: backoffs.get(job.stored.id) ?? [] }),
+      Promise.all((waiters.get(job.stored.id) ?? []).map((one) => review(state, job, one, cache, running))),
+    ]);
+  const results = await pMap(
+    [...state.jobs.values()],
+    (job) =>
+      Promise.resolve(job)
+        .then(read)
+        .catch((error: unknown) => state.isolate(job.stored.id, error)),
+    { concurrency: 25 },
+  );
+  for (const [demand, verdicts] of results.filter((result) => result !== undefined)) {
+    queue.snapshot.jobs.push(demand);
+    for (const [at, waiter] of (waiters.get(demand.id) ?? []).entries()) {
+      const verdict = verdicts[at];
+      if (verdict?.kind === "withdraw") queue.withdrawals.set(attemptId(waiter), verdict.withdrawal);
+      else if (verdict) {
+        queue.snapshot.waiting.push(verdict.attempt);
+        queue.sizings.set(verdict.attempt.id, verdict.sizing);
+      }
     }
+  }
+
+  // An isolated job's waiters keep their places until it is cancelled, and what it runs still counts against quotas.
+  for (const job of state.isolated.values()) queue.snapshot.jobs.push(...demandOfIsolated(job, config));
+  for (const waiter of unbooked.filter(({ job }) => !state.jobs.has(job))) {
+    const isolated = state.isolated.get(waiter.job);
+    if (!isolated || isCancelled(isolated)) queue.withdrawals.set(attemptId(waiter), NOT_NEEDED);
   }
   return queue;
 }
 
-/** `running` holds the task id and number of each attempt that is booked and not being stopped. */
+/** Returns the task id and number of each attempt that is booked and not being stopped. */
+function runningAttempts({ bookings }: SchedulerState): Set<string> {
+  const running = [...bookings.values()].filter(({ stop }) => !stop);
+  return new Set(running.map(({ id, number }) => `${taskId(parseAttemptId(id))} ${number}`));
+}
+
 async function review(
-  { jobs, fleet, now }: SchedulerState,
+  { fleet, now }: SchedulerState,
+  job: ActiveJob,
+  waiter: Waiter,
   cache: GroupCache,
   running: ReadonlySet<string>,
-  waiter: Waiter,
 ): Promise<Verdict> {
-  const job = jobs.get(waiter.job);
-  if (!job) return { kind: "withdraw", withdrawal: NOT_NEEDED };
   const cancelled = reasonToCancel(waiter, job.progress, (number) =>
     running.has(`${taskId(waiter)} ${number}`),
   );
@@ -142,15 +180,15 @@ async function review(
   return { kind: "wait", attempt, sizing };
 }
 
-async function demandOf(state: SchedulerState, cache: GroupCache, job: ActiveJob): Promise<JobDemand> {
+async function demandOf(
+  job: ActiveJob,
+  positions: number[],
+  { config, cache, backoffs }: { config: Config; cache: GroupCache; backoffs: Backoff[] },
+): Promise<JobDemand> {
   const { stored, spec, progress, started } = job;
-  const backingOff = state.inbox.backoffs.filter(
-    (backoff) => backoff.job === stored.id && backoff.until > state.now,
-  );
-  const active = [...progress.groups.entries()].filter(
-    ([, { stages }]) => countOf(stages, "ready", ...OPEN_STAGES) > 0,
-  );
-  const groups = active.map(async ([position, { stages }]): Promise<GroupDemand> => {
+  const backingOff = groupBy(backoffs, ({ group }) => group);
+  const demandAt = async (position: number): Promise<GroupDemand> => {
+    const { stages } = progressAt(progress, position);
     const [index = 0] = indexesOf(stages, "ready");
     const round = roundOf(progress, { group: position, index });
     const group = groupInRound(spec, progress, position, round);
@@ -158,24 +196,31 @@ async function demandOf(state: SchedulerState, cache: GroupCache, job: ActiveJob
     return {
       group: position,
       ready: started ? countOf(stages, "ready") : 0,
-      open: Math.max(
-        0,
-        countOf(stages, ...OPEN_STAGES) - backingOff.filter((backoff) => backoff.group === position).length,
-      ),
+      open: Math.max(0, countOf(stages, ...OPEN_STAGES) - (backingOff.get(position)?.length ?? 0)),
       succeeded: countOf(stages, "succeeded"),
       size,
       clusters: cache.clustersFor(job, group, size, []),
       nodeTags: requiredTags(group),
       maxRunning: group.maxRunning,
     };
-  });
-  const { id, user, submittedAt } = stored;
-  return {
-    id,
-    user,
-    class: classOf(spec, state.fleet.config),
-    priority: spec.priority,
-    submittedAt,
-    groups: await Promise.all(groups),
   };
+  const { id, user, submittedAt } = stored;
+  const groups = await pMap(positions, demandAt, { concurrency: 25 });
+  return { id, user, class: classOf(spec, config), priority: spec.priority, submittedAt, groups };
+}
+
+function demandOfIsolated({ id, stored, entries }: IsolatedJob, { classes }: Config): JobDemand[] {
+  const { user, class: name } = stored ?? entries[0] ?? {};
+  const schedulingClass = classes.find((one) => one.name === name);
+  if (user === undefined || !schedulingClass) return [];
+  return [{ id, user, class: schedulingClass, priority: 0, submittedAt: 0, groups: [] }];
+}
+
+/** Returns the backlog in which a job belongs, by the groups that the planner saw of it. */
+export function backlogFor({ spec, progress }: ActiveJob, { groups }: JobDemand): string {
+  const inRound = ({ group }: GroupDemand): GroupSpec => {
+    const [index = 0] = indexesOf(progressAt(progress, group).stages, "ready", ...OPEN_STAGES);
+    return groupInRound(spec, progress, group, roundOf(progress, { group, index }));
+  };
+  return getOrInsert(backlogNames, progress, () => digestOf(kindOfJob(spec, groups.map(inRound))));
 }

@@ -1,5 +1,10 @@
+import type { Config } from "../../model/config.js";
 import { attemptId, type Execution, isSpeculative } from "../../model/execution.js";
+import type { Notice } from "../../model/inbox.js";
 import type { GroupSpec } from "../../model/job.js";
+import type { Booking } from "../../model/ledger.js";
+import type { FleetSummary } from "../../model/load.js";
+import type { TaskOutcome } from "../../model/progress.js";
 import type { NextAction, SettleInput } from "../../model/steps.js";
 import type { Task, TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
@@ -10,11 +15,11 @@ import { learnFromTask } from "../../policy/sizing/learning.js";
 import { sizingInputOf } from "../../policy/sizing/sizing.js";
 import { stopAttempt } from "../core/attempts.js";
 import { startTaskExecution } from "../core/executions.js";
-import { type Fleet, recentFleet } from "../core/fleet.js";
+import { recentFleet } from "../core/fleet.js";
 import { recordNodeHealth } from "../core/node-health.js";
 import type { Services } from "../core/services.js";
 import { readGroup } from "../core/task-context.js";
-import { wakeDispatcher } from "../core/wake.js";
+import { notifyDispatcher } from "./wake.js";
 
 /**
  * Decides what follows an attempt, and releases its booking. The order matters, because each write is safe only
@@ -68,31 +73,49 @@ export async function settleAttempt(
   const ledger = input.booked && (await store.ledgers.release({ id, ledger: input.booked.ledger }));
   if (ended) await recordNodeHealth(services, task, ended, ledger);
 
-  await handOver(services, input, task, next, { group, fleet });
-  await wakeDispatcher(services);
+  const notice = await handOver(services, input, task, next, { group, fleet });
+  if (notice || input.booked) await notifyDispatcher(services, { ...notice, ledger: input.booked?.ledger });
   return { next, group, attempt };
 }
 
-/** Reports the outcome to the job, or the backoff to the dispatcher, or starts the execution that takes over. */
+/** Returns the notice of the task's outcome or of its backoff, or else starts the execution that takes over. */
 async function handOver(
   services: Services,
   execution: Execution,
   task: Task,
   next: NextAction,
-  { group, fleet }: { group: GroupSpec; fleet: Fleet },
-): Promise<void> {
+  { group, fleet }: { group: GroupSpec; fleet: FleetSummary },
+): Promise<Notice | undefined> {
   const { job, group: position, index, round, generation } = execution;
-  const outcome = task.owner.round === round && outcomeForJob(task, group, fleet.config.limits);
-  if (outcome) {
-    await services.store.inbox.addOutcome(outcome);
-  } else if (next.waitSeconds) {
-    await services.store.inbox.addBackoff({
-      job,
-      group: position,
-      index,
-      until: services.now() + next.waitSeconds * 1000,
-    });
-  } else if (task.owner.round === round && task.owner.generation > generation) {
-    await startTaskExecution(services, task.owner);
+  const outcome = task.owner.round === round && (await outcomeOf(services, task, group, fleet.config));
+  if (outcome) return { outcome };
+  if (next.waitSeconds) {
+    const until = services.now() + next.waitSeconds * 1000;
+    return { waiting: await services.store.inbox.addBackoff({ job, group: position, index, until }) };
   }
+  if (task.owner.round === round && task.owner.generation > generation)
+    await startTaskExecution(services, task.owner);
+  return undefined;
+}
+
+/** The dispatcher reads no items, so an outcome carries the work that the straggler rule needs. */
+export async function outcomeOf(
+  { store }: Services,
+  task: Task,
+  group: GroupSpec,
+  { limits }: Config,
+): Promise<TaskOutcome | undefined> {
+  const outcome = outcomeForJob(task, group, limits);
+  return outcome && group.stragglers && group.paged
+    ? { ...outcome, work: await store.jobs.work(outcome) }
+    : outcome;
+}
+
+/** Gives back a booking outside Settle's usual course. */
+export async function releaseBooking(
+  services: Services,
+  booking: Pick<Booking, "id" | "ledger">,
+): Promise<void> {
+  await services.store.ledgers.release(booking);
+  await notifyDispatcher(services, { ledger: booking.ledger });
 }

@@ -9,12 +9,12 @@ import {
   StartExecutionCommand,
 } from "@aws-sdk/client-sfn";
 
-type Machine = "job" | "task";
+type Machine = "job" | "task" | "timer";
 
-/** A token that has been answered already, or whose try or execution is over. */
+/** These errors mean that a token has been answered already, or that its try or its execution is over. */
 const CLOSED_TOKEN = ["TaskTimedOut", "TaskDoesNotExist", "InvalidToken"];
 
-/** The two state machines, as the scheduler uses them. */
+/** Makes the calls that the scheduler needs of its state machines. */
 export class StateMachines {
   constructor(
     private readonly client: Pick<SFNClient, "send">,
@@ -26,7 +26,7 @@ export class StateMachines {
   }
 
   /**
-   * Says whether the execution is running now. Starting one again with the same input does nothing, so this is
+   * Returns whether the execution is running now. Starting one again with the same input does nothing, so this is
    * also the one consistent way to ask whether it has died.
    */
   start(machine: Machine, name: string, input: unknown): Promise<boolean> {
@@ -34,7 +34,7 @@ export class StateMachines {
     return succeeds(this.client.send(new StartExecutionCommand(request)), ["ExecutionAlreadyExists"]);
   }
 
-  /** Says whether the token was still open. */
+  /** Returns whether the token was still open. */
   answer(taskToken: string, output: unknown): Promise<boolean> {
     const command = new SendTaskSuccessCommand({ taskToken, output: JSON.stringify(output) });
     return succeeds(this.client.send(command), CLOSED_TOKEN);
@@ -45,7 +45,7 @@ export class StateMachines {
     return succeeds(this.client.send(command), CLOSED_TOKEN);
   }
 
-  /** A hint, since the list may lag. */
+  /** The list may lag, so it is only a hint. */
   async running(machine: Machine): Promise<{ name: string; executionArn: string }[]> {
     const running: { name: string; executionArn: string }[] = [];
     let nextToken: string | undefined;
@@ -63,13 +63,13 @@ export class StateMachines {
     return running;
   }
 
-  /** Nothing, for an execution that does not exist. */
+  /** Returns undefined for an execution that does not exist. */
   async status(executionArn: string): Promise<string | undefined> {
     const described = this.client.send(new DescribeExecutionCommand({ executionArn }));
     return (await unless(described, ["ExecutionDoesNotExist"]))?.status;
   }
 
-  /** Empty, for an execution that does not exist. */
+  /** Returns no events for an execution that does not exist. */
   async history(executionArn: string): Promise<HistoryEvent[]> {
     const events: HistoryEvent[] = [];
     let nextToken: string | undefined;

@@ -1,73 +1,79 @@
-import { groupBy } from "../../model/collections.js";
-import { attemptId } from "../../model/execution.js";
-import type { InboxContent, Waiter } from "../../model/inbox.js";
-import type { JobSpec } from "../../model/job.js";
+import type { StoredConfig } from "../../model/config.js";
+import { UnreadableError } from "../../model/errors.js";
+import type { JobRef } from "../../model/execution.js";
+import type { Backoff, JobEntry, Notice, Waiter } from "../../model/inbox.js";
+import type { GroupSpec, JobSpec } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
 import type { Progress } from "../../model/progress.js";
+import type { SizeHistory } from "../../model/size-history.js";
 import type { Job } from "../../model/stored-job.js";
-import { applyOutcomes } from "../../policy/progress/outcomes.js";
-import { type Fleet, fleetOf } from "./fleet.js";
-import type { Services } from "./services.js";
+import type { Fleet } from "./fleet.js";
 
 export interface ActiveJob {
   stored: Job;
   version: string;
   spec: JobSpec;
-  /** The stored progress, with the outcomes from the inbox applied. */
+  entries: JobEntry[];
+  /** This is the stored progress, with the outcomes of `notices` applied. */
   progress: Progress;
+  notices: Notice[];
   /** Its execution has reached RunTasks, so its tasks may be opened. */
   started: boolean;
+  /** It has just come out of this backlog, and has not yet opened a task. */
+  fromBacklog?: string;
 }
 
-/** One reading of everything that is going on. The dispatcher and the sweeper act on it, and `why` explains it. */
+/** A job that cannot be read, or that made a cycle throw. It gets no capacity, and the other jobs go on. */
+export interface IsolatedJob {
+  id: string;
+  reason: string;
+  entries: JobEntry[];
+  stored?: Job;
+}
+
+/**
+ * One reading of what is going on, which leaves out the jobs in backlogs. The dispatcher and the sweeper act on it,
+ * and `why` explains it.
+ */
 export interface SchedulerState {
   now: number;
-  inbox: InboxContent;
+  storedConfig?: StoredConfig;
   fleet: Fleet;
+  /** These are the entries of the jobs below, and those of submissions whose jobs are not yet stored. */
+  entries: JobEntry[];
+  /** These were listed as active when the state was first read. */
+  listed: JobRef[];
   jobs: Map<string, ActiveJob>;
+  isolated: Map<string, IsolatedJob>;
+  /** The length of each backlog is indexed by its name. */
+  backlogs: Map<string, number>;
   /** The waiters are indexed by attempt id. A state that was retried has left one for each try, the newest first. */
   waiters: Map<string, [Waiter, ...Waiter[]]>;
-  bookings: Map<string, Booking>;
+  backoffs: Backoff[];
+  bookings: ReadonlyMap<string, Booking>;
+  notices: Notice[];
+  /** More notices are waiting than one reading takes in. */
+  isBehind: boolean;
+  historyOf(spec: JobSpec, group: GroupSpec): Promise<SizeHistory | undefined>;
+  /** Moves a job to `isolated` if the error is the fault of its data, and otherwise throws the error. */
+  isolate(job: string, error: unknown): void;
 }
 
-/** The inbox is read first, so that the jobs and ledgers are at least as new as its entries. */
-export async function readState(services: Services): Promise<SchedulerState> {
-  const { store } = services;
-  const inbox = await store.inbox.read();
-  const [ledgers, stored] = await Promise.all([
-    store.ledgers.all(),
-    store.jobs.getMany(inbox.jobs.map(({ job }) => job)),
-  ]);
-
-  const outcomes = groupBy(inbox.outcomes, ({ job }) => job);
-  const started = new Set(
-    inbox.jobs.filter(({ token, orphaned }) => token || orphaned).map(({ job, round }) => `${job} ${round}`),
-  );
-  const jobs = await Promise.all(
-    stored.map(async ({ value: job, version }): Promise<[string, ActiveJob]> => {
-      const spec = await store.jobs.spec(job.id);
-      const progress = applyOutcomes(spec, job.progress, outcomes.get(job.id) ?? []);
-      return [
-        job.id,
-        { stored: job, version, spec, progress, started: started.has(`${job.id} ${job.round}`) },
-      ];
-    }),
-  );
-
-  const waiters: SchedulerState["waiters"] = new Map();
-  for (const waiter of inbox.waiters.toSorted((a, b) => a.tries - b.tries)) {
-    waiters.set(attemptId(waiter), [waiter, ...(waiters.get(attemptId(waiter)) ?? [])]);
-  }
-  return {
-    now: services.now(),
-    inbox,
-    fleet: fleetOf(services, inbox.config, ledgers, inbox.drainingClusters),
-    jobs: new Map(jobs.sort(([a], [b]) => (a < b ? -1 : 1))),
-    waiters,
-    bookings: new Map(ledgers.flatMap(({ bookings }) => bookings.map((booking) => [booking.id, booking]))),
-  };
+export function longestWaitSeconds({ waiters, now }: SchedulerState): number {
+  return [...waiters.values()].reduce((longest, [{ since }]) => Math.max(longest, (now - since) / 1000), 0);
 }
 
-export function longestWaitSeconds({ inbox, now }: SchedulerState): number {
-  return inbox.waiters.reduce((longest, { since }) => Math.max(longest, (now - since) / 1000), 0);
+export function backloggedJobs({ backlogs }: SchedulerState): number {
+  return [...backlogs.values()].reduce((sum, length) => sum + length, 0);
+}
+
+export function isCancelled({ entries }: IsolatedJob): boolean {
+  return entries.some(({ cancelled }) => cancelled);
+}
+
+/** Such an error would come again on every try, unlike a service's. */
+export function isFaultOfData(error: unknown): error is Error {
+  const isThrown =
+    error instanceof UnreadableError || error instanceof TypeError || error instanceof RangeError;
+  return isThrown || (error instanceof Error && error.name === "ValidationException");
 }

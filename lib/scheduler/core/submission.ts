@@ -4,7 +4,7 @@ import type { AdmittedJob, Job } from "../../model/stored-job.js";
 import { admitJob } from "../../policy/admission/admission.js";
 import { initialProgress } from "../../policy/progress/progress.js";
 import { storableCallerEnv } from "./caller-env.js";
-import { readFleet } from "./fleet.js";
+import { readFleetSummary } from "./fleet.js";
 import type { Services } from "./services.js";
 
 export interface Submission {
@@ -43,13 +43,13 @@ export async function admitSubmission(
   services: Services,
   { document, folder, callerEnv, caller }: Omit<Submission, "id" | "executionArn">,
 ): Promise<AdmittedJob> {
-  const { config, configVersion, nodes } = await readFleet(services);
+  const { config, configVersion, nodes } = await readFleetSummary(services);
   const { spec, warnings } = admitJob(document, { config, nodes, caller });
   return { spec, folder, callerEnv: storableCallerEnv(callerEnv, config), warnings, configVersion };
 }
 
 async function createJob(services: Services, submission: Submission, digest: string): Promise<Job> {
-  const { jobs, inbox } = services.store;
+  const { jobs, jobEntries } = services.store;
   const { id, executionArn, keyDigest } = submission;
   const admitted = submission.admitted ?? (await admitSubmission(services, submission));
   const { spec } = admitted;
@@ -58,7 +58,14 @@ async function createJob(services: Services, submission: Submission, digest: str
   // The job comes last: by then the sweeper can find it, and start it if its caller dies.
   await Promise.all([
     jobs.putAdmitted(id, digest, admitted),
-    inbox.activate({ job: id, round: 0, executionArn, since: submittedAt }),
+    jobEntries.add({
+      job: id,
+      round: 0,
+      executionArn,
+      since: submittedAt,
+      user: spec.user,
+      class: spec.class.name,
+    }),
   ]);
   const { name, user } = spec;
   const progress = initialProgress(spec);

@@ -1,17 +1,18 @@
 import type { Execution } from "../../model/execution.js";
 import { type AttemptRef, isFirstIteration } from "../../model/execution.js";
 import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
+import type { FleetSummary } from "../../model/load.js";
 import type { LastAttempt, TaskAttempt } from "../../model/task.js";
 import { groupInRound } from "../../policy/progress/progress.js";
 import { roundAttempts, taskFor } from "../../policy/retry/attempts.js";
-import { type Fleet, readFleet, recentFleet } from "./fleet.js";
+import { readFleetSummary, recentFleet } from "./fleet.js";
 import type { Services } from "./services.js";
 
 /** What a step of the Task machine needs to know about its task. */
 export interface TaskContext {
   spec: JobSpec;
   group: GroupSpec;
-  fleet: Fleet;
+  fleet: FleetSummary;
   /** The attempts of this round. */
   attempts: TaskAttempt[];
   /** The number that the next attempt will take. */
@@ -25,7 +26,7 @@ export async function readTaskContext(services: Services, ref: AttemptRef): Prom
   const first = isFirstIteration(ref);
   const [group, fleet, stored] = await Promise.all([
     readGroup(services, ref),
-    first ? recentFleet(services, configVersion) : readFleet(services),
+    first ? recentFleet(services, configVersion) : readFleetSummary(services),
     first ? undefined : services.store.tasks.get(ref),
   ]);
   const task = taskFor(stored, ref);

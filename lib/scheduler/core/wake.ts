@@ -1,6 +1,13 @@
+import type { Notice } from "../../model/inbox.js";
 import type { Services } from "./services.js";
 
-/** Comes after any write that the dispatcher should see. A dispatcher at work makes one more pass for it. */
+/** This comes after any write that the dispatcher should see, since it reads again only what it is told of. */
+export async function notifyDispatcher(services: Services, notice: Notice): Promise<void> {
+  await services.store.inbox.notify(notice, services.now(), services.random());
+  await wakeDispatcher(services);
+}
+
+/** Asks for a cycle. A dispatcher that is at work runs one more, and otherwise one is invoked. */
 export async function wakeDispatcher(services: Services): Promise<void> {
   const { mustInvoke } = await services.store.lease.markDirty(services.now());
   if (mustInvoke) await services.invokeDispatcher();

@@ -1,3 +1,4 @@
+import type { Stop } from "../../model/attempt.js";
 import { parseAttemptId } from "../../model/execution.js";
 import type { Booking, Ledger } from "../../model/ledger.js";
 import { isShard } from "../../model/ledger.js";
@@ -5,8 +6,8 @@ import type { NodeLoad } from "../../model/load.js";
 import type { Booked } from "../../model/steps.js";
 import type { PlannedBooking } from "../../policy/dispatch/plan-state.js";
 import { findAttempt } from "../../policy/retry/attempts.js";
+import { stopAttempt } from "../core/attempts.js";
 import { inParallel } from "../core/parallel.js";
-import type { Services } from "../core/services.js";
 import type { SchedulerState } from "../core/state.js";
 import type { Cycle } from "./context.js";
 
@@ -24,22 +25,37 @@ const BOOKINGS_PER_WRITE = 100;
 
 /** Writes the plan's bookings to their ledgers, and then tells each waiter of its booking. */
 export function book(cycle: Cycle, planned: PlannedBooking[]): Promise<void> {
-  const { services, lostBookings } = cycle;
+  const { services, memory, cache } = cycle;
+  if (planned.length === 0) return Promise.resolve();
   return inParallel(ledgerWrites(cycle.state, planned), async ({ node, ledger, bookings }) => {
-    const written = await services.store.ledgers.book(ledger, bookings);
+    const written = await services.store.ledgers.book(ledger, bookings).catch((error: unknown) => {
+      cache.ledgers.invalidate(ledger.name);
+      throw error;
+    });
     cycle.unfinished ||= !written || bookings.length === BOOKINGS_PER_WRITE;
-    if (written) await inParallel(bookings, (booking) => confirmBooking(cycle, booking, ledger.cluster));
-    else lostBookings.set(node, (lostBookings.get(node) ?? 0) + 1);
+    if (written) {
+      cache.ledgers.set(written.name, written);
+      await inParallel(bookings, (booking) => confirmBooking(cycle, booking, written));
+    } else {
+      cache.ledgers.invalidate(ledger.name);
+      memory.lostBookings.set(node, (memory.lostBookings.get(node) ?? 0) + 1);
+    }
   });
 }
 
 /** A waiter that is already on a ledger was booked by an earlier cycle, which died before it could say so. */
 export function confirmEarlierBookings(cycle: Cycle): Promise<void> {
-  const { fleet, waiters } = cycle.state;
-  const unconfirmed = fleet.ledgers.flatMap(({ cluster, bookings }) =>
-    bookings.filter(({ id }) => waiters.has(id)).map((booking) => ({ booking, cluster })),
-  );
-  return inParallel(unconfirmed, ({ booking, cluster }) => confirmBooking(cycle, booking, cluster));
+  const { fleet, waiters, bookings } = cycle.state;
+  const unconfirmed = [...waiters.keys()].flatMap((id) => bookings.get(id) ?? []);
+  return inParallel(unconfirmed, async (booking) => {
+    const ledger = fleet.ledgers.find(({ name }) => name === booking.ledger);
+    if (ledger) await confirmBooking(cycle, booking, ledger);
+  });
+}
+
+export async function stopBooking({ services, cache }: Cycle, booking: Booking, stop: Stop): Promise<void> {
+  cache.ledgers.invalidate(booking.ledger);
+  await stopAttempt(services, booking, stop);
 }
 
 function ledgerWrites({ fleet, now }: SchedulerState, planned: PlannedBooking[]): LedgerWrite[] {
@@ -70,30 +86,29 @@ function ledgerWrites({ fleet, now }: SchedulerState, planned: PlannedBooking[])
 }
 
 /** Answers the waiter's AwaitCapacity state with its booking. */
-async function confirmBooking(
-  { services, state, queue, done }: Cycle,
-  booking: Booking,
-  cluster: string,
-): Promise<void> {
+async function confirmBooking(cycle: Cycle, booking: Booking, ledger: Ledger): Promise<void> {
+  const { services, state, queue, done } = cycle;
   const waiters = state.waiters.get(booking.id);
   if (!waiters) return;
   const [{ token, sizing }] = waiters;
-  const onNode = state.fleet.ledgers.some((ledger) => ledger.name === booking.ledger && !isShard(ledger));
   const booked: Booked = {
-    cluster,
-    node: onNode ? booking.ledger : cluster,
-    ledger: booking.ledger,
+    cluster: ledger.cluster,
+    node: isShard(ledger) ? ledger.cluster : ledger.name,
+    ledger: ledger.name,
     sizing: { ...(queue.sizings.get(booking.id) ?? sizing), size: booking.size },
   };
-  if (!(await services.stateMachines.answer(token, booked))) await releaseIfSettled(services, booking);
-  done.waiters.push(...waiters);
+  if (!(await services.stateMachines.answer(token, booked))) await releaseIfSettled(cycle, booking);
+  done.push(...waiters);
 }
 
 /**
  * If a waiter's entry is still there after its attempt has been settled, it gets booked a second time, and that
  * booking is released here. A token that is closed for any other reason is left to the sweeper.
  */
-async function releaseIfSettled({ store }: Services, booking: Booking): Promise<void> {
-  const attempt = findAttempt(await store.tasks.get(parseAttemptId(booking.id)), booking.id);
-  if (attempt?.settled) await store.ledgers.releaseUnused(booking);
+async function releaseIfSettled(cycle: Cycle, booking: Booking): Promise<void> {
+  const { tasks, ledgers } = cycle.services.store;
+  if (!findAttempt(await tasks.get(parseAttemptId(booking.id)), booking.id)?.settled) return;
+  cycle.cache.ledgers.invalidate(booking.ledger);
+  cycle.unfinished = true;
+  await ledgers.releaseUnused(booking);
 }

@@ -1,59 +1,72 @@
-import { WITHDRAWN_ERROR } from "../../model/environment.js";
+import { CYCLE_METRICS, WITHDRAWN_ERROR } from "../../model/environment.js";
+import type { Notice } from "../../model/inbox.js";
 import { withdrawalSpelling } from "../../model/steps.js";
+import { planBacklogs } from "../../policy/dispatch/backlog.js";
 import { tasksToOpen } from "../../policy/dispatch/opening.js";
-import type { Preemption } from "../../policy/dispatch/plan.js";
+import type { DispatchPlan, Preemption } from "../../policy/dispatch/plan.js";
 import { planDispatch } from "../../policy/dispatch/plan.js";
-import { stopAttempt } from "../core/attempts.js";
 import { inParallel } from "../core/parallel.js";
 import { readQueue } from "../core/queue.js";
 import type { Services } from "../core/services.js";
-import { readState } from "../core/state.js";
-import { book, confirmEarlierBookings } from "./booking.js";
-import type { Cycle } from "./context.js";
+import { backloggedJobs } from "../core/state.js";
+import { jobsInView } from "./backlogs.js";
+import { book, confirmEarlierBookings, stopBooking } from "./booking.js";
+import type { Cycle, Memory } from "./context.js";
+import { recordIsolation } from "./isolation.js";
 import { advanceJobs } from "./jobs.js";
+import { setTimers } from "./timers.js";
 
 /** Runs one cycle of the dispatcher. Any step can be cut short, and the next cycle then finishes its work. */
-export async function runCycle(
-  services: Services,
-  lostBookings: Map<string, number>,
-): Promise<{ unfinished: boolean }> {
-  // 1. Read the inbox, the jobs and the nodes, and apply the outcomes of finished tasks.
-  const state = await readState(services);
+export async function runCycle(services: Services, memory: Memory): Promise<{ unfinished: boolean }> {
+  const startedAt = services.now();
+  const { cache } = memory;
+
+  // 1. Read what has changed since the last cycle, and apply the outcomes of finished tasks.
+  const state = await cache.read();
 
   // 2. Build the queue, leaving out the waiters that are cancelled or must select a cluster again.
-  const queue = await readQueue(services, state);
+  const queue = await readQueue(state);
 
-  // 3. Plan which attempts get which nodes, which are preempted, and which ready tasks get an execution.
-  const plan = planDispatch(queue.snapshot, state.now, lostBookings);
-  const openings = tasksToOpen(queue.snapshot, plan);
+  // 3. Plan which attempts get which nodes and which are preempted, which jobs go to a backlog or come out of
+  //    one, and which ready tasks get an execution.
+  const plan = planDispatch(queue.snapshot, state.now, memory.lostBookings);
+  const backlogChanges = planBacklogs(jobsInView(state, queue, plan), state.backlogs.keys());
+  const leaving = new Set(backlogChanges.flatMap(({ add }) => add.map(({ id }) => id)));
+  const staying = queue.snapshot.jobs.filter(({ id }) => !leaving.has(id));
+  const openings = tasksToOpen({ ...queue.snapshot, jobs: staying }, plan);
 
   // 4. Carry the plan out. The parts are independent, so a failure in one does not hold up the others.
-  const cycle: Cycle = {
-    services,
-    state,
-    queue,
-    lostBookings,
-    done: { waiters: [], outcomes: [] },
-    unfinished: false,
-  };
+  const cycle: Cycle = { services, memory, cache, state, queue, done: [], unfinished: state.isBehind };
   const results = await Promise.allSettled([
-    book(cycle, plan.bookings),
     confirmEarlierBookings(cycle),
+    book(cycle, plan.bookings),
     withdraw(cycle),
     preempt(cycle, plan.preemptions),
-    advanceJobs(cycle, openings),
+    advanceJobs(cycle, openings, backlogChanges),
+    recordIsolation(cycle),
+    setTimers(cycle, plan),
   ]);
 
-  // 5. Delete the inbox entries that have been dealt with.
-  await services.store.inbox.clear({
-    waiters: cycle.done.waiters,
-    outcomes: [...cycle.done.outcomes, ...state.inbox.outcomes.filter(({ job }) => !state.jobs.has(job))],
-    backoffs: state.inbox.backoffs.filter(({ until }) => until <= state.now),
-  });
+  // 5. Delete the entries of the inbox that have been dealt with.
+  await cache.remove([
+    ...cycle.done,
+    ...state.notices.filter((notice) => isSpent(cycle, notice)),
+    ...state.backoffs.filter(({ until }) => until <= state.now),
+  ]);
+  measure(cycle, plan, services.now() - startedAt);
 
   // A failure is thrown only now, so that no write is still in flight when the lease is given up.
   for (const result of results) if (result.status === "rejected") throw result.reason;
   return { unfinished: cycle.unfinished };
+}
+
+/**
+ * A notice is kept until its outcome is stored, and until its job is out of its backlog. The outcome of an isolated
+ * job is dropped, since the task's own item has it too, and the sweeper sends it again once the job is restored.
+ */
+function isSpent({ state, cache }: Cycle, { outcome, job }: Notice): boolean {
+  if (outcome) return !state.jobs.has(outcome.job);
+  return !job || !cache.jobs.jobs.get(job.job)?.entries.some(({ backlog }) => backlog);
 }
 
 function withdraw(cycle: Cycle): Promise<void> {
@@ -72,17 +85,30 @@ function withdraw(cycle: Cycle): Promise<void> {
       WITHDRAWN_ERROR,
       withdrawalSpelling.write(withdrawal),
     );
-    cycle.done.waiters.push(...waiters);
+    cycle.done.push(...waiters);
   });
 }
 
-function preempt({ services, state }: Cycle, preemptions: Preemption[]): Promise<void> {
+function preempt(cycle: Cycle, preemptions: Preemption[]): Promise<void> {
+  const { services, state } = cycle;
   return inParallel(preemptions, async ({ victim, node, preemptedFor }) => {
     const booking = state.bookings.get(victim.id);
     const [waiter] = state.waiters.get(preemptedFor.id) ?? [];
     if (!booking || !waiter) return;
     if (waiter.nominatedNode !== node.name) await services.store.inbox.nominateNode(waiter, node.name);
-    const reason = `to make room for ${state.jobs.get(waiter.job)?.stored.user}'s job ${waiter.job}`;
-    await stopAttempt(services, booking, { cause: "preempted", reason, preemptedFor: preemptedFor.id });
+    const reason = `to free capacity for ${state.jobs.get(waiter.job)?.stored.user}'s job ${waiter.job}`;
+    await stopBooking(cycle, booking, { cause: "preempted", reason, preemptedFor: preemptedFor.id });
   });
+}
+
+function measure({ services, state, cache }: Cycle, plan: DispatchPlan, milliseconds: number): void {
+  const { telemetry } = services;
+  const unserved = [...plan.demand.groups.values()].filter(
+    (groups) => groups.size > 0 && [...groups.values()].every(({ running }) => running === 0),
+  );
+  telemetry.measure(CYCLE_METRICS.time, milliseconds, "Milliseconds");
+  telemetry.measure(CYCLE_METRICS.itemsRead, cache.itemsRead, "Count");
+  telemetry.measure(CYCLE_METRICS.bookings, plan.bookings.length, "Count");
+  telemetry.measure(CYCLE_METRICS.waitingAttempts, state.waiters.size - plan.bookings.length, "Count");
+  telemetry.measure(CYCLE_METRICS.queuedJobs, unserved.length + backloggedJobs(state), "Count");
 }

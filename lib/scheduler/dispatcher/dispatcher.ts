@@ -1,6 +1,8 @@
 import { DISPATCHER_TIMEOUT_SECONDS } from "../../model/environment.js";
 import { newVersion } from "../../store/documents.js";
+import { StateCache } from "../core/cache/state-cache.js";
 import type { Services } from "../core/services.js";
+import type { Memory } from "./context.js";
 import { runCycle } from "./cycle.js";
 
 /** The lease lasts longer than the function can live, so that two dispatchers never book at once. */
@@ -10,15 +12,29 @@ const LAST_CYCLE_AFTER_MS = (DISPATCHER_TIMEOUT_SECONDS / 2) * 1000;
 /** After this many failures in a row, the error is thrown. Lambda then retries, and after that the sweeper does. */
 const MAX_FAILED_CYCLES = 3;
 
+/** Everything is read afresh this often, which makes up for a caller that died between a change and its notice. */
+const RELOAD_AFTER_MS = 5 * 60_000;
+const PAUSE_AFTER_FAILED_START_MS = 200;
+
+interface Instance {
+  memory: Memory;
+  loadedAt: number;
+  lastHolder: string;
+}
+
+const instances = new WeakMap<Services, Instance>();
+
 /** Runs cycles until nobody has asked for another, or hands on to a fresh invocation when its time is up. */
 export async function dispatch(services: Services): Promise<void> {
   const { lease } = services.store;
   const holder = newVersion();
   const startedAt = services.now();
-  if (!(await lease.take(holder, startedAt, startedAt + LEASE_MS))) return;
+  const taken = await lease.take(holder, startedAt, startedAt + LEASE_MS);
+  if (!taken) return;
+  const memory = resume(services, holder, taken.previous);
 
   try {
-    if (await runCycles(services, holder, startedAt + LAST_CYCLE_AFTER_MS)) return;
+    if (await runCycles(services, memory, holder, startedAt + LAST_CYCLE_AFTER_MS)) return;
   } catch (error) {
     await lease.release(holder);
     throw error;
@@ -27,16 +43,38 @@ export async function dispatch(services: Services): Promise<void> {
   await services.invokeDispatcher();
 }
 
-/** Returns true if it no longer holds the lease, and false if its time ran out. */
-async function runCycles(services: Services, holder: string, until: number): Promise<boolean> {
+/** The cache is valid only if no other instance has held the lease since, and so has booked or taken notices. */
+function resume(services: Services, holder: string, previousHolder: string | undefined): Memory {
+  const known = instances.get(services);
+  const now = services.now();
+  const isValid = known && known.lastHolder === previousHolder && now - known.loadedAt < RELOAD_AFTER_MS;
+  const memory: Memory = {
+    unstarted: [],
+    timers: { cycle: 0, platforms: 0 },
+    summarized: { at: 0, kinds: "" },
+    ...known?.memory,
+    cache: isValid ? known.memory.cache : new StateCache(services, true),
+    lostBookings: new Map(),
+  };
+  instances.set(services, { memory, loadedAt: isValid ? known.loadedAt : now, lastHolder: holder });
+  return memory;
+}
+
+/** Returns true if it has given up the lease or lost it, and false if its time ran out. */
+async function runCycles(
+  services: Services,
+  memory: Memory,
+  holder: string,
+  until: number,
+): Promise<boolean> {
   const { lease } = services.store;
-  const lostBookings = new Map<string, number>();
   let failures = 0;
   while (services.now() < until) {
     try {
-      const { unfinished } = await runCycle(services, lostBookings);
+      const { unfinished } = await runCycle(services, memory);
       failures = 0;
-      if (!unfinished && (await lease.releaseIfClean(holder))) return true;
+      if (memory.unstarted.length > 0) await services.sleep(PAUSE_AFTER_FAILED_START_MS);
+      else if (!unfinished && (await lease.releaseIfClean(holder))) return true;
     } catch (error) {
       if (++failures === MAX_FAILED_CYCLES) throw error;
       services.telemetry.warn("A dispatcher cycle failed, and is run again", { error });

@@ -1,65 +1,132 @@
+import type { Stop } from "../../model/attempt.js";
 import { groupBy } from "../../model/collections.js";
+import type { TaskRef } from "../../model/execution.js";
 import { isAttemptOf, parseAttemptId } from "../../model/execution.js";
-import type { TaskOutcome } from "../../model/progress.js";
+import type { JobEntry } from "../../model/inbox.js";
+import type { Progress } from "../../model/progress.js";
 import type { Job } from "../../model/stored-job.js";
+import type { BacklogChange } from "../../policy/dispatch/backlog.js";
 import type { Opening } from "../../policy/dispatch/opening.js";
+import { MAX_OPENED } from "../../policy/dispatch/plan.js";
 import { stopFor } from "../../policy/progress/control.js";
 import { openTasks } from "../../policy/progress/outcomes.js";
-import { completionOf, firstExecution } from "../../policy/progress/progress.js";
-import { stopAttempt } from "../core/attempts.js";
+import { completionOf, countTasks, firstExecution } from "../../policy/progress/progress.js";
+import type { Versioned } from "../../store/documents.js";
 import { startTaskExecution } from "../core/executions.js";
-import { inParallel } from "../core/parallel.js";
+import { allOf, inParallel } from "../core/parallel.js";
 import type { ActiveJob } from "../core/state.js";
-import type { Cycle } from "./context.js";
+import { isFaultOfData } from "../core/state.js";
+import { changeBacklogs, leaveBacklogs } from "./backlogs.js";
+import { stopBooking } from "./booking.js";
+import type { Cycle, Memory } from "./context.js";
+import { summarizeFleet } from "./fleet-summary.js";
 
-export function advanceJobs(cycle: Cycle, openings: Opening[]): Promise<void> {
-  const { jobs, inbox } = cycle.state;
-  const openingsOf = groupBy(openings, ({ job }) => job);
-  const outcomesOf = groupBy(inbox.outcomes, ({ job }) => job);
-  return inParallel(jobs, ([id, job]) =>
-    advance(cycle, job, openingsOf.get(id) ?? [], outcomesOf.get(id) ?? []),
+/** By this time a sweep has found the open task, and has started its execution. */
+const START_WITHIN_MS = 120_000;
+
+/** Stores each job's progress, starts the tasks that it opened, and moves jobs in and out of backlogs. */
+export async function advanceJobs(
+  cycle: Cycle,
+  openings: Opening[],
+  changes: BacklogChange[],
+): Promise<void> {
+  const { state, memory } = cycle;
+  // While Step Functions refuses new executions, opening more tasks would only keep capacity for them.
+  const openingsOf = groupBy(memory.unstarted.length < MAX_OPENED ? openings : [], ({ job }) => job);
+  const retried = memory.unstarted.splice(0).filter(({ openedAt }) => state.now - openedAt < START_WITHIN_MS);
+  const stored = new Set<string>();
+  try {
+    await summarizeFleet(cycle);
+    await allOf([
+      inParallel([...state.jobs], async ([id, job]) => {
+        if (await advance(cycle, job, openingsOf.get(id) ?? [])) stored.add(id);
+      }),
+      inParallel(retried.splice(0), (task) => start(cycle, task)),
+    ]);
+  } finally {
+    memory.unstarted.push(...retried);
+  }
+  await changeBacklogs(
+    cycle,
+    changes.map((one) => ({ ...one, add: one.add.filter(({ id }) => stored.has(id)) })),
   );
 }
 
-/** One write stores a job's outcomes, releases their dependents and opens tasks. Everything else follows from it. */
-async function advance(
-  cycle: Cycle,
-  job: ActiveJob,
-  openings: Opening[],
-  outcomes: TaskOutcome[],
-): Promise<void> {
-  const { services } = cycle;
-  const { stored, version } = job;
+/**
+ * One write stores a job's outcomes, releases their dependents and opens tasks. Everything else follows from it.
+ * Returns whether the job's progress is now stored.
+ */
+async function advance(cycle: Cycle, job: ActiveJob, openings: Opening[]): Promise<boolean> {
+  const { id } = job.stored;
   const { progress, opened } = openTasks(job.progress, openings);
-  if (
-    progress !== stored.progress &&
-    !(await services.store.jobs.replace({ ...stored, progress }, version))
-  ) {
-    cycle.unfinished = true;
-    return;
-  }
-  cycle.done.outcomes.push(...outcomes);
+  if (progress !== job.stored.progress && !(await store(cycle, job, progress))) return false;
+  cycle.done.push(...job.notices);
 
-  await inParallel(opened, (task) => startTaskExecution(services, firstExecution(stored.id, progress, task)));
-  await stopCancelled(cycle, job);
-  await answerRunTasks(cycle, { ...stored, progress });
+  const openedAt = cycle.state.now;
+  await inParallel(opened, (task) =>
+    start(cycle, { execution: firstExecution(id, progress, task), openedAt }),
+  );
+  await leaveBacklogs(cycle, job.entries);
+  if (countTasks(job.progress, "cancelling", "skipping") > 0)
+    await stopAttempts(cycle, id, (task) => stopFor(progress, task));
+
+  // A job's execution moves on to Summarize once no task is left to run, or once a later round has replaced it.
+  const { round } = job.stored;
+  const isComplete = completionOf(progress) !== undefined;
+  await answerRunTasks(
+    cycle,
+    job.entries.filter((one) => one.round < round || (one.round === round && isComplete)),
+  );
+  if (isComplete) cycle.cache.jobs.jobs.delete(id);
+  return true;
 }
 
-function stopCancelled({ services, state }: Cycle, { stored, progress }: ActiveJob): Promise<void> {
-  const running = [...state.bookings.values()].filter(({ id, stop }) => !stop && isAttemptOf(stored.id, id));
+async function store(cycle: Cycle, { stored, version }: ActiveJob, progress: Progress): Promise<boolean> {
+  const { services, state, cache } = cycle;
+  let written: Versioned<Job> | undefined;
+  try {
+    written = await services.store.jobs.replace({ value: stored, version }, progress);
+  } catch (error) {
+    // The write may have been made although it failed.
+    if (!isFaultOfData(error)) cache.jobs.invalidate({ job: stored.id });
+    state.isolate(stored.id, error);
+    cycle.unfinished = true;
+    return false;
+  }
+  const cached = cache.jobs.jobs.get(stored.id);
+  if (written && cached) Object.assign(cached, { stored: written, fromBacklog: undefined });
+  else cache.jobs.invalidate({ job: stored.id });
+  cycle.unfinished ||= !written;
+  return written !== undefined;
+}
+
+/** A start that fails is tried again in the next cycle, because capacity is being kept for its task. */
+async function start({ services, memory }: Cycle, task: Memory["unstarted"][number]): Promise<void> {
+  try {
+    await startTaskExecution(services, task.execution);
+  } catch (error) {
+    if (memory.unstarted.push(task) === 1)
+      services.telemetry.warn("An execution could not be started", { error });
+  }
+}
+
+export function stopAttempts(
+  cycle: Cycle,
+  job: string,
+  stopOf: (task: TaskRef) => Stop | undefined,
+): Promise<void> {
+  const running = [...cycle.state.bookings.values()].filter(({ id, stop }) => !stop && isAttemptOf(job, id));
   return inParallel(running, async (booking) => {
-    const stop = stopFor(progress, parseAttemptId(booking.id));
-    if (stop) await stopAttempt(services, booking, stop);
+    const stop = stopOf(parseAttemptId(booking.id));
+    if (stop) await stopBooking(cycle, booking, stop);
   });
 }
 
-/** A job's execution moves on to Summarize once no task is left to run, or once a later round has replaced it. */
-async function answerRunTasks({ services, state }: Cycle, { id, round, progress }: Job): Promise<void> {
-  for (const entry of state.inbox.jobs) {
-    const isOver =
-      entry.job === id && (entry.round < round || (entry.round === round && completionOf(progress)));
-    if (!isOver || !entry.token) continue;
+export async function answerRunTasks({ services }: Cycle, entries: JobEntry[]): Promise<void> {
+  for (const entry of entries) {
+    if (!entry.token) continue;
     await services.stateMachines.answer(entry.token, {});
-    await services.store.inbox.dropJobToken(entry);
+    await services.store.jobEntries.dropToken(entry);
+    entry.token = undefined;
   }
 }

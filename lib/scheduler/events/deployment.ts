@@ -6,14 +6,14 @@ import { checkStorable } from "../../store/configs.js";
 import { checkScripts } from "../core/selectors/chain.js";
 import type { Services } from "../core/services.js";
 import { digestOf } from "../core/submission.js";
-import { wakeDispatcher } from "../core/wake.js";
+import { notifyDispatcher } from "../core/wake.js";
 
-/** Puts the stack's configuration in force, unless that would undo one that was applied live. */
+/** Makes the stack's configuration the active one, unless that would undo one that was applied live. */
 export async function deployConfig(services: Services, document: unknown): Promise<void> {
   checkStorable(document);
   await checkScripts(resolveConfig(document, services.defaultBackend).selectors);
   await services.store.configs.change((stored) => afterDeploy(stored, document, services.now()));
-  await wakeDispatcher(services);
+  await notifyDispatcher(services, { settings: true });
 }
 
 function afterDeploy(stored: StoredConfig | undefined, document: unknown, now: number): StoredConfig {
@@ -25,7 +25,7 @@ function afterDeploy(stored: StoredConfig | undefined, document: unknown, now: n
     throw new ConflictError(
       `This deploy would undo version ${stored.version} of the configuration, which ${stored.appliedBy} applied ` +
         `at ${new Date(stored.appliedAt).toISOString()}. Read it with \`drover config show\`, merge what should stay ` +
-        "into the stack's, put that in force with `drover config apply`, and deploy again.",
+        "into the stack's, apply that with `drover config apply`, and deploy again.",
     );
   }
   return { version: (stored?.version ?? 0) + 1, document, appliedBy: "the stack", appliedAt: now, deployed };

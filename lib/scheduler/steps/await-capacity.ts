@@ -1,16 +1,16 @@
 import { attemptRefSchema } from "../../model/execution.js";
 import type { AwaitCapacityInput, Token } from "../../model/steps.js";
 import type { Services } from "../core/services.js";
-import { wakeDispatcher } from "../core/wake.js";
+import { notifyDispatcher } from "../core/wake.js";
 
-/** Joins the queue. The dispatcher answers the token with a booking, or withdraws the ref. */
+/** Joins the queue. The dispatcher answers the token with a booking, or withdraws the waiter. */
 export async function awaitCapacity(
   services: Services,
   { input, ...token }: Token & { input: AwaitCapacityInput },
 ): Promise<void> {
   const { sizing, first, excludedClusters, placement } = input;
   const { clusters, avoid, configVersion } = placement;
-  await services.store.inbox.addWaiter({
+  const waiting = await services.store.inbox.addWaiter({
     ...attemptRefSchema.parse(input),
     ...token,
     sizing,
@@ -19,7 +19,7 @@ export async function awaitCapacity(
     avoid,
     excludedClusters,
     configVersion,
-    since: services.now(),
+    since: input.waitingSince ?? services.now(),
   });
-  await wakeDispatcher(services);
+  await notifyDispatcher(services, { waiting });
 }

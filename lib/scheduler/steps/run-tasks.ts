@@ -1,13 +1,13 @@
 import type { JobRef } from "../../model/execution.js";
 import type { Token } from "../../model/steps.js";
 import type { Services } from "../core/services.js";
-import { wakeDispatcher } from "../core/wake.js";
+import { notifyDispatcher } from "../core/wake.js";
 
 /** Hands the job to the dispatcher, which answers the token when no task is left to run. */
 export async function runTasks(
   services: Services,
   { input, ...token }: Token & { input: JobRef },
 ): Promise<void> {
-  await services.store.inbox.saveJobToken(input, token);
-  await wakeDispatcher(services);
+  await services.store.jobEntries.saveToken(input, token);
+  await notifyDispatcher(services, { job: input });
 }

@@ -4,7 +4,7 @@ import { hasEnded, isOnPlatform } from "../../model/task.js";
 import { beginAttempt, findAttempt } from "../../policy/retry/attempts.js";
 import { answerRun, markLost } from "../core/attempts.js";
 import { launch } from "../core/platforms/launch.js";
-import { THROTTLE_TIMEOUT_MS } from "../core/platforms/retry-until.js";
+import { THROTTLE_TIMEOUT_MS } from "../core/retry-until.js";
 import type { Services } from "../core/services.js";
 
 /** Records the attempt with its token, and only then lets it start. Whoever records its end answers the token. */

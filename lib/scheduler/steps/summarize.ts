@@ -1,3 +1,4 @@
+import { orUnreadable } from "../../model/errors.js";
 import { type JobRef, taskId } from "../../model/execution.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
 import type { Completion } from "../../model/progress.js";
@@ -30,11 +31,15 @@ const FAILURES_NAMED = 5;
 
 /** Ends the job, and returns the output or the failure cause of its execution. */
 export async function summarize(services: Services, ref: JobRef): Promise<Summary> {
-  const { job, ended } = await endJob(services, ref);
+  const end = await endJob(services, ref);
+  if (end instanceof Error) return { state: "cancelled", cause: end.message };
+  const { job, ended } = end;
   if (!ended)
     return { state: "failed", cause: `Job ${job.id} did not succeed, and goes on in ${job.executionArn}` };
 
-  const spec = await services.store.jobs.spec(job.id);
+  const spec = await orUnreadable(services.store.jobs.spec(job.id));
+  if (spec instanceof Error)
+    return { state: ended.state === "succeeded" ? "failed" : ended.state, cause: spec.message };
   if (ended.state === "succeeded") return { state: ended.state, output: await outputOf(services, job, spec) };
   const cause = [
     `Job ${job.name} (${job.id}): ${ended.reason}`,

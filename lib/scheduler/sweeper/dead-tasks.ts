@@ -1,3 +1,4 @@
+import { orUnreadable } from "../../model/errors.js";
 import {
   type Execution,
   executionOf,
@@ -13,14 +14,15 @@ import { hasEnded } from "../../model/task.js";
 import { firstExecution } from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
 import { findAttempt, taskFor, unsettled } from "../../policy/retry/attempts.js";
-import { outcomeForJob, replaceOwner } from "../../policy/retry/settlement.js";
+import { replaceOwner } from "../../policy/retry/settlement.js";
 import { markLost, stopAttempt } from "../core/attempts.js";
 import { startTaskExecution } from "../core/executions.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
-import { settleAttempt } from "../core/settle.js";
+import { outcomeOf, releaseBooking, settleAttempt } from "../core/settle.js";
 import type { SchedulerState } from "../core/state.js";
 import { readGroup } from "../core/task-context.js";
+import { notifyDispatcher } from "../core/wake.js";
 
 /** Run follows a booking within a second. If it comes after this, it finds the booking gone and tries again. */
 const RUN_WITHIN_MS = 30_000;
@@ -53,17 +55,26 @@ export async function reconcileTasks(services: Services, state: SchedulerState):
     (booking) => !hasAttempt(booking) && state.now - booking.bookedAt > RUN_WITHIN_MS,
   );
 
-  await inParallel(lapsed, (booking) => services.store.ledgers.releaseUnused(booking));
+  await inParallel(lapsed, (booking) => releaseUnused(services, booking));
   await inParallel(orphaned, (booking) => reconcileBooking(services, booking));
   await inParallel(suspects.values(), (execution) => reconcileTask(services, state, execution));
 }
 
+async function releaseUnused(services: Services, booking: Booking): Promise<void> {
+  if (await services.store.ledgers.releaseUnused(booking))
+    await notifyDispatcher(services, { ledger: booking.ledger });
+}
+
 async function reconcileBooking(services: Services, booking: Booking): Promise<void> {
   const ref = parseAttemptId(booking.id);
-  if (await startTaskExecution(services, ref)) return;
+  const isAlive = await orUnreadable(startTaskExecution(services, ref));
+  if (isAlive === true) return;
   const attempt = findAttempt(await services.store.tasks.get(ref), booking.id);
-  if (!attempt) await services.store.ledgers.releaseUnused(booking);
-  else if (attempt.settled) await services.store.ledgers.release(booking);
+  if (isAlive instanceof Error) {
+    // Nothing can be settled without the job, but the capacity of an attempt that has ended can be given back.
+    if (attempt && hasEnded(attempt)) await releaseBooking(services, booking);
+  } else if (!attempt) await releaseUnused(services, booking);
+  else if (attempt.settled) await releaseBooking(services, booking);
   else await finalize(services, attempt);
 }
 
@@ -79,7 +90,7 @@ async function finalize(services: Services, attempt: TaskAttempt): Promise<void>
 }
 
 async function reconcileTask(services: Services, { fleet }: SchedulerState, first: Execution): Promise<void> {
-  const { tasks, inbox } = services.store;
+  const { tasks } = services.store;
   let task = taskFor(await tasks.get(first), first);
   for (const attempt of unsettled(task)) {
     if (!(await startTaskExecution(services, parseAttemptId(attempt.id)))) await finalize(services, attempt);
@@ -92,6 +103,6 @@ async function reconcileTask(services: Services, { fleet }: SchedulerState, firs
       await startTaskExecution(services, task.owner);
     }
   }
-  const outcome = outcomeForJob(task, await readGroup(services, task.owner), fleet.config.limits);
-  if (outcome) await inbox.addOutcome(outcome);
+  const outcome = await outcomeOf(services, task, await readGroup(services, task.owner), fleet.config);
+  if (outcome) await notifyDispatcher(services, { outcome });
 }

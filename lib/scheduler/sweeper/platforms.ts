@@ -14,7 +14,7 @@ import { markLost, stopAttempt } from "../core/attempts.js";
 import { inParallel } from "../core/parallel.js";
 import { launch, stopDuplicates } from "../core/platforms/launch.js";
 import { observe } from "../core/platforms/observe.js";
-import { retryUntil, THROTTLE_TIMEOUT_MS } from "../core/platforms/retry-until.js";
+import { retryUntil, THROTTLE_TIMEOUT_MS } from "../core/retry-until.js";
 import type { Services } from "../core/services.js";
 import type { SchedulerState } from "../core/state.js";
 
@@ -36,7 +36,7 @@ export async function reconcilePlatforms(services: Services, state: SchedulerSta
   const launchedOn = (type: PlatformType): PlatformBooking[] =>
     placed.filter(({ booking }) => booking.handle && booking.launch?.platform === type);
   const unlaunched = placed.filter(({ booking }) => !booking.handle);
-  // A burst leaves hundreds of shards behind, and every cycle of the dispatcher reads them all.
+  // A burst leaves hundreds of shards behind, and every sweep reads them all.
   const empty = shards.filter(({ bookings }) => bookings.length === 0);
   const work = [
     () => inParallel(empty, (shard) => services.store.ledgers.forget(shard)),

@@ -1,5 +1,6 @@
 import { checkLiveness } from "../../policy/placement/heartbeat.js";
 import { markAttemptsLost } from "../core/attempts.js";
+import { nodeChanged } from "../core/fleet.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
 import type { SchedulerState } from "../core/state.js";
@@ -15,12 +16,15 @@ export function reconcileNodes(services: Services, { fleet, now }: SchedulerStat
       case "suspect":
         return ledgers.suspect(ledger, now);
       case "forget":
-        return ledgers.forget(ledger);
+        await ledgers.forget(ledger);
+        return nodeChanged(services, ledger.name);
       case "mark-attempts-lost":
         return markAttemptsLost(services, ledger);
       case "mark-down": {
         const down = await ledgers.changeNode(ledger, { down: liveness.reason }, "seenAt");
-        if (down) await markAttemptsLost(services, down);
+        if (!down) return;
+        await nodeChanged(services, ledger.name);
+        await markAttemptsLost(services, down);
       }
     }
   });

@@ -1,12 +1,11 @@
 import type { Intervention } from "../../model/attempt.js";
+import { groupBy } from "../../model/collections.js";
 import { isSpeculative, parseAttemptId } from "../../model/execution.js";
-import { groupAt, workOf } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
 import { formatSeconds } from "../../model/units.js";
 import { intervene } from "../../policy/retry/attempts.js";
 import {
   findStragglers,
-  type GroupView,
   type RunningView,
   type Straggler,
   stragglerView,
@@ -21,28 +20,39 @@ type Running = RunningView & { booking: Booking };
 
 /** Reads each group's summary and what is running, and no task until it is found to straggle. */
 export function handleStragglers(services: Services, { jobs, bookings, now }: SchedulerState): Promise<void> {
-  const groups = new Map<string, { view: GroupView; running: Running[] }>();
-  for (const booking of bookings.values()) {
+  const watched = [...bookings.values()].flatMap((booking) => {
     const ref = parseAttemptId(booking.id);
     const job = jobs.get(ref.job);
-    const key = `${ref.job} ${ref.group}`;
-    const view = groups.get(key)?.view ?? (job && stragglerView(job.spec, job.progress, ref.group));
-    if (!job || !view || booking.leftToFinish) continue;
-    const group = groups.get(key) ?? { view, running: [] };
-    groups.set(key, group);
-    group.running.push({
-      booking,
-      id: booking.id,
-      runtimeMs: now - (booking.startedAt ?? now),
-      work: workOf(groupAt(job.spec, ref.group), ref.index),
-      speculative: isSpeculative(ref),
-      handled: booking.copied ?? booking.stop !== undefined,
-    });
-  }
-  const found = [...groups.values()].flatMap(({ view, running }) =>
-    findStragglers(view, running).map((straggler) => ({ straggler, most: view.rule.maxInterventions })),
+    return job?.spec.groups[ref.group]?.stragglers && !booking.leftToFinish ? [{ booking, ref, job }] : [];
+  });
+  return inParallel(
+    groupBy(watched, ({ job }) => job),
+    async ([{ stored, spec, progress: latest }, attempts]) => {
+      const byGroup = groupBy(attempts, ({ ref }) => ref.group);
+      const progress = await services.store.jobs.withStatistics(
+        { ...stored, progress: latest },
+        byGroup.keys(),
+      );
+      for (const [position, ofGroup] of byGroup) {
+        const view = stragglerView(spec, progress, position);
+        if (!view?.runtimes) continue;
+        const running: Running[] = [];
+        for (const { booking, ref } of ofGroup.sort((a, b) => a.ref.index - b.ref.index)) {
+          running.push({
+            booking,
+            id: booking.id,
+            runtimeMs: now - (booking.startedAt ?? now),
+            work: await services.store.jobs.work(ref),
+            speculative: isSpeculative(ref),
+            handled: booking.copied ?? booking.stop !== undefined,
+          });
+        }
+        await inParallel(findStragglers(view, running), (one) =>
+          handle(services, one, view.rule.maxInterventions),
+        );
+      }
+    },
   );
-  return inParallel(found, ({ straggler, most }) => handle(services, straggler, most));
 }
 
 /** The evidence is recorded first, and the booking marked last, so that the next sweep finishes a half-made one. */

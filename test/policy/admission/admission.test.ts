@@ -2,6 +2,7 @@ import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import { resolveConfig } from "../../../lib/config/resolve.js";
 import { ForbiddenError, InputError } from "../../../lib/model/errors.js";
+import { itemAt } from "../../../lib/model/job.js";
 import { admitJob } from "../../../lib/policy/admission/admission.js";
 import { aGroup, aJob } from "../../support/builders.js";
 import { refusalOf } from "../../support/files.js";
@@ -172,7 +173,8 @@ describe("tasks", () => {
   });
 
   it("come from a matrix, the last variable changing fastest", () => {
-    const { items = [] } = groupOf({ matrix: { A: [1, 2], B: ["x", "y", "z"] } });
+    const group = groupOf({ matrix: { A: [1, 2], B: ["x", "y", "z"] } });
+    const items = many(group.tasks, (at) => itemAt(group, at));
     expect(items.map(({ env }) => `${env?.A}${env?.B}`)).toEqual(["1x", "1y", "1z", "2x", "2y", "2z"]);
   });
 

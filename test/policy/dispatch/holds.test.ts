@@ -52,13 +52,21 @@ describe("field case 13: a big task behind an endless supply of small ones", () 
 describe("holding room", () => {
   const waited = (world: World) => ({ since: world.now - 60 * SECOND });
 
-  it("idles nothing before the big task has waited, and says when that will be", () => {
+  it("idles nothing before the big task has waited", () => {
     const world = new World();
     world.occupy("n1", "ada", [0], { cpus: 4, timeSeconds: 100 });
     world.queue("big", 1, { cpus: 8 });
     world.queue("cy", 1);
     expect(world.booked()).toEqual(["n1"]);
-    expect(world.plan().reconsiderAt).toBe(world.now + 10 * SECOND);
+    expect(world.plan().reconsiderAt).toBeUndefined();
+  });
+
+  it("asks for another plan when a task that a hold keeps out will have waited too", () => {
+    const world = new World();
+    world.occupy("n1", "ada", [0], { cpus: 4, timeSeconds: 100 });
+    world.queue("big", 1, { cpus: 8, ...waited(world) });
+    world.queue("cy", 1);
+    expect(world.plan()).toMatchObject({ bookings: [], reconsiderAt: world.now + 10 * SECOND });
   });
 
   it.each([

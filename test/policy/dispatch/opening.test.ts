@@ -4,7 +4,7 @@ import { whyNotOpen } from "../../../lib/policy/dispatch/reasons.js";
 import { node, World } from "./world.js";
 
 const opened = (world: World) => tasksToOpen(world, world.plan());
-const whyReady = (world: World, job: string) => whyNotOpen(world, world.plan(), job, 0);
+const whyReady = (world: World, job: string) => whyNotOpen(world, world.plan(), job)(0);
 
 describe("opening tasks", () => {
   it("opens what fits of 100,000, and as many again", () => {
@@ -90,7 +90,7 @@ describe("why ready tasks wait", () => {
     world.occupy("n1", "bob", [1, 1]);
     const { group } = world.submit("ada", 100);
     world.submit("bob", 100);
-    expect(whyNotOpen(world, world.plan(), "ada", group)).toMatchObject({
+    expect(whyNotOpen(world, world.plan(), "ada")(group)).toMatchObject({
       code: "share",
       numbers: { share: 0.75, due: 0.5 },
     });

@@ -78,7 +78,7 @@ describe("a group's cap", () => {
     const world = new World();
     world.submit("ada", 9, { class: aClass({ initializationCap: 2 }) });
     world.settle();
-    expect(whyNotOpen(world, world.plan(), "ada", 0)).toMatchObject({
+    expect(whyNotOpen(world, world.plan(), "ada")(0)).toMatchObject({
       code: "initialization-cap",
       numbers: { limit: 2, succeeded: 0 },
     });

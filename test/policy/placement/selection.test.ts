@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
 import { atRandom, loadOf, mostFree } from "../../../lib/policy/placement/selection.js";
-import { aCluster, aNode, aSize } from "../../support/builders.js";
+import { aCluster, aNode, aSize, summarized } from "../../support/builders.js";
 
 const [a, b] = [aCluster({ name: "a" }), aCluster({ name: "b" })];
 const holding = (size = {}) => [
@@ -22,7 +22,7 @@ describe("loadOf", () => {
       aNode({ cluster: "a", running: holding({ cpus: 5 }) }),
       aNode({ cluster: "a", running: holding({ memoryMiB: 16_000 }) }),
     ];
-    expect(loadOf(a, aSize({ cpus: 2 }), nodes)).toMatchObject({
+    expect(loadOf(a, aSize({ cpus: 2 }), summarized(nodes))).toMatchObject({
       nodes: 2,
       running: 2,
       free: { cpus: 10 },
@@ -36,12 +36,12 @@ describe("loadOf", () => {
       aNode({ cluster: "a", state: "down" }),
       aNode({ cluster: "a", reservation: { user: "bob", class: "reserve" } }),
     ];
-    expect(loadOf(a, aSize(), nodes)).toMatchObject({ nodes: 0, room: 0 });
+    expect(loadOf(a, aSize(), summarized(nodes))).toMatchObject({ nodes: 0, room: 0 });
   });
 
   it("counts fractions of a cpu exactly", () => {
     const nodes = [aNode({ cluster: "a", running: holding({ cpus: 7.7 }) })];
-    expect(loadOf(a, aSize({ cpus: 0.1 }), nodes).room).toBe(3);
+    expect(loadOf(a, aSize({ cpus: 0.1 }), summarized(nodes)).room).toBe(3);
   });
 
   it("counts a platform's room in the shape that it would give", () => {
@@ -53,16 +53,16 @@ describe("loadOf", () => {
 describe("the built-in selectors", () => {
   it("most-free picks the cluster with room for the most such attempts", () => {
     const nodes = [aNode({ cluster: "a", running: holding({ cpus: 3 }) }), aNode({ cluster: "b" })];
-    expect(mostFree([a, b], aSize(), nodes)).toEqual({
+    expect(mostFree([a, b], aSize(), summarized(nodes))).toEqual({
       cluster: "b",
       rationale: "the most free of 2 candidates, with room for 8 such attempts",
     });
   });
 
   it("most-free prefers a full cluster to one with no nodes", () => {
-    expect(mostFree([a, b], aSize(), [aNode({ cluster: "b", running: holding({ cpus: 8 }) })]).cluster).toBe(
-      "b",
-    );
+    expect(
+      mostFree([a, b], aSize(), summarized([aNode({ cluster: "b", running: holding({ cpus: 8 }) })])).cluster,
+    ).toBe("b");
   });
 
   it("random gives each candidate an equal part of the range", () => {

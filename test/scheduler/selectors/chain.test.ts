@@ -7,7 +7,7 @@ import {
   runSelectors,
   type SelectorInput,
 } from "../../../lib/scheduler/core/selectors/chain.js";
-import { aCluster, aNode, anAttempt, aSize } from "../../support/builders.js";
+import { aCluster, aNode, anAttempt, aSize, summarized } from "../../support/builders.js";
 
 const script = (source: string, overrides = {}): Selector => ({
   script: "pick.js",
@@ -26,7 +26,7 @@ async function run(selectors: Selector[], overrides: Partial<SelectorInput> = {}
       job: { id: "j1", name: "align", user: "ada", class: "normal" },
       task: { group: "align", index: 3, attempt: 1, size: aSize(), earlier: [] },
       candidates: [aCluster({ name: "lab" }), aCluster({ name: "spot" })],
-      nodes: [aNode({ cluster: "spot" })],
+      nodes: summarized([aNode({ cluster: "spot" })]),
       selectors,
       ...overrides,
     },

@@ -1,13 +1,14 @@
 import type { LaunchAnswer, LaunchRequest, Platform } from "../../../backends/backend.js";
 import { CALL_TIMEOUT_MS } from "../../../backends/calls.js";
+import { orUnreadable } from "../../../model/errors.js";
 import { parseAttemptId } from "../../../model/execution.js";
 import type { Booking, PlatformLaunch } from "../../../model/ledger.js";
 import { classOf } from "../../../policy/dispatch/classes.js";
 import { assignmentFor, missingSecret } from "../assignment.js";
 import { reportEnd, stopAttempt } from "../attempts.js";
 import { configOf } from "../fleet.js";
+import { retryUntil } from "../retry-until.js";
 import type { Services } from "../services.js";
-import { retryUntil } from "./retry-until.js";
 
 /** A claim outlasts its holder's last try: a look at the definition, its registration, and the launch. */
 const LAST_TRY_MS = 3 * CALL_TIMEOUT_MS;
@@ -78,14 +79,14 @@ async function ask(
 /** Or why the configuration no longer lets the attempt start there. */
 async function orderFor(services: Services, booking: Booking, name: string): Promise<Order | string> {
   const { jobs, configs, registrations } = services.store;
-  const [admitted, stored] = await Promise.all([
-    jobs.admitted(parseAttemptId(booking.id).job),
-    configs.get(),
-  ]);
+  const task = parseAttemptId(booking.id);
+  const read = await orUnreadable(Promise.all([jobs.admitted(task.job), jobs.items(task), configs.get()]));
+  if (read instanceof Error) return read.message;
+  const [admitted, items, stored] = read;
   const config = configOf(services, stored);
   const cluster = config.clusters.find((one) => one.name === name);
   if (!cluster || cluster.backend.type === "agents") return `${name} is no longer on Fargate or Batch`;
-  const assignment = assignmentFor(admitted, booking, { node: name, cluster: name }, config);
+  const assignment = assignmentFor(admitted, booking, items, { node: name, cluster: name }, config);
   const secret =
     missingSecret(admitted, booking, config) ?? assignment.secrets.find(({ from }) => !("arn" in from))?.name;
   if (secret !== undefined) return `the configuration no longer gives it the secret ${secret} on ${name}`;

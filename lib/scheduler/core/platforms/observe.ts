@@ -7,9 +7,9 @@ import type { Booking } from "../../../model/ledger.js";
 import { keepLogStream } from "../../../policy/retry/attempts.js";
 import { needsLogTail } from "../../../policy/retry/causes.js";
 import { reportEnd, stopAttempt } from "../attempts.js";
+import { retryUntil } from "../retry-until.js";
 import type { Services } from "../services.js";
 import { shortReason, stopDuplicates } from "./launch.js";
-import { retryUntil } from "./retry-until.js";
 
 /** The longest that a closing line is waited for, from the exit. */
 const CLOSING_LINE_WITHIN_MS = 5 * 60_000;

@@ -1,6 +1,6 @@
 import type { Attempt, SelectorCall } from "../../../model/attempt.js";
 import type { Cluster, Selector } from "../../../model/config.js";
-import type { NodeLoad } from "../../../model/load.js";
+import type { NodeSummary } from "../../../model/load.js";
 import type { Size } from "../../../model/resources.js";
 import { atRandom, loadOf, mostFree, type Selection } from "../../../policy/placement/selection.js";
 import { askScript } from "./script.js";
@@ -12,7 +12,7 @@ export interface SelectorInput {
   task: { group: string; index: number; attempt: number; size: Size; earlier: Attempt[] };
   /** At least one. */
   candidates: Cluster[];
-  nodes: NodeLoad[];
+  nodes: NodeSummary[];
   selectors: Selector[];
 }
 

@@ -1,4 +1,4 @@
-import type { Services } from "../services.js";
+import type { Services } from "./services.js";
 
 /** How long one invocation waits out throttling. What is left then is the next sweep's. */
 export const THROTTLE_TIMEOUT_MS = 20_000;

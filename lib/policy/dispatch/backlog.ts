@@ -1,0 +1,104 @@
+// A long queue is mostly made of work that is alike, of which only the first few can be served next. These rules keep
+// those few in view, so that the cost of a cycle does not grow with the rest.
+import { getOrInsert, groupBy } from "../../model/collections.js";
+import type { GroupSpec, JobSpec } from "../../model/job.js";
+import type { Progress } from "../../model/progress.js";
+import { isOpen } from "../progress/progress.js";
+import { MAX_OPENED } from "./plan.js";
+
+/** As many jobs of a kind wait in view as are being served, so that a freed slot never waits for a read. */
+const WAITING_JOBS = { min: 4, max: 64 };
+const READY_GROUPS = { min: 16, max: MAX_OPENED };
+
+const shapes = new WeakMap<GroupSpec, string>();
+
+/**
+ * Groups have the same shape if they want the same nodes and about the same size: within a fifth in cpus and
+ * memory, and within a factor of two in disk and time. So a small request never waits out of view behind a large one.
+ */
+export function shapeOf(group: GroupSpec): string {
+  return getOrInsert(shapes, group, () => {
+    const { cpus, memoryMiB, gpus, diskMiB, timeSeconds = Infinity } = group.resources;
+    const step = (amount: number, perDoubling: number): number => Math.ceil(Math.log2(amount) * perDoubling);
+    const size = [step(cpus, 4), step(memoryMiB, 4), gpus, step(diskMiB, 1), step(timeSeconds, 1)];
+    const { placement, image, secrets, sizing } = group;
+    return JSON.stringify([size.join(), placement, image !== undefined, Object.values(secrets), sizing]);
+  });
+}
+
+/** The planner serves jobs of one kind in the order of their age, so they share a backlog. */
+export function kindOfJob(spec: JobSpec, groups: GroupSpec[]): string {
+  return JSON.stringify([
+    spec.user,
+    spec.class.name,
+    spec.priority,
+    [...new Set(groups.map(shapeOf))].sort(),
+  ]);
+}
+
+export interface JobInView {
+  id: string;
+  backlog: string;
+  since: number;
+  /**
+   * A job is `served` if it has capacity or is promised some. Otherwise it is `idle` if no task of it is open, and
+   * `waiting` if one is.
+   */
+  state: "served" | "waiting" | "idle";
+}
+
+export interface BacklogChange {
+  backlog: string;
+  add: JobInView[];
+  /** This many of the backlog's oldest jobs come into view. */
+  take: number;
+}
+
+/** Decides which idle jobs go to their backlogs, and how many come back. `backlogs` names those that hold any. */
+export function planBacklogs(jobs: JobInView[], backlogs: Iterable<string>): BacklogChange[] {
+  const inUse = new Set(backlogs);
+  const byBacklog = groupBy(jobs, ({ backlog }) => backlog);
+  return [...new Set([...inUse, ...byBacklog.keys()])].flatMap((backlog) => {
+    const byState = groupBy(byBacklog.get(backlog) ?? [], ({ state }) => state);
+    const count = (state: JobInView["state"]): number => byState.get(state)?.length ?? 0;
+    const places = Math.max(0, clamp(count("served"), WAITING_JOBS) - count("waiting"));
+    const idle = (byState.get("idle") ?? []).sort((a, b) => a.since - b.since || (a.id < b.id ? -1 : 1));
+    // A newcomer goes behind the jobs that are in the backlog already.
+    const change = inUse.has(backlog) ? { add: idle, take: places } : { add: idle.slice(places), take: 0 };
+    return change.add.length + change.take > 0 ? [{ backlog, ...change }] : [];
+  });
+}
+
+const shapeNumbers = new WeakMap<JobSpec, number[]>();
+const inView = new WeakMap<Progress, number[]>();
+
+/** Returns the positions of the groups that have open tasks, and of the first of each shape that have ready ones. */
+export function groupsInView(spec: JobSpec, progress: Progress): number[] {
+  return getOrInsert(inView, progress, () => {
+    const shapeAt = getOrInsert(shapeNumbers, spec, () => {
+      const numbers = new Map<string, number>();
+      return spec.groups.map((group) => getOrInsert(numbers, shapeOf(group), () => numbers.size));
+    });
+    const [open, ready]: [number[], number[]] = [[], []];
+    progress.groups.forEach(({ stages }, position) => {
+      let list: number[] | undefined;
+      for (const run of stages) list = isOpen(run[0]) ? open : run[0] === "ready" ? (list ?? ready) : list;
+      list?.push(position);
+    });
+
+    const opened = groupBy(open, (position) => shapeAt[position]);
+    const places: number[] = [];
+    const positions = [...open];
+    for (const position of ready) {
+      const shape = shapeAt[position] ?? 0;
+      const left = places[shape] ?? clamp(opened.get(shape)?.length ?? 0, READY_GROUPS);
+      if (left > 0) positions.push(position);
+      places[shape] = left - 1;
+    }
+    return positions.sort((a, b) => a - b);
+  });
+}
+
+function clamp(value: number, { min, max }: typeof WAITING_JOBS): number {
+  return Math.min(Math.max(value, min), max);
+}
