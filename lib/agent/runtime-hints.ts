@@ -1,5 +1,5 @@
 import type { Assignment } from "../model/agent-protocol.js";
-import { JAVA_TOLERANCE, threadsOf, threadVariablesOf } from "../model/runtime-variables.js";
+import { JAVA_TOLERANCE, pythonOutputOf, threadsOf, threadVariablesOf } from "../model/runtime-variables.js";
 import { MIB } from "../model/units.js";
 import type { Variables } from "./sandbox.js";
 
@@ -29,7 +29,7 @@ export function runtimeHints(assignment: Assignment, inherited: Variables, hasCg
     [name]: [...ours, inherited[name]].filter(Boolean).join(" "),
   });
   return {
-    PYTHONUNBUFFERED: inherited.PYTHONUNBUFFERED ?? "1",
+    ...pythonOutputOf(assignment),
     ...options("PERL5OPT", PERL_AUTOFLUSH),
     ...(threads && Object.fromEntries(threadVariablesOf(assignment).map((name) => [name, String(threads)]))),
     ...(java.length > 0 && options("JAVA_TOOL_OPTIONS", JAVA_TOLERANCE, ...java)),

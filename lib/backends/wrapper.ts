@@ -1,7 +1,7 @@
 import type { Assignment } from "../model/agent-protocol.js";
 import { type Evidence, MAX_OUTPUT_BYTES } from "../model/attempt.js";
 import { byteLength } from "../model/input-limits.js";
-import { JAVA_TOLERANCE, threadsOf, threadVariablesOf } from "../model/runtime-variables.js";
+import { JAVA_TOLERANCE, pythonOutputOf, threadsOf, threadVariablesOf } from "../model/runtime-variables.js";
 import { encodeCommand, encodeItem, encodeVariables } from "../model/wrapper-fields.js";
 
 const TAG = "drover-closing-line";
@@ -42,7 +42,6 @@ run() {
   my_text=$1
   [ $1 ] && shift && for my_field; do eval export $my_field=\\"\\\${$my_field-$my_text}\\"; done &&
   export JAVA_TOOL_OPTIONS="${JAVA_TOLERANCE} -XX:ActiveProcessorCount=$my_text $JAVA_TOOL_OPTIONS"
-  export PYTHONUNBUFFERED="\${PYTHONUNBUFFERED-1}"
   IFS=$my_tab
   set --
   for my_field in \${DROVER_COMMAND#????}; do decode "\${my_field#=}"; set -- "$@" "$my_text"; done
@@ -161,7 +160,7 @@ export function encodeAssignment(assignment: Assignment): Record<string, string>
   return {
     DROVER_ID: id,
     DROVER_COMMAND: encodeCommand(assignment),
-    DROVER_ENV: encodeVariables(env).join("\t"),
+    DROVER_ENV: encodeVariables({ ...pythonOutputOf(assignment), ...env }).join("\t"),
     DROVER_RUNS: lines.join("\n"),
     DROVER_FIRST: runs[0]?.DROVER_INDEX ?? "0",
     ...(workdir && { DROVER_WORKDIR: workdir }),

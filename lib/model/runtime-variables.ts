@@ -31,3 +31,17 @@ export function threadVariablesOf({ command, env, runs }: Assignment): string[] 
     String(command).includes("OMP_NUM_THREADS") || [env, ...runs].some((own) => "OMP_NUM_THREADS" in own);
   return setsOpenMp ? THREAD_VARIABLES : [...THREAD_VARIABLES, ...OPENMP_FOLLOWERS];
 }
+
+/**
+ * Returns the variable that makes Python print at once, so that a task that is killed keeps its last lines. That
+ * costs a system call for each print, so it is left out if the command sends Python's output to a file or a pipe.
+ */
+export function pythonOutputOf({ command }: Assignment): Record<string, string> {
+  const unquoted =
+    typeof command === "string" ? command.replace(/'[^']*'|"[^"]*"|\\\n|\|\||2>&?|>&/g, " ") : "";
+  const isRedirected = unquoted.split(/[;\n]|&&/).some((statement) => {
+    const at = statement.search(/\bpython|\.py\b/);
+    return at >= 0 && /[|>]/.test(statement.slice(at));
+  });
+  return isRedirected ? {} : { PYTHONUNBUFFERED: "1" };
+}

@@ -2,6 +2,8 @@ import { execFileSync } from "node:child_process";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
+import type { Assignment } from "../../lib/model/agent-protocol.js";
+import { pythonOutputOf } from "../../lib/model/runtime-variables.js";
 import { sandbox } from "../support/drover.js";
 import { has, setEnv, startNode, temporaryFolder } from "./fake-scheduler.js";
 
@@ -85,6 +87,16 @@ it.for([
   await scheduler.firstLine(id);
   scheduler.stops.add(id);
   expect((await scheduler.result(id)).log).toBe("one\ntwo\n");
+});
+
+it.each([
+  ["./pipeline.sh >log", true],
+  [`python3 -c "print(1 > 0 | 1)" 2>errors || true`, true],
+  ["echo start >state; zcat in.gz | python count.py 2>&1", true],
+  ["python3 filter.py <in >out", false],
+  ["./filter.py \\\n  --strict | gzip", false],
+])("Python in %j prints at once: %s", (command, expected) => {
+  expect("PYTHONUNBUFFERED" in pythonOutputOf({ command } as Assignment)).toBe(expected);
 });
 
 it.skipIf(!has("perl"))("Perl still buffers what it writes to a file or a pipe", async () => {
