@@ -1,14 +1,18 @@
 import { spawnSync } from "node:child_process";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { setUpCgroups } from "../../lib/agent/process/cgroup.js";
-import { has, isRunning, setEnv, startNode, temporaryFolder } from "./fake-scheduler.js";
+import { startAgentProcess } from "./agent-process.js";
+import { FakeScheduler, has, isRunning, setEnv, startNode, temporaryFolder } from "./fake-scheduler.js";
 
 const node = (script: string) => `"${process.execPath}" -e '${script}'`;
 const allocate = (mebibytes: number, holdMs = 0) =>
   node(`const held = Buffer.alloc(${mebibytes} * 2 ** 20, 1); setTimeout(() => held.length, ${holdMs})`);
 const python = (script: string) => ["python3", "-c", script];
 const hasPerl = has("perl");
+/** `npm run test:cgroup-v2` sets this variable in its emulated machine, where a shell can take seconds to start. */
+const isGuest = process.env.DROVER_TEST_GUEST === "1";
 
 describe.each(["cgroup", "sampling"])("by %s", (control) => {
   const check = it.skipIf(control === "cgroup" && !setUpCgroups());
@@ -127,10 +131,36 @@ time.sleep(1)`;
   check("a task past its time gets SIGTERM, and has not succeeded by exiting 0", async () => {
     const scheduler = await start();
     const command = "trap 'echo tidied; exit 0' TERM; sleep 60 & wait";
-    const result = await scheduler.run(command, { size: { timeSeconds: 1 } });
+    const result = await scheduler.run(command, { size: { timeSeconds: isGuest ? 15 : 1 } });
     expect(result).toMatchObject({ observed: "timeout", log: "tidied\n", exitCode: 137, stopped: false });
   });
 });
+
+// This test also fails if the guest has no cgroup v2, in which case the tests above were skipped.
+it.runIf(isGuest)(
+  "an agent that is alone in a delegated cgroup limits its tasks through cgroup v2",
+  { tags: "long" },
+  async () => {
+    expect(setUpCgroups()?.version).toBe(2);
+    const service = join(setUpCgroups()!.folder, "service");
+    mkdirSync(service);
+    const joinService = join(temporaryFolder(), "join.cjs");
+    writeFileSync(joinService, `require("fs").writeFileSync("${service}/cgroup.procs", "0")`);
+    const scheduler = new FakeScheduler();
+    const { output } = await startAgentProcess(scheduler, temporaryFolder(), {
+      NODE_OPTIONS: `-r ${joinService}`,
+    });
+    expect(output.stderr).toContain("limited by cgroup v2");
+    const command = ["sh", "-c", "cat /proc/self/cgroup; dd if=/dev/zero of=/dev/null bs=100M count=1"];
+    const run = (memoryMiB: number) =>
+      scheduler.run(command, { size: { memoryMiB }, callerEnv: { PATH: "/usr/bin:/bin" } });
+    expect((await run(64)).observed).toBe("out-of-memory");
+    expect(await run(256)).toMatchObject({
+      exitCode: 0,
+      log: expect.stringContaining("0::/service/drover-"),
+    });
+  },
+);
 
 it("a task that ignores SIGTERM is killed after the grace", async () => {
   const { scheduler } = await startNode();
