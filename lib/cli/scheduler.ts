@@ -5,11 +5,11 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DroverClient } from "../client/client.js";
 import { UnreachableError } from "../client/errors.js";
-import { findRuntime } from "../embedded/connection.js";
 import { StateFolderBusy } from "../embedded/errors.js";
 import { InputError } from "../model/errors.js";
 import { shellVariables } from "../model/shell-variables.js";
 import type { CommonFlags } from "./command.js";
+import { FoundRuntimeClient, findRuntime } from "./find-runtime.js";
 import { clientFor } from "./host/client-for.js";
 import { say } from "./output.js";
 import { commandLine } from "./target.js";
@@ -78,7 +78,7 @@ export async function openScheduler(flags: CommonFlags, need: Need): Promise<Sch
   const stateDir = resolve(flags.state);
   return whenFolderIsFree(async (): Promise<Scheduler> => {
     const connection = await findRuntime(stateDir);
-    if (connection) return { client: clientFor(connection), kind: "found", close };
+    if (connection) return { client: new FoundRuntimeClient(stateDir, connection), kind: "found", close };
     if (need === "running") throw noRuntime(flags);
     if (need === "work") {
       const { startHost } = await import("./host/host.js");

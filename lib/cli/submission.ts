@@ -4,7 +4,6 @@ import { resolve } from "node:path";
 import { measureMachine } from "../agent/machine.js";
 import { resolveConfig } from "../config/resolve.js";
 import { userName } from "../embedded/callers.js";
-import { findRuntime } from "../embedded/connection.js";
 import type { LoadedFile } from "../formats/document.js";
 import { readJobFile } from "../formats/job-file.js";
 import { describeProblem, InputError } from "../model/errors.js";
@@ -14,6 +13,7 @@ import { admitJob } from "../policy/admission/admission.js";
 import type { CommonFlags } from "./command.js";
 import { apply, configFileOf, embeddedConfiguration, located } from "./configuration.js";
 import { activateConfiguration, configurationToUse } from "./configure.js";
+import { findRuntime } from "./find-runtime.js";
 import { warn } from "./output.js";
 import { callerEnvOf, isDeployed, type Scheduler, withScheduler } from "./scheduler.js";
 

@@ -67,7 +67,11 @@ export class DroverClient {
     const fields: Fields = { ...request };
     // With a key, a submission whose reply was lost is not made twice.
     if (name === "submit") fields.key ??= randomUUID();
-    let reply = await this.callOnce(route, fields, options);
+    let reply = await this.callOnce(route, fields, options).catch((error: unknown) => {
+      // Release 0.1.0 refuses this field. Without it, tasks inherit their agent's variables, as they did there.
+      if (!isUnknownKey(error, "callerEnv")) throw error;
+      return this.callOnce(route, { ...fields, callerEnv: undefined }, options);
+    });
     while (route.pagedLists && reply.next !== undefined) {
       const { next: offset, ...earlier } = reply;
       const page = await this.callOnce(route, { ...fields, offset }, options);
@@ -183,6 +187,10 @@ export class DroverClient {
 /** Polling adds at most 2% to the wait, and a report that is slow to make is asked for less often. */
 function pollPause(waitedMs: number, callMs: number): number {
   return Math.min(5000, Math.max(25, waitedMs / 50, callMs * 2));
+}
+
+function isUnknownKey(error: unknown, key: string): boolean {
+  return error instanceof InputError && error.message.startsWith(`${key}: unknown key`);
 }
 
 function describe(cause: unknown): string {

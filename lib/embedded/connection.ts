@@ -28,10 +28,14 @@ const connectionFileSchema = connectionSchema.extend({ pid: z.int(), instance: z
 export type ConnectionFile = z.infer<typeof connectionFileSchema>;
 
 /** Returns the runtime that a state folder's connection file names, if it still answers. It takes no lock. */
-export async function findRuntime(stateDir: string): Promise<Connection | undefined> {
+export async function findRuntime(
+  stateDir: string,
+  onProbe?: (pid: number) => void,
+): Promise<Connection | undefined> {
   try {
     const file = await readFile(join(stateDir, CONNECTION_FILE), "utf8");
     const stored = connectionFileSchema.parse(JSON.parse(file));
+    onProbe?.(stored.pid);
     // The file outlives a runtime that was killed, and some other program may have its port by now.
     return (await probe(stored)) === stored.instance ? connectionSchema.parse(stored) : undefined;
   } catch {

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import type { Command } from "commander";
-import { findRuntime } from "../../embedded/connection.js";
 import { type CommonFlags, command } from "../command.js";
+import { findRuntime } from "../find-runtime.js";
 import { answer } from "../output.js";
 import { noRuntime, refuseDeployment } from "../scheduler.js";
 import { shellWord } from "../target.js";

@@ -1,9 +1,9 @@
 import { resolve } from "node:path";
 import { type Command, InvalidArgumentError } from "commander";
-import { findRuntime } from "../../embedded/connection.js";
 import { ConflictError } from "../../model/errors.js";
 import { seconds } from "../../model/units.js";
 import { type CommonFlags, command, parsedBy, wholeNumber } from "../command.js";
+import { findRuntime } from "../find-runtime.js";
 import { answer, say } from "../output.js";
 import { refuseDeployment, whenFolderIsFree } from "../scheduler.js";
 import { stopSignal, whenAborted } from "../signals.js";
