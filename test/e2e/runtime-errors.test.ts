@@ -1,6 +1,7 @@
 /** @module-tag long */
 import { execFileSync } from "node:child_process";
-import { describe, expect, it } from "vitest";
+import { afterAll, describe, expect, it } from "vitest";
+import { hasPodman, setUpPodman } from "../support/podman.js";
 import { causes, node, served } from "../support/served.js";
 
 const HOLD = `public class Hold {
@@ -54,6 +55,33 @@ describe.each(["the best means at hand", "sampling"])("with memory held by %s", 
     ],
   ])("recognises the error of %s", async (_, command) => {
     const { tasks } = await drover.run({ groups: [{ name: "short", command }] });
+    expect(causes(tasks[0]!)).toEqual(["out-of-memory", "success"]);
+  });
+});
+
+describe.skipIf(!hasPodman)("in a container", () => {
+  let podman: Awaited<ReturnType<typeof setUpPodman>>;
+  afterAll(() => podman.remove());
+  const drover = served(
+    {
+      clusters: [{ name: "local", backend: { type: "agents", containers: true } }],
+      localNodes: [node("n1", 2)],
+    },
+    {
+      prepare: async (box) => {
+        podman = await setUpPodman();
+        Object.assign(box.env, podman.env);
+      },
+    },
+  );
+
+  it("recognises the group's own text", async () => {
+    const command = '[ "$DROVER_MEMORY_MIB" = 1024 ] || { echo "k-mer table is full" >&2; exit 2; }';
+    const { tasks } = await drover.run({
+      groups: [
+        { name: "own", image: podman.image, command, retry: { outOfMemoryOutput: ["table is full"] } },
+      ],
+    });
     expect(causes(tasks[0]!)).toEqual(["out-of-memory", "success"]);
   });
 });
