@@ -5,18 +5,18 @@ import { until } from "../support/drover.js";
 import { Deployment, SLOTS } from "./deployment.js";
 import { type Breakdown, type Figure, type Findings, progress, rounded } from "./figures.js";
 import { MONTH_SECONDS, price, priceMonitoring, type Tariff, tariffOf } from "./prices.js";
+import { jobOf } from "./sandboxes.js";
 import type { Sizes } from "./sizes.js";
 import { addedBy, minus, sum, type Tally, times, totalOf, under } from "./tally.js";
-import { jobOf } from "./workplace.js";
 
-/** What `drover agent` uses against a deployment. */
+/** An idle `drover agent` calls a deployment this often. */
 const IDLE_CALL_SECONDS = 20;
 const IDLE_CALL = `${IDLE_CALL_SECONDS}s`;
 const SWEEP_SECONDS = 60;
 const CHUNK = 100;
-/** Enough to fill the node and the queue, so that a larger job adds only the steady state. */
+/** So many tasks fill the node and the queue, so that a larger job adds only the steady state. */
 const BASE_TASKS = 2 * SLOTS;
-/** Far longer than the scheduler takes over one task. */
+/** This is far longer than the scheduler takes over one task. */
 const APART_SECONDS = 1;
 
 const inARush = (count: number): object => ({ command: "true", count });
@@ -43,7 +43,7 @@ export async function bill(sizes: Sizes): Promise<Findings> {
       const added = addedBy(await run(BASE_TASKS + more), base);
       return times(sum(added, times(sweep, Math.max(0, added.seconds ?? 0) / SWEEP_SECONDS)), 1 / more);
     };
-    // Loads every function, so that no count below holds a cold start.
+    // This job loads every function, so that no count below holds a cold start.
     await deployment.withAgent(IDLE_CALL, () => deployment.runJob(inARush(BASE_TASKS), BASE_TASKS));
     return {
       call,
@@ -127,7 +127,7 @@ export async function idle(): Promise<Findings> {
   };
 }
 
-/** A sweep and an agent's call, while the node is full and more tasks wait. */
+/** Measures a sweep and an agent's call, while the node is full and more tasks wait. */
 function whileFull(deployment: Deployment): Promise<{ sweep: Tally; call: Tally }> {
   progress("Counting a sweep and an agent's call on a full node");
   const { client } = deployment;
@@ -148,7 +148,7 @@ async function warmSweep(deployment: Deployment): Promise<Tally> {
   return { ...(await deployment.sweep()), seconds: 0 };
 }
 
-/** What the agent's call uses, with the pause before it, once that pause has stopped growing. */
+/** Returns what the agent's call uses, with the pause before it, once that pause has stopped growing. */
 async function steadyCall(deployment: Deployment): Promise<Tally> {
   let before = await deployment.nextCall();
   for (let lastPause = 0; ; ) {

@@ -9,7 +9,7 @@ import { DynamoTable } from "../../lib/store/dynamo-table.js";
 import { openStore } from "../../lib/store/store.js";
 import { anAttempt } from "../support/builders.js";
 import type { Sandbox } from "../support/drover.js";
-import { jobOf } from "./workplace.js";
+import { jobOf } from "./sandboxes.js";
 
 const [NODES, SLOTS] = [8, 64];
 const hungry = (index: number) => index % 97 === 50;

@@ -5,8 +5,8 @@ import { startConsoleIn } from "../console/support.js";
 import { until } from "../support/drover.js";
 import { seedJob } from "./console-seed.js";
 import { type Findings, progress, rounded } from "./figures.js";
+import { inSandbox, secondsFor } from "./sandboxes.js";
 import type { Sizes } from "./sizes.js";
-import { inSandbox, secondsFor } from "./workplace.js";
 
 const TASKS = 10_000;
 
@@ -41,7 +41,7 @@ export async function consolePage({ repeats }: Sizes): Promise<Findings> {
   });
 }
 
-/** Usable: the charts are up, and a press on the filter has listed every failed task. */
+/** The page is usable once its charts are drawn, and a press on the filter has listed every failed task. */
 async function visit(browser: Browser, url: string, failed: number) {
   const page = await browser.newPage();
   // The driver's own waits back off by up to half a second, or need the `eval` that the page forbids.

@@ -5,8 +5,8 @@ import { type Runtime, type RuntimeOptions, startRuntime } from "../../lib/embed
 import type { TableCharge } from "../../lib/embedded/services/dynamodb.js";
 import { type Sandbox, type Started, until } from "../support/drover.js";
 import { progress } from "./figures.js";
+import { checkSucceeded, inSandbox, jobOf } from "./sandboxes.js";
 import { minus, type Tally, totalOf, under } from "./tally.js";
-import { checkSucceeded, inSandbox, jobOf } from "./workplace.js";
 
 export const SLOTS = 8;
 
@@ -14,7 +14,7 @@ const QUIET_MS = 300;
 const PROGRESS_MS = 15_000;
 const STALL_MS = 120_000;
 
-/** The embedded runtime in this process, where its use can be counted, with its agent in another. */
+/** The embedded runtime runs in this process, where its use can be counted. Its agent runs in another. */
 export class Deployment {
   readonly client: DroverClient;
 
@@ -49,7 +49,7 @@ export class Deployment {
     });
   }
 
-  /** All that has been used so far, and the time. */
+  /** Returns all that has been used so far, and the time. */
   tally(): Tally {
     const { stateTransitions, apiRequests, loggedBytes, functions } = this.runtime.usage();
     const byHandler = Object.entries(functions).flatMap(([handler, { invocations, durationMs }]) => [
@@ -87,7 +87,7 @@ export class Deployment {
     }
   }
 
-  /** What a job uses. Nobody asks after it while it runs, since that would be billed too. */
+  /** Returns what a job uses. Nobody asks after it while it runs, since that would be billed too. */
   async runJob(group: object, tasks: number): Promise<Tally> {
     const before = this.tally();
     const used = (): Tally => minus(this.tally(), before);
@@ -113,7 +113,7 @@ export class Deployment {
     return total;
   }
 
-  /** What one sweep uses, with the dispatcher's pass if it asks for one. */
+  /** Returns what one sweep uses, with the dispatcher's cycle if it asks for one. */
   async sweep(): Promise<Tally> {
     const before = this.tally();
     await this.runtime.invoke("sweeper", { source: "aws.events" });

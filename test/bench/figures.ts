@@ -1,6 +1,6 @@
 export interface Figure {
   name: string;
-  /** Absent if it could not be measured. */
+  /** This is absent if it could not be measured. */
   value?: number;
   unit: string;
   target?: { atLeast: number } | { atMost: number };
@@ -24,7 +24,7 @@ export function verdictOf({ value, target }: Figure): "met" | "missed" | "not me
   return ("atLeast" in target ? value >= target.atLeast : value <= target.atMost) ? "met" : "missed";
 }
 
-/** Three significant digits, and every digit before the point. */
+/** Keeps three significant digits, and every digit before the point. */
 export function rounded(value: number): string {
   return value.toLocaleString("en-US", Math.abs(value) >= 100 ? WHOLE : SIGNIFICANT);
 }

@@ -6,10 +6,10 @@ import { consolePage } from "./console.js";
 import { type Findings, markdownTable, progress, resultsTable, rounded, verdictOf } from "./figures.js";
 import { drain, fan, fleet, queue } from "./growth.js";
 import { partitions } from "./partitions.js";
+import { closeSandboxes } from "./sandboxes.js";
 import { large, scale, waiting } from "./scale.js";
 import { type Sizes, sizesWith } from "./sizes.js";
 import { latency, throughput } from "./speed.js";
-import { closeSandboxes } from "./workplace.js";
 
 const BENCHMARKS = new Map<string, (sizes: Sizes) => Promise<Findings>>([
   ["slots-8", (sizes) => throughput(8, 3, sizes)],

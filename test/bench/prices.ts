@@ -2,7 +2,7 @@ import { basename } from "node:path";
 import { z } from "zod";
 import { type Tally, totalOf, under } from "./tally.js";
 
-/** Dollars in us-east-1, with no free tier. */
+/** These are dollars in us-east-1, with no free tier. */
 const PRICES = {
   transition: 0.025 / 1000,
   invocation: 0.2 / 1e6,
@@ -17,7 +17,7 @@ const PRICES = {
 
 export const MONTH_SECONDS = 730 * 3600;
 
-/** An allowance for the START, END and REPORT lines that Lambda itself logs for an invocation. */
+/** This allows for the START, END and REPORT lines that Lambda itself logs for an invocation. */
 const PLATFORM_LOG_BYTES = 350;
 
 const templateSchema = z.object({
@@ -53,13 +53,13 @@ const metricLineSchema = z.looseObject({
   }),
 });
 
-/** What a template says about its bill. */
+/** A tariff holds the parts of a template that its bill depends on. */
 export interface Tariff {
-  /** By handler. */
+  /** The functions are indexed by handler. */
   functions: Map<string, z.infer<typeof functionSchema>>;
   /** An alarm is billed for each metric that it reads. */
   alarmedMetrics: number;
-  /** Log filters that publish a value even when no line matches. */
+  /** So many log filters publish a value even when no line matches. */
   standingMetrics: number;
 }
 
@@ -82,7 +82,7 @@ export function tariffOf(template: unknown): Tariff {
   };
 }
 
-/** Dollars by line of the bill, for what `Deployment.tally` counted. */
+/** Returns the dollars on each line of the bill, for what `Deployment.tally` counted. */
 export function price(used: Tally, { functions }: Tariff): Tally {
   let lambdaTime = 0;
   let logBytes = used.logBytes ?? 0;
@@ -104,7 +104,7 @@ export function price(used: Tally, { functions }: Tariff): Tally {
   };
 }
 
-/** Dollars a month for the alarms, and for the custom metrics that the functions printed in `log`. */
+/** Returns the dollars a month for the alarms, and for the custom metrics that the functions printed in `log`. */
 export function priceMonitoring(log: string, { alarmedMetrics, standingMetrics }: Tariff): Tally {
   const metrics = log
     .split("\n")

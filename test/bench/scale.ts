@@ -3,9 +3,9 @@ import { readFileSync } from "node:fs";
 import type { JobReport } from "../../lib/model/report.js";
 import { Deployment } from "./deployment.js";
 import { type Figure, type Findings, progress, rounded } from "./figures.js";
+import { checkSucceeded, inSandbox, jobOf, secondsFor, serveSlots } from "./sandboxes.js";
 import type { Sizes } from "./sizes.js";
 import { type Tally, times, totalOf, under } from "./tally.js";
-import { checkSucceeded, inSandbox, jobOf, secondsFor, serveSlots } from "./workplace.js";
 
 const PROGRESS_MS = 15_000;
 const BYSTANDER_TASKS = 30;

@@ -15,7 +15,7 @@ const INSTALL = "apt-get install --no-install-recommends slurmctld slurmd slurm-
 
 const baselines = new Map<string, Baseline | undefined>();
 
-/** Times a one-node Slurm on this machine, once for each size, or says why it cannot. */
+/** Times a one-node Slurm on this machine, once for each size, or prints why it cannot. */
 export async function slurmBaseline(tasks: number, slots: number): Promise<Baseline | undefined> {
   const key = `${tasks} ${slots}`;
   if (!baselines.has(key)) {

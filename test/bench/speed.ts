@@ -1,17 +1,17 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Sandbox } from "../support/drover.js";
 import { type Figure, type Findings, progress, rounded } from "./figures.js";
+import { checkSucceeded, inSandbox, jobOf, secondsFor, serveSlots } from "./sandboxes.js";
 import type { Sizes } from "./sizes.js";
 import { slurmBaseline } from "./slurm.js";
 import { median } from "./tally.js";
-import { checkSucceeded, inSandbox, jobOf, secondsFor, serveSlots } from "./workplace.js";
 
-/** The command that Slurm is given too. Each task leaves one byte. */
+/** Slurm is given this command too. Each task leaves one byte. */
 const MARK = "echo >>marks";
 const PAUSE_MS = 1000;
 const PATIENCE_MS = 60_000;
 
-/** The rate of no-op tasks, which is to be `ratio` times Slurm's. */
+/** Measures the rate of no-op tasks, which is to be `ratio` times Slurm's. */
 export async function throughput(slots: number, ratio: number, { tasks, repeats }: Sizes): Promise<Findings> {
   const [first, ...later] = await inSandbox(async (box) => {
     await serveSlots(box, slots);
@@ -72,7 +72,7 @@ export async function latency({ tasks }: Sizes): Promise<Findings> {
   };
 }
 
-/** The seconds that the whole process takes, from Node's start to the printed report. */
+/** Returns the seconds that the whole process takes, from Node's start to the printed report. */
 async function timeRun(box: Sandbox, count: number): Promise<number> {
   box.write("marks", "");
   const file = box.write("job.yaml", jobOf({ command: MARK, count }));

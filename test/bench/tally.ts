@@ -1,4 +1,4 @@
-/** Counts by name. What is absent is zero. */
+/** A tally holds counts by name. A count that is absent is zero. */
 export type Tally = Record<string, number>;
 
 export function sum(...tallies: Tally[]): Tally {
@@ -16,14 +16,14 @@ export function minus(after: Tally, before: Tally): Tally {
   return sum(after, times(before, -1));
 }
 
-/** The counts named `kind:NAME`, by NAME. */
+/** Returns the counts that are named `kind:NAME`, by NAME. */
 export function under(tally: Tally, kind: string): Tally {
   const entries = Object.entries(tally).filter(([name]) => name.startsWith(`${kind}:`));
   return Object.fromEntries(entries.map(([name, count]) => [name.slice(kind.length + 1), count]));
 }
 
 /**
- * What a larger run used beyond a smaller one. Durations are too noisy to subtract, so each added invocation
+ * Returns what a larger run used beyond a smaller one. Durations are too noisy to subtract, so each added invocation
  * takes the larger run's mean.
  */
 export function addedBy(larger: Tally, smaller: Tally): Tally {

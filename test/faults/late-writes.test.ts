@@ -20,7 +20,7 @@ it("does not fail a retried task when its old outcome is written again", () =>
   Scenario.run(
     { behaviour: ({ number }) => (number === 1 ? { ms: SECOND, exitCode: 1 } : { ms: 2 * MINUTE }) },
     async (scenario) => {
-      scenario.world.faults.once(/settle.* put <outcome>/, "repeated call", 40 * SECOND);
+      scenario.world.faults.once(/settle.* put <notice>/, "repeated call", 40 * SECOND);
       const job = await scenario.submit({});
       await scenario.until(() => scenario.facts.jobs.get(job)?.ended);
       await scenario.control("retry", job);

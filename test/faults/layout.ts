@@ -5,12 +5,14 @@ import type { Key } from "../../lib/store/table.js";
 const KINDS = {
   config: /^INBOX CONFIG$/,
   "job entry": /^INBOX JOB#(\w+)/,
-  waiter: /^INBOX WAITER#(\w+)/,
-  outcome: /^INBOX OUTCOME#(\w+)/,
-  backoff: /^INBOX REST#(\w+)/,
-  ledger: /^LEDGERS (.+)/,
+  "active job": /^ACTIVE JOB#(\w+)/,
+  "backlogged job": /^BACKLOG#.*#(\w+)#\d+$/,
+  waiter: /^WAITING#\d+ WAITER#(\w+)/,
+  backoff: /^WAITING#\d+ REST#(\w+)/,
+  notice: /^NOTICES#/,
+  ledger: /^LEDGERS#\d+ (.+)/,
   job: /^JOB#(\w+) JOB$/,
-  spec: /^JOB#(\w+) SPEC#/,
+  spec: /^JOB#(\w+) (?:SPEC|ITEMS)#/,
   task: /^TASK#(\S+) TASK$/,
   other: /^/,
 };
@@ -18,7 +20,14 @@ const KINDS = {
 export type Kind = keyof typeof KINDS;
 
 /** No item of these kinds may be left once all work has ended. */
-export const INBOX_KINDS: Kind[] = ["job entry", "waiter", "outcome", "backoff"];
+export const INBOX_KINDS: Kind[] = [
+  "job entry",
+  "active job",
+  "backlogged job",
+  "waiter",
+  "backoff",
+  "notice",
+];
 
 const PATTERNS = Object.entries(KINDS) as [Kind, RegExp][];
 

@@ -2,7 +2,7 @@ import { describe, expect, it } from "vitest";
 import { Scenario, SECOND } from "./scenario.js";
 
 describe("a task with very many attempts", () => {
-  it("hands over to a new execution at its hundredth turn, even if Settle dies half way", () =>
+  it("hands over to a new execution at its hundredth iteration, even if Settle dies half way", () =>
     Scenario.run(
       { sweepMs: 0, behaviour: ({ number }) => ({ ms: 100, exitCode: number <= 103 ? 75 : 0 }) },
       async (scenario) => {

@@ -3,11 +3,11 @@ import { MACHINE_ARNS } from "./world/stack.js";
 import type { World } from "./world/world.js";
 
 const FOCUSES = [
-  /admit|run-tasks|summarize|submit|<job entry>/,
+  /admit|run-tasks|summarize|submit|<(job entry|active job|backlogged job)>/,
   /put <(job|spec)>|retry|cancel|skip/,
   /await-capacity|<waiter>|SendTask/,
   /run[/ ]|<task>/,
-  /settle/,
+  /settle|<notice>/,
   /sweeper/,
   /join|update <ledger>/,
   /StartExecution/,

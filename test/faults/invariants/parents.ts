@@ -9,8 +9,14 @@ export function stagesOf({ groups }: Progress): Stage[][] {
   return groups.map(({ stages }) => expand(stages));
 }
 
-const variable = (group: GroupSpec, index: number, key: string) =>
-  group.items?.[index * group.chunk]?.env?.[key] ?? group.env[key];
+function variable({ items, matrix = [], chunk, env }: GroupSpec, index: number, key: string) {
+  let rest = index * chunk;
+  for (const [name, values] of matrix.toReversed()) {
+    if (name === key) return values[rest % values.length];
+    rest = Math.floor(rest / values.length);
+  }
+  return items?.[index * chunk]?.env?.[key] ?? env[key];
+}
 
 /** Works out what a task's parents allow in the slow and plain way, with none of the scheduler's code. */
 export function allowedByParents(spec: JobSpec, stages: Stage[][], position: number, index: number): Stage {

@@ -11,7 +11,9 @@ export async function checkReasons(facts: Facts, job: string): Promise<void> {
   const { world } = facts;
   const spec = facts.specs.get(job)!;
   const { waiting } = await world.look("why", { job });
-  const outcomes = (await world.store.inbox.read()).outcomes.filter((outcome) => outcome.job === job);
+  const outcomes = [...(await world.store.inbox.notices()).notices.values()].flatMap(({ outcome }) =>
+    outcome?.job === job ? [outcome] : [],
+  );
   const booked = facts.bookedTasks();
   const rowsOf = groupBy(waiting, (row) => row.group);
   ensure(

@@ -34,7 +34,7 @@ export class Clock {
     return new Promise((resolve) => this.after(ms, resolve));
   }
 
-  /** Fires timers in order. `isDone` is asked each time that all which the last timer set off has come to rest. */
+  /** Fires timers in order. It asks `isDone` between timers, when no promise can make progress. */
   async runUntil(isDone: () => boolean): Promise<void> {
     for (let fired = 0; ; fired++) {
       // Signals and the test runner need a turn of the event loop now and then.

@@ -1,3 +1,4 @@
+import { UnreadableError } from "../../../lib/model/errors.js";
 import {
   type AttributePath,
   type Condition,
@@ -24,11 +25,11 @@ export class MemoryTable implements Table {
   private readonly partitions = new Map<string, Partition>();
 
   async get(key: Key) {
-    return this.find(key);
+    return readable(this.find(key));
   }
 
   async getMany(keys: Key[]) {
-    return keys.flatMap((key) => this.find(key) ?? []);
+    return keys.flatMap((key) => readable(this.find(key)) ?? []);
   }
 
   async query(query: Query) {
@@ -46,7 +47,7 @@ export class MemoryTable implements Table {
     const items: Item[] = [];
     let bytes = 0;
     while (from < to && items.length < limit && bytes < mostBytes) {
-      items.push(stored!.get(keys[descending ? --to : from++]!)!);
+      items.push(readable(stored!.get(keys[descending ? --to : from++]!))!);
       bytes += itemBytes(items.at(-1));
     }
     return { items, bytes };
@@ -60,10 +61,14 @@ export class MemoryTable implements Table {
   }
 
   async update(key: Key, update: Update) {
-    return (await this.updateAndGet(key, update)) !== undefined;
+    return this.change(key, update) !== undefined;
   }
 
-  async updateAndGet(key: Key, { set = [], setIfAbsent = [], remove = [], when = [] }: Update) {
+  async updateAndGet(key: Key, update: Update) {
+    return readable(this.change(key, update));
+  }
+
+  private change(key: Key, { set = [], setIfAbsent = [], remove = [], when = [] }: Update) {
     const before = this.find(key);
     if (!holds(before, when)) return undefined;
     const changes = [
@@ -118,6 +123,13 @@ export class MemoryTable implements Table {
     this.partitions.set(key.pk, partition);
     this.onWrite(key);
   }
+}
+
+/** The real table refuses an item of a newer format as it reads it. */
+function readable(item: Item | undefined): Item | undefined {
+  if (Number(item?.format) > FORMAT)
+    throw new UnreadableError(`the table holds data of format ${item?.format}`);
+  return item;
 }
 
 /** Returns how many of the sorted keys come before this one. */

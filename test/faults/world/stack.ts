@@ -8,6 +8,7 @@ export const stack = loadStack();
 export const MACHINE_ARNS = {
   job: settingOf(stack, "JOB_MACHINE_ARN"),
   task: settingOf(stack, "TASK_MACHINE_ARN"),
+  timer: settingOf(stack, "TIMER_MACHINE_ARN"),
 };
 
 export function functionOf(handler: HandlerName) {

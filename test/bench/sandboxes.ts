@@ -19,7 +19,7 @@ export async function closeSandboxes(): Promise<void> {
   await Promise.all([...open].map((box) => box.close()));
 }
 
-/** Starts `drover serve` with its defaults, and one node with room for that many tasks. */
+/** Starts `drover serve` with its defaults, and one node with that many slots. */
 export function serveSlots(box: Sandbox, slots: number): ReturnType<Sandbox["serve"]> {
   box.write("drover.yaml", { localNodes: [{ name: "n1", cpus: slots, memory: `${slots} GB` }] });
   return box.serve();
