@@ -4,15 +4,18 @@ import { UnreadableError } from "../model/errors.js";
 import type { Codec } from "./spellings.js";
 import { type Item, type Key, type Table, unchanged } from "./table.js";
 
-/** A value as it was read. Its version is random, so a writer can tell its own write from another's. */
+/** Holds a value as it was read. The version is random, so a writer can tell its own write from another's. */
 export interface Versioned<Value> {
   value: Value;
   version: string;
 }
 
-/** A write is billed by the kilobyte, so what is smaller stays readable in the DynamoDB console. */
+/**
+ * A write is billed by the kilobyte, so compressing a small value saves little. Values up to this size stay as
+ * plain text, which can be read in the DynamoDB console.
+ */
 const PLAIN_CHARACTERS = 1800;
-/** Each lost race means that another writer got through, so this many are never met but by a fault. */
+/** Each lost race means that another writer succeeded, so only a fault can cause this many in a row. */
 const MAX_RACES = 50;
 
 const AS_IS = { write: <Value>(value: Value): Value => value, read: <Value>(stored: Value): Value => stored };
@@ -37,7 +40,10 @@ export function deserialize<Value>(data: unknown, codec: Pick<Codec<Value>, "rea
   }
 }
 
-/** Items that hold one JSON value each, and are replaced whole on the condition that nobody else has done so. */
+/**
+ * Stores items that hold one JSON value each. An item is replaced whole, on condition that nobody else has replaced
+ * it.
+ */
 export class Documents<Value> {
   constructor(
     private readonly table: Table,
@@ -55,7 +61,10 @@ export class Documents<Value> {
     return (await this.table.getMany(keys)).map((item) => this.versioned(item));
   }
 
-  /** Returns undefined if another writer came first. A write that the SDK repeated after a lost reply counts. */
+  /**
+   * Returns undefined if another writer came first. A write that the SDK repeated after a lost reply counts as
+   * made.
+   */
   async write(key: Key, value: Value, replaces: string | undefined): Promise<Versioned<Value> | undefined> {
     const version = newVersion();
     const item = { ...key, version, data: serialize(this.codec.write(value)), expiresAt: this.expiry(value) };
@@ -66,8 +75,8 @@ export class Documents<Value> {
   }
 
   /**
-   * Applies `change` to the newest value until the write holds, and returns what is then stored. Returning the
-   * value itself writes nothing. `likelyAbsent` saves the first read.
+   * Applies `change` to the newest value until the write succeeds, and returns what is then stored. If `change`
+   * returns its argument, nothing is written. `likelyAbsent` saves the first read.
    */
   async change<Changed extends Value | undefined>(
     key: Key,

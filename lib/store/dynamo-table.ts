@@ -100,7 +100,8 @@ export class DynamoTable implements Table {
   }
 
   private updating(key: Key, update: Update, ReturnValues: "NONE" | "ALL_NEW"): UpdateItemCommand {
-    // Only an update without a condition on the item's content can be the one that makes it.
+    // An update can create the item only if it has no condition on the item's content. Such an update sets the
+    // format.
     const mayCreate = (update.when ?? []).every((condition) => "atMost" in condition);
     const setIfAbsent = [...(update.setIfAbsent ?? []), ...(mayCreate ? [["format", FORMAT] as const] : [])];
     const expressions = new Expressions().write({ ...update, setIfAbsent });

@@ -6,7 +6,10 @@ import type { Key, Table } from "./table.js";
 type Stored = Omit<FleetSummary, "config">;
 
 const KEY: Key = { pk: "FLEET", sk: "SUMMARY" };
-/** This is reached only by tens of thousands of nodes that all differ. Readers then read the ledgers themselves. */
+/**
+ * Only tens of thousands of nodes that all differ reach this size. The summary is then removed, and readers use the
+ * ledgers.
+ */
 const MAX_BYTES = 300_000;
 
 /** The dispatcher keeps a summary of the nodes here, so that the steps of a task need not read their ledgers. */

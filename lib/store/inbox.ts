@@ -8,7 +8,7 @@ import { EXISTS, type Item, type Key, type Table } from "./table.js";
 
 /**
  * A task costs about four write units in notices and four in waiters, and a partition takes 1,000 a second. Every
- * cycle queries each partition of notices, so there are no more than 1,000 tasks a second need.
+ * cycle queries each partition of notices, so there are only as many partitions as 1,000 tasks a second need.
  */
 const PARTITIONS = [0, 1, 2, 3];
 /** A cycle takes in this many from each partition, and leaves the rest to the next. */
@@ -33,7 +33,7 @@ export class Inbox {
 
   constructor(private readonly table: Table) {}
 
-  /** `random` is a fraction. It picks the partition. */
+  /** `random` is a number between 0 and 1, which picks the partition. */
   async notify(notice: Notice, now: number, random: number): Promise<void> {
     const pk = `NOTICES#${Math.floor(random * PARTITIONS.length)}`;
     await this.table.put({ pk, sk: `NOTICE#${now}#${random}#${newVersion()}`, data: serialize(notice) });
@@ -56,7 +56,10 @@ export class Inbox {
     return this.contentOf(await this.table.getMany([...new Set(names)].map(waitingKey)));
   }
 
-  /** Returns the waiter's name. Each try of the state has its own, so deleting an answered one loses no newer token. */
+  /**
+   * Returns the waiter's name. Each try of AwaitCapacity has its own item, so deleting an answered waiter cannot
+   * delete a newer token.
+   */
   async addWaiter({ token, ...waiter }: Waiter): Promise<string> {
     const name = `WAITER#${attemptId(waiter)}#${waiter.tries}`;
     await this.table.put({ ...waitingKey(name), token, data: serialize(stepSpelling.write(waiter)) });

@@ -3,12 +3,12 @@ import type { Job } from "../model/stored-job.js";
 import { serialize } from "./documents.js";
 import { type Codec, jobSpelling, progressSpelling } from "./spellings.js";
 
-/** Run lengths with the values apart from the lengths, since each list compresses far better alone. */
+/** A column holds run lengths with the values apart from the lengths, because each list compresses far better alone. */
 type Column<Value> = [values: Value[], lengths: number[]];
 
 /**
- * Progress as format 2 stores it. Each column runs through all the job's tasks, so thousands of groups that stand
- * alike take a few bytes. Format 1 stored a `Progress` as it is.
+ * Format 2 stores progress in this form. Each column runs through all the job's tasks, so thousands of groups in
+ * the same stage take a few bytes. Format 1 stored a `Progress` as it is.
  */
 interface StoredProgress extends Omit<Progress, "groups"> {
   /** It has the number of tasks for each group. */
@@ -115,7 +115,7 @@ function decode({ sizes, stages, rounds, notable, statistics, ...others }: Store
   return { ...others, groups };
 }
 
-/** Returns a function that takes the next so many tasks from a column. */
+/** Returns a function that reads the given number of tasks from a column, and continues from there at its next call. */
 function reader<Value>(
   [codes, lengths]: Column<number>,
   decodeValue: (code: number) => Value | undefined,

@@ -26,7 +26,7 @@ export class JobKeys {
     return item && { id: String(item.id), stored: item.stored === true };
   }
 
-  /** Gives the key to `id`, in place of an expired job's. Returns the id of a concurrent call if that came first. */
+  /** Gives the key to `id`, in place of any expired job. If a concurrent call came first, it returns that call's id. */
   async assign(keyDigest: string, id: string, expiredId: string | undefined): Promise<string> {
     const item = { ...keyOf(keyDigest), id, expiresAt: this.retention.fromNow() };
     if (await this.table.put(item, [unchanged("id", expiredId)])) return id;

@@ -16,9 +16,9 @@ import { Statistics } from "./statistics.js";
 import type { Condition, Update } from "./table.js";
 import { EXISTS, type Key, type Table } from "./table.js";
 
-/** Cached headers take this many characters of JSON in all. A larger one still fits, alone. */
+/** The cached headers take this many characters of JSON in all. A header that is larger still is cached by itself. */
 const CACHED_CHARACTERS = 32_000_000;
-/** A header never changes, but every function must notice in the end if it is damaged. */
+/** A header never changes. It is still read again after this long, so that every function notices if it is damaged. */
 const CACHED_MS = 5 * 60_000;
 
 const jobKey = (id: string): Key => ({ pk: `JOB#${id}`, sk: "JOB" });
@@ -69,7 +69,7 @@ export class Jobs {
     );
   }
 
-  /** Returns the job that is stored, which is an earlier one if that had the same id. */
+  /** Returns the job that is stored. If a job with the same id was stored earlier, it returns that one. */
   create(job: Job): Promise<Job> {
     return this.documents.change(jobKey(job.id), (stored) => stored ?? job, true);
   }
@@ -133,7 +133,7 @@ export class Jobs {
     );
   }
 
-  /** Lets the rest of the job's items expire with it, or keeps them again now that it is reopened. */
+  /** Gives the job's other items the same expiry as the job, or removes their expiry if the job has been reopened. */
   async alignExpiry(job: Job): Promise<void> {
     const { step, isNewest } = lifeOf(job);
     const expiry: Update = job.ended

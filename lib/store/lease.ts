@@ -5,10 +5,13 @@ const KEY: Key = { pk: "DISPATCHER", sk: "LEASE" };
 
 const HELD = ["holder", "until"];
 const DIRTY = ["dirtiedBy", "dirtiedAt"];
-/** The first to ask invokes the dispatcher, and the others trust it to for this long. */
+/**
+ * The first caller to ask for a cycle invokes the dispatcher. For this long, later callers assume that it is on its
+ * way.
+ */
 const ARRIVES_WITHIN_MS = 500;
 
-/** Keeps the dispatcher to one at a time, and loses no call to wake it. */
+/** Ensures that only one dispatcher runs at a time, and that no request for a cycle is lost. */
 export class Lease {
   constructor(private readonly table: Table) {}
 
@@ -55,12 +58,15 @@ export class Lease {
     return this.table.update(KEY, { remove: HELD, when });
   }
 
-  /** The holder sees to it that another dispatcher follows. */
+  /**
+   * Gives up the lease even if a cycle has been asked for. The caller must make sure that another dispatcher
+   * follows.
+   */
   async release(holder: string): Promise<void> {
     await this.table.update(KEY, { remove: [...HELD, ...DIRTY], when: [unchanged("holder", holder)] });
   }
 
-  /** Only a host that knows the holder to be dead may call this. */
+  /** Removes the lease. Call this only when its holder is known to be dead. */
   async break(): Promise<void> {
     await this.table.delete(KEY);
   }

@@ -42,13 +42,13 @@ export class LedgerPartitions {
     return keyOf(name);
   }
 
-  /** Returns the key for a write that may make the ledger, once its partition is listed. */
+  /** Lists the ledger's partition in the directory, and returns the key for a write that may create the ledger. */
   async keyOfNew(name: string): Promise<Key> {
     return this.list(await this.keyOf(name));
   }
 
   private async list(key: Key): Promise<Key> {
-    // No node's name has a tilde.
+    // No node's name has a tilde, so this key cannot clash with a ledger of format 1.
     if (!this.listed.has(key.pk))
       await this.table.put({ pk: DIRECTORY, sk: `~${key.pk}`, partition: key.pk });
     this.listed.add(key.pk);

@@ -9,7 +9,7 @@ import { assign, type Condition, EXISTS, type Item, type Table, unchanged } from
 type Marks = Pick<Booking, "number" | "startedAt" | "stop" | "copied" | "leftToFinish" | "handle">;
 type NodeChange = Partial<Pick<Ledger, "down" | "draining" | "reservation" | "health">>;
 
-/** With this, a ledger that has its most bookings, all of them being stopped, stays within an item's 400 KB. */
+/** This limit keeps a ledger within an item's 400 KB, even if it has the most bookings and all are being stopped. */
 const MAX_STOP_REASON_BYTES = 300;
 
 const isBooked = (id: string): Condition => ({ path: ["bookings", id], exists: true });
@@ -69,7 +69,10 @@ export class Ledgers {
     return item && toLedger(item);
   }
 
-  /** The first value given for each mark stays. Returns the booking, or undefined if it has been released. */
+  /**
+   * Sets marks on a booking, and keeps any that are already set. Returns the booking, or undefined if it has been
+   * released.
+   */
   async mark({ id, ledger }: Pick<Booking, "id" | "ledger">, marks: Marks): Promise<Booking | undefined> {
     const setIfAbsent = Object.entries({
       ...marksSpelling.write(marks),
@@ -121,7 +124,7 @@ export class Ledgers {
     });
   }
 
-  /** What an operator or the node's record decided stays through a restart of its agent. */
+  /** Records a node's agent. A drain, a reservation and the node's health are kept when the agent restarts. */
   async join(name: string, cluster: string, agent: AgentRecord, now: number): Promise<Ledger> {
     const item = await this.table.updateAndGet(await this.partitions.keyOfNew(name), {
       set: Object.entries({ cluster, agent: text(agent), seenAt: now, version: newVersion() }),
@@ -168,7 +171,7 @@ export class Ledgers {
     return item && toLedger(item);
   }
 
-  /** Only a ledger with no bookings is given here, and its version shows that it still has none. */
+  /** Deletes a ledger. The caller passes only one with no bookings, and the version shows that it still has none. */
   async forget({ name, version }: Ledger): Promise<void> {
     await this.table.delete(await this.partitions.keyOf(name), [unchanged("version", version)]);
   }

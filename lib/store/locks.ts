@@ -5,7 +5,7 @@ import { type Table, unchanged } from "./table.js";
 /** A lock outlasts the function that took it, which may run for a minute. */
 const HELD_MS = 65_000;
 
-/** Lets calls take turns at a check that spans several items. */
+/** Makes calls go one at a time through a check that spans several items. */
 export class Locks {
   constructor(
     private readonly table: Table,

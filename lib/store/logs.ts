@@ -10,11 +10,11 @@ export interface StoredChunk {
 }
 
 const prefixOf = (attemptId: string): string => `LOG#${attemptId}#`;
-/** Sorts by offset, and before the tail. */
+/** These keys sort by offset, and before the key of the tail. */
 const headKey = (offset: number): string => String(offset).padStart(12, "0");
 const TAIL = "TAIL";
 
-/** What agents keep of each attempt's output: its start, chunk by chunk, and its newest end. */
+/** Stores the output that agents send for each attempt: its start, chunk by chunk, and its latest tail. */
 export class Logs {
   constructor(
     private readonly table: Table,
@@ -33,7 +33,7 @@ export class Logs {
     await this.table.put(item, [{ path: "end", atMost: end }]);
   }
 
-  /** The chunks from the one that starts at `from` on, and the tail. */
+  /** Returns the chunks from offset `from` on, and then the tail. */
   async read(attemptId: string, from: number): Promise<StoredChunk[]> {
     const prefix = prefixOf(attemptId);
     const pk = taskPartition(parseAttemptId(attemptId));

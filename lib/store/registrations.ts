@@ -1,7 +1,7 @@
 import type { Retention } from "./retention.js";
 import type { Table } from "./table.js";
 
-/** Time to register a definition, and for the platform to show it. */
+/** A claim lasts long enough for its holder to register a definition, and for the platform to show it. */
 const CLAIM_MS = 10_000;
 
 /** Lets one launch of a burst register the task or job definition that they all need. */

@@ -14,7 +14,7 @@ function keyOf(job: JobSpec, group: GroupSpec): Key {
   };
 }
 
-/** What has been learned of each group's memory. A group with `sizing: requested` costs no call here. */
+/** Stores what has been learned of each group's memory. A group with `sizing: requested` costs no call here. */
 export class SizeHistories {
   private readonly documents: Documents<SizeHistory>;
 

@@ -21,7 +21,10 @@ export interface Header {
 
 /** This stays under the 400 KB that an item may hold. */
 const PART_BYTES = 350_000;
-/** A page ends with the item that takes it past this, and an item has 128 KB at most. Fewer stay in the header. */
+/**
+ * A page ends with the item that takes it past this size, and an item has 128 KB at most. If all the items fit in
+ * one page, they stay in the header.
+ */
 const PAGE_CHARACTERS = 64_000;
 const CACHED_PAGES = 64;
 

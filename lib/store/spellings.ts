@@ -7,7 +7,7 @@ import { Spelling } from "../model/spelling.js";
 import type { AdmittedJob, Job } from "../model/stored-job.js";
 import type { Task, TaskAttempt } from "../model/task.js";
 
-// The keys that are stored under other names than the code uses.
+// This file lists the keys that are stored under other names than the code uses.
 
 /** Converts a value between its form in the code and its stored form. */
 export interface Codec<Value> {

@@ -18,8 +18,8 @@ const pageKey = (job: string, page: number): Key => ({ pk: `JOB#${job}`, sk: `ST
 
 /**
  * Keeps the statistics of a job with many groups in pages, apart from its progress. An outcome is counted on the
- * job's item, in the write that takes it in, and so is counted once. The totals are copied to their page later,
- * and only then leave the item. While a group's statistics are on the item, those are the ones that count.
+ * job's item, in the same write that applies it, and so it is counted once. The totals are copied to their page
+ * later, and only then leave the item. While a group's statistics are on the item, they override the page.
  */
 export class Statistics {
   private readonly pages: Documents<Page>;

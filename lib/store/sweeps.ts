@@ -4,9 +4,9 @@ import type { Key, Table } from "./table.js";
 const KEY: Key = { pk: "SWEEPER", sk: "SWEPT" };
 
 export interface Sweep {
-  /** This is how a silent sweeper is noticed. */
+  /** `health` reports this time, which is how a sweeper that has stopped is noticed. */
   at: number;
-  /** The last job entry that the sweep checked, after which the next one goes on. */
+  /** This is the last job entry that the sweep checked. The next sweep goes on after it. */
   checkedUpTo?: JobRef;
 }
 

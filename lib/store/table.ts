@@ -8,7 +8,7 @@ export interface Key {
 
 export type Item = Key & Record<string, unknown>;
 
-/** An attribute's name, or the names that lead to a nested one. */
+/** A path is an attribute's name, or the names that lead to a nested attribute. */
 export type AttributePath = string | readonly string[];
 
 /** `atMost` also holds where the attribute is absent. */
@@ -22,33 +22,33 @@ export interface Update {
   set?: (readonly [AttributePath, unknown])[];
   setIfAbsent?: (readonly [AttributePath, unknown])[];
   remove?: AttributePath[];
-  /** All must hold. */
+  /** The update is made only if all of these conditions hold. */
   when?: Condition[];
 }
 
 export interface Query {
   pk: string;
-  /** At most one of `prefix` and `between`. */
+  /** A query gives at most one of `prefix` and `between`. */
   prefix?: string;
   between?: [string, string];
   after?: string;
   descending?: boolean;
-  /** Without one, every page is read. */
+  /** If there is no limit, every page is read. */
   limit?: number;
 }
 
 /**
- * All that the store asks of DynamoDB: consistent reads, and writes to one item each. A write whose
- * condition fails says so in its result, since losing a race is ordinary.
+ * This is all that the store asks of DynamoDB: consistent reads, and writes to one item each. A write whose
+ * condition fails says so in its result and does not throw, because losing a race is ordinary.
  */
 export interface Table {
   get(key: Key): Promise<Item | undefined>;
-  /** Those that exist, in any order. */
+  /** Returns the items that exist, in any order. */
   getMany(keys: Key[]): Promise<Item[]>;
   query(query: Query): Promise<Item[]>;
   put(item: Item, when?: Condition[]): Promise<boolean>;
   update(key: Key, update: Update): Promise<boolean>;
-  /** Like `update`, for callers that need the item as it then is. */
+  /** Works like `update`, and returns the updated item. */
   updateAndGet(key: Key, update: Update): Promise<Item | undefined>;
   delete(key: Key, when?: Condition[]): Promise<boolean>;
   deleteMany(keys: Key[]): Promise<void>;
@@ -56,12 +56,12 @@ export interface Table {
 
 export const EXISTS: Condition = { path: "pk", exists: true };
 
-/** Holds while the attribute is as it was read. */
+/** Returns a condition that holds while the attribute is as it was read. */
 export function unchanged(path: AttributePath, value: string | number | undefined): Condition {
   return value === undefined ? { path, exists: false } : { path, equals: value };
 }
 
-/** Sets what has a value, and removes what has none. */
+/** Returns an update that sets the attributes that have a value, and removes those that are undefined. */
 export function assign(values: Record<string, unknown>): Update {
   const entries = Object.entries(values);
   return {

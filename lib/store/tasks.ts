@@ -6,7 +6,10 @@ import type { Retention } from "./retention.js";
 import { attemptSpelling, taskSpelling } from "./spellings.js";
 import type { Key, Table } from "./table.js";
 
-/** Preemptions and manual retries have no limit, and an item has. */
+/**
+ * Old attempts are archived in batches of this many, because preemptions and manual retries have no limit, while an
+ * item's size has one.
+ */
 const ARCHIVE_AT_ATTEMPTS = 50;
 
 export const taskPartition = (task: TaskRef): string => `TASK#${taskId(task)}`;
@@ -26,13 +29,13 @@ export class Tasks {
     return (await this.documents.read(taskKey(task)))?.value;
   }
 
-  /** By task id. A task that has never been booked has no item. */
+  /** Returns the tasks by their ids. A task that has never been booked has no item. */
   async getMany(tasks: TaskRef[]): Promise<Map<string, Task>> {
     const found = await this.documents.readMany(tasks.map(taskKey));
     return new Map(found.map(({ value }) => [taskId(value.owner), value]));
   }
 
-  /** Changes the task as `execution` finds it. */
+  /** Applies `change` to the task as the given execution sees it (see `taskFor`), and stores the result. */
   change(execution: Execution, change: (task: Task) => Task, likelyAbsent = false): Promise<Task> {
     const changed = (stored: Task | undefined): Promise<Task> | Task => {
       const task = change(taskFor(stored, execution));
@@ -41,7 +44,7 @@ export class Tasks {
     return this.documents.change(taskKey(execution), changed, likelyAbsent);
   }
 
-  /** In order, archived ones included. */
+  /** Returns all the task's attempts in order, including the archived ones. */
   async allAttempts(task: Task): Promise<TaskAttempt[]> {
     if (!task.archivedPages) return task.attempts;
     const pages = await this.table.query({ pk: taskPartition(task.owner), prefix: "PAST#" });
@@ -58,7 +61,8 @@ export class Tasks {
   private async archive(task: Task): Promise<Task> {
     const past = archivableAttempts(task);
     if (past.length < ARCHIVE_AT_ATTEMPTS) return task;
-    // Named by what it holds, so that a writer that loses the race overwrites no other page.
+    // A page is named after the attempts that it holds, so that a writer that loses a race overwrites no other
+    // page.
     const key = {
       pk: taskPartition(task.owner),
       sk: `PAST#${past[0]?.number}-${past.at(-1)?.number}-${past.length}`,

@@ -4,7 +4,7 @@ import { NOTHING, plus, type Resources, total } from "../../model/resources.js";
 /** Capacity is `held` once it is booked. It is `promised` while the plan keeps it for a task without booking it. */
 export type ChargeKind = "held" | "promised";
 
-/** What a class, a user within a class, or a job holds. */
+/** An account records the capacity that a class, a user within a class, or a job holds. */
 export interface Account {
   level: "class" | "user" | "job";
   parent?: Account;
@@ -12,9 +12,9 @@ export interface Account {
   job: JobDemand;
   held: Resources;
   promised: Resources;
-  /** The dominant share of what is held and promised. */
+  /** This is the dominant share of the held and the promised capacity together. */
   share: number;
-  /** The dominant share of its biggest attempt. */
+  /** This is the dominant share of the account's biggest attempt. */
   largest: number;
 }
 
@@ -27,7 +27,7 @@ export function totalCapacity(nodes: readonly NodeLoad[]): Resources {
   return total(nodes.filter((node) => node.state !== "down").map((node) => node.capacity));
 }
 
-/** The largest fraction that `amount` takes of any one resource. */
+/** Returns the largest fraction that `amount` takes of any one resource. */
 export function dominantShare(amount: Resources, capacity: Resources): number {
   const part = (used: number, all: number): number => (all > 0 ? used / all : 0);
   return Math.max(
@@ -38,7 +38,7 @@ export function dominantShare(amount: Resources, capacity: Resources): number {
   );
 }
 
-/** The tree of classes, users and jobs. */
+/** Keeps the accounts in a tree: each class has its users, and each user has jobs. */
 export class Accounts {
   private readonly classes = new Map<string, { account: Account; users: Map<string, Account> }>();
   private readonly jobs = new Map<JobDemand, Account[]>();
@@ -49,7 +49,7 @@ export class Accounts {
     return dominantShare(amount, this.capacity);
   }
 
-  /** The accounts of the job's class, of its user in that class, and its own. */
+  /** Returns three accounts: that of the job's class, that of its user in the class, and the job's own. */
   of(job: JobDemand): readonly Account[] {
     let path = this.jobs.get(job);
     if (!path) {

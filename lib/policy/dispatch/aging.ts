@@ -1,6 +1,6 @@
 import type { Size } from "../../model/resources.js";
 
-// The thresholds at which a waiting attempt gains rights.
+// These are the waiting times after which an attempt gains rights.
 
 /**
  * After this wait, a node may be held for an attempt. A hold idles capacity, and a burst of short tasks is often

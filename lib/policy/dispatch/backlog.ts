@@ -1,12 +1,16 @@
-// A long queue is mostly made of work that is alike, of which only the first few can be served next. These rules keep
-// those few in view, so that the cost of a cycle does not grow with the rest.
+// A long queue is mostly made of similar jobs, of which only the first few can be served next. These rules keep
+// those few "in view", which means that each cycle reads and plans them. The rest wait in backlogs, so that the
+// cost of a cycle does not grow with their number.
 import { getOrInsert, groupBy } from "../../model/collections.js";
 import type { GroupSpec, JobSpec } from "../../model/job.js";
 import type { Progress } from "../../model/progress.js";
 import { isOpen } from "../progress/progress.js";
 import { MAX_OPENED } from "./plan.js";
 
-/** As many jobs of a kind wait in view as are being served, so that a freed slot never waits for a read. */
+/**
+ * Each kind of job keeps as many jobs waiting in view as it has being served, within these bounds. A freed slot
+ * then never waits for a backlog to be read.
+ */
 const WAITING_JOBS = { min: 4, max: 64 };
 const READY_GROUPS = { min: 16, max: MAX_OPENED };
 
@@ -54,7 +58,7 @@ export interface BacklogChange {
   take: number;
 }
 
-/** Decides which idle jobs go to their backlogs, and how many come back. `backlogs` names those that hold any. */
+/** Decides which idle jobs go to their backlogs, and how many come back. `backlogs` names the non-empty backlogs. */
 export function planBacklogs(jobs: JobInView[], backlogs: Iterable<string>): BacklogChange[] {
   const inUse = new Set(backlogs);
   const byBacklog = groupBy(jobs, ({ backlog }) => backlog);
@@ -72,7 +76,10 @@ export function planBacklogs(jobs: JobInView[], backlogs: Iterable<string>): Bac
 const shapeNumbers = new WeakMap<JobSpec, number[]>();
 const inView = new WeakMap<Progress, number[]>();
 
-/** Returns the positions of the groups that have open tasks, and of the first of each shape that have ready ones. */
+/**
+ * Returns the positions of the groups that the planner should see. These are all the groups with open tasks, and
+ * the first few groups of each shape that have ready tasks.
+ */
 export function groupsInView(spec: JobSpec, progress: Progress): number[] {
   return getOrInsert(inView, progress, () => {
     const shapeAt = getOrInsert(shapeNumbers, spec, () => {

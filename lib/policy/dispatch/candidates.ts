@@ -7,16 +7,16 @@ import type { NodeCapacity, NodeChoice } from "./node-capacity.js";
 import type { QuotaExceeded } from "./quotas.js";
 import type { GroupCap, ResourceRequest } from "./requests.js";
 
-/** The nodes of one cluster that could hold a request, and are equally good for it. */
+/** Lists the nodes of one cluster that could hold a request, and that are equally good for it. */
 export interface CandidateNodes {
-  /** The size at which the cluster would run the request. */
+  /** This is the size at which the cluster would run the request. */
   size: Size;
   hosts: NodeCapacity[];
   /** Free capacity only shrinks during a plan, so nodes that were found full are not searched again. */
   full?: boolean;
 }
 
-/** What keeps a request from being booked. `reasons.ts` puts it into words when someone asks. */
+/** Says what keeps a request from being booked. `reasons.ts` puts it into words when someone asks. */
 export type BlockReason =
   | QuotaExceeded
   | GroupCap
@@ -24,7 +24,7 @@ export type BlockReason =
   | ({ code: "preempting" } & NodeChoice)
   | { code: "no-room"; candidates: readonly CandidateNodes[]; holding?: NodeCapacity };
 
-/** Where a request may run, in order of preference and whether or not there is free capacity, or why it may not. */
+/** Lists where a request may run, in order of preference, or says why it may not. Free capacity is not considered. */
 export type Eligibility =
   { kind: "eligible"; candidates: CandidateNodes[] } | { kind: "blocked"; reason: BlockReason };
 
@@ -110,7 +110,10 @@ export function filterHosts(
     .filter(({ hosts }) => hosts.length > 0);
 }
 
-/** A tight fit never picks an idle node while others have capacity, so a probing node would never be restored. */
+/**
+ * Puts probing nodes first. The planner prefers a tight fit, so it would never pick an idle probing node while
+ * others have capacity, and that node would never be restored.
+ */
 function probingFirst(nodes: CandidateNodes): CandidateNodes[] {
   const isProbing = ({ node }: NodeCapacity): boolean => node.state === "probing";
   return [...filterHosts([nodes], isProbing), ...filterHosts([nodes], (host) => !isProbing(host))];

@@ -140,7 +140,7 @@ export function explainNoRoom(
   );
 }
 
-/** The share is the reason if the user holds what is due, and someone else is waiting too. */
+/** Fair share is the reason if the user already holds the share that is due, and someone else is waiting too. */
 function explainShare(
   { job }: ResourceRequest,
   shares: Shares,

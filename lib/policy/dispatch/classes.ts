@@ -15,7 +15,7 @@ export function isMember(user: string, { users }: SchedulingClass): boolean {
   return !users || users.includes(user) || users.includes("*");
 }
 
-/** A class that the configuration has dropped goes on as it was at admission, so that its work is not lost. */
+/** If the configuration has dropped a job's class, the job keeps the settings that the class had at admission. */
 export function classOf(spec: JobSpec, config: Config): SchedulingClass {
   return config.classes.find(({ name }) => name === spec.class.name) ?? spec.class;
 }
@@ -39,7 +39,7 @@ export function userRule(user: string, { users }: Config): UserRule {
   };
 }
 
-/** The class that a job runs under. With `debug`, the user must be allowed in both classes. */
+/** Returns the class that a job runs under. With `debug`, the user must be allowed in both classes. */
 export function classFor(
   { requested, debug, user }: { requested?: string; debug: boolean; user: string },
   config: Config,

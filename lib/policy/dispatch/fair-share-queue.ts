@@ -4,7 +4,7 @@ import { type Account, type Accounts, compareShares } from "./accounts.js";
 import { LONG_WAIT_MS, starvedAfterMs } from "./aging.js";
 import type { ResourceRequest } from "./requests.js";
 
-/** An account in the queue of its parent, with the request that it would put forward. */
+/** An entry is an account's place in its parent's queue, with the request that the account would serve next. */
 interface Entry {
   account: Account;
   request: ResourceRequest;
@@ -19,7 +19,7 @@ export class FairShareQueue {
   private readonly queues = new Map<Account | undefined, Entry[]>();
   /** Each job's requests are kept in reverse, so that the next one is last. */
   private readonly requests: Map<JobDemand, ResourceRequest[]>;
-  /** The share of the smallest request. */
+  /** This is the share of the smallest request. */
   private readonly unit: number;
 
   constructor(
@@ -101,7 +101,8 @@ export class FairShareQueue {
   private compareByShare(a: Entry, b: Entry): number {
     const [one, other] = [a.request.job, b.request.job];
     if (a.account.level === "class") {
-      // Looking one unit ahead rounds as DUCC does: what does not divide evenly goes to the heavier class.
+      // Classes are compared by the share that they would have after one more unit. That rounds as DUCC does:
+      // capacity that does not divide evenly goes to the heavier class.
       const next = ({ account, request }: Entry): number =>
         (account.share + this.unit) / request.job.class.weight;
       return compareShares(next(a), next(b)) || other.class.weight - one.class.weight;

@@ -11,7 +11,7 @@ import { QuotaTracker } from "./quotas.js";
 import type { Demand, GroupState, ResourceRequest } from "./requests.js";
 import { capOf, gatherDemand, initialState } from "./requests.js";
 
-/** What a class, or a user within it, holds and has waiting. */
+/** Describes what a class, or a user within it, holds and has waiting. */
 type Usage = Omit<Shares[number], "users">;
 
 /** Reports each class's and user's share of the capacity, beside the share that is due to it. */
@@ -59,8 +59,8 @@ function asRequest(
 }
 
 /**
- * What is due is what the dispatcher would give out if all the capacity were free and in one piece. It is found
- * with the dispatcher's own queue and quotas, so the two cannot disagree.
+ * Works out the share that is due to each account. That is what the dispatcher would give out if all the capacity
+ * were free and on one node. It uses the dispatcher's own queue and quotas, so the two cannot disagree.
  */
 function shareOut(capacity: Resources, requests: ResourceRequest[], config: Config): Accounts {
   const accounts = new Accounts(capacity);

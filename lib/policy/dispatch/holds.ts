@@ -7,13 +7,16 @@ import type { ResourceRequest } from "./requests.js";
 
 interface HoldOption extends NodeChoice {
   hold: Hold;
-  /** The latest start that time limits guarantee. */
+  /** The time limits of the running attempts guarantee a start by this time. */
   startsBy: number;
-  /** The fraction of the node that has still to come free. */
+  /** This fraction of the node has still to come free. */
   short: number;
 }
 
-/** Chooses the node to hold for a request. It is the one where it is sure to start first, or else lacks least. */
+/**
+ * Chooses the node to hold for a request. It takes the node where the request is sure to start first, and breaks a
+ * tie by how little capacity is lacking.
+ */
 export function chooseHold(
   request: ResourceRequest,
   candidates: readonly CandidateNodes[],
@@ -44,7 +47,8 @@ function optionOn(
     const unlimited = held.timeSeconds === undefined;
     if (unlimited) withoutUnlimited = plus(withoutUnlimited, held);
     else exits.push({ at: Math.max(now, startedAt + (held.timeSeconds ?? 0) * 1000), frees: held });
-    // An attempt that has no limit and has outlasted the whole wait may run for days, so idling behind it gains nothing.
+    // An attempt that has no time limit, and has run for the request's whole wait, may run for days more. Its
+    // capacity is not counted on, because keeping the node idle for it would gain nothing.
     if (!unlimited || bookedAt > request.since || now - request.since >= LONG_WAIT_MS) {
       reachable = plus(reachable, held);
     }

@@ -7,27 +7,27 @@ import { bookedOn } from "../placement/node-state.js";
 import { allottedOn, takesWholeNode } from "./quotas.js";
 import type { ResourceRequest } from "./requests.js";
 
-/** Capacity that is kept on a node for a request that does not fit there yet. Slurm calls it a backfill reservation. */
+/** A hold keeps capacity on a node for a request that does not fit there yet. Slurm calls it a backfill reservation. */
 export interface Hold {
   request: ResourceRequest;
   /** An attempt that is sure to end by this time cannot delay the request. */
   until: number;
-  /** What the request will not need, even then. */
+  /** The request will not need this capacity even when it starts, so any attempt may use it. */
   spare: Resources;
 }
 
-/** A node's free capacity, which shrinks as the plan fills it. */
+/** Tracks a node's free capacity, which shrinks as the plan fills the node. */
 export class NodeCapacity {
-  /** What can be booked now. */
+  /** This much can be booked now. */
   free: Resources;
-  /** What will be free once the attempts that are being stopped have exited. */
+  /** This much will be free once the attempts that are being stopped have exited. */
   freeAfterStops: Resources;
-  /** The attempts that are not being stopped, including those that the plan has added. */
+  /** These attempts are not being stopped. They include those that the plan has added. */
   staying: Pick<RunningAttempt, "size" | "bookedAt" | "startedAt">[];
   hold?: Hold;
-  /** The job that has the node to itself. */
+  /** This job, if there is one, has the node to itself. */
   private tenant?: JobDemand;
-  /** How many passes over the node have ended. Nodes with fewer are filled first, which spreads a burst. */
+  /** Counts the passes over the node that have ended. Nodes with fewer are filled first, which spreads a burst. */
   passes = 0;
   private bookings: number;
   private currentPass = { tasks: 0, cpus: 0 };
@@ -61,7 +61,7 @@ export class NodeCapacity {
     return this.tenant === job ? 0 : allottedOn(this.node, job, size);
   }
 
-  /** A platform has as many ledgers as it needs. */
+  /** A platform is never full in this sense, because it gets as many ledgers as it needs. */
   get isLedgerFull(): boolean {
     return !this.node.isPlatform && this.bookings >= MAX_BOOKINGS;
   }
@@ -110,7 +110,7 @@ export class NodeCapacity {
   }
 }
 
-/** A node for a request, with the size at which the node's cluster would run it. */
+/** Pairs a node with the size at which the node's cluster would run the request. */
 export interface NodeChoice {
   host: NodeCapacity;
   size: Size;

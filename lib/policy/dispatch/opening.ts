@@ -17,7 +17,7 @@ export interface Opening {
   count: number;
 }
 
-/** Open tasks, counted by whether the plan has capacity for them. */
+/** Counts open tasks by whether the plan has capacity for them. */
 interface OpenTasks {
   placed: number;
   waiting: number;
@@ -26,7 +26,10 @@ interface OpenTasks {
 interface Margin {
   group: GroupState;
   ofGroup: OpenTasks;
-  /** It is shared by the job's groups that want the same nodes, so that they use up no other group's margin. */
+  /**
+   * These counts are shared only by the job's groups that want the same nodes. Groups that wait for one set of
+   * nodes then cannot use up the margin of groups that want another.
+   */
   ofJob: OpenTasks;
 }
 
@@ -46,7 +49,8 @@ export function tasksToOpen(snapshot: Snapshot, plan: DispatchPlan): Opening[] {
 
   for (const [{ kind, group }, tasks] of plan.promised) if (kind === "ready") open(group, tasks);
 
-  // Every job gets one waiting task before any gets a second, and every group one before any gets its full margin.
+  // Every job gets one waiting task before any job gets a second. Then every group gets one, before any group gets
+  // its full margin.
   const margins = marginsOf(snapshot, plan);
   for (const wanted of [oneForEachJob, oneForEachGroup, fullMargin]) {
     for (const margin of margins) {

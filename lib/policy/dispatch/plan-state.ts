@@ -15,11 +15,11 @@ import { capOf } from "./requests.js";
 export interface PlannedBooking {
   attempt: WaitingAttempt;
   node: NodeLoad;
-  /** The size at which the node's cluster will run the attempt. Shares and quotas are charged this. */
+  /** The node's cluster will run the attempt at this size, which is what shares and quotas are charged. */
   size: Size;
 }
 
-/** The nodes, accounts and quotas of one plan, which are kept in step as the plan gives out capacity. */
+/** Keeps the nodes, accounts and quotas of one plan in step as the plan gives out capacity. */
 export class PlanState {
   readonly bookings: PlannedBooking[] = [];
   readonly hosts: NodeCapacity[];
@@ -111,7 +111,7 @@ export class PlanState {
 
 type Holding = Pick<RunningAttempt, "job" | "size"> & { count: number };
 
-/** Counts neighbouring attempts of one job and size together, leaving out those that are being stopped. */
+/** Merges neighbouring attempts of one job and size into a count. It leaves out those that are being stopped. */
 function holdingsOf(running: RunningAttempt[]): Holding[] {
   const holdings: Holding[] = [];
   for (const { job, size, stopping } of running) {

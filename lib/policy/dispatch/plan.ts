@@ -18,7 +18,10 @@ import { gatherDemand } from "./requests.js";
 /** Starting an execution is a call of its own, and a plan should be carried out in a second or so. */
 export const MAX_OPENED = 200;
 
-/** These searches look at every running attempt. Requests beyond the limits get theirs in a later plan. */
+/**
+ * A search for a hold or for victims looks at every running attempt, so a plan makes only this many. Any further
+ * requests are searched for in a later plan.
+ */
 const MAX_HOLDS_PER_CLUSTER = 8;
 const MAX_EVICTIONS = 16;
 
@@ -32,11 +35,11 @@ export interface DispatchPlan {
   bookings: PlannedBooking[];
   preemptions: Preemption[];
   demand: Demand;
-  /** What stopped each request that was not wholly served. */
+  /** Says what stopped each request that was not wholly served. */
   blocked: ReadonlyMap<ResourceRequest, BlockReason>;
-  /** For each request that has no waiting attempt yet, the number of its tasks for which capacity is kept. */
+  /** For each request that has no waiting attempt yet, this counts the tasks for which capacity is kept. */
   promised: ReadonlyMap<ResourceRequest, number>;
-  /** The time at which the same snapshot may give a plan that starts or preempts something else. */
+  /** At this time, the same snapshot may give a plan that starts or preempts something else. */
   reconsiderAt?: number;
 }
 
@@ -74,7 +77,7 @@ export function planDispatch(
   return { bookings: state.bookings, preemptions, demand, blocked, promised, reconsiderAt };
 }
 
-/** The steps of `planDispatch`, with what they share. */
+/** Holds the steps of `planDispatch`, and the state that they share. */
 class Planner {
   readonly state: PlanState;
   readonly preemptions: Preemption[] = [];
@@ -85,7 +88,7 @@ class Planner {
   private readonly foundNoVictims = new Map<CandidateNodes | undefined, Set<JobDemand>>();
   private readonly searchedForHold = new Map<CandidateNodes | undefined, Set<GroupState>>();
   private readonly holdSearchesByCluster = new Map<string | undefined, number>();
-  /** The nodes that some request would have used, had they been free. */
+  /** Some request would have used these nodes if they had been free, so speculative copies stay off them. */
   private readonly wanted = new Set<CandidateNodes>();
   private evictions = 0;
   private opened = 0;
@@ -120,7 +123,7 @@ class Planner {
     return unserved;
   }
 
-  /** Returns the requests that are left. One that cannot run must not decide its job's place in the queue. */
+  /** Returns the requests that are left. A request that cannot run must not decide its job's place in the queue. */
   removeIneligible(requests: ResourceRequest[]): ResourceRequest[] {
     const queued: ResourceRequest[] = [];
     for (const request of requests) {
@@ -166,7 +169,8 @@ class Planner {
   nextChange(): number | undefined {
     const { state, now } = this;
     const isContended = state.hosts.some(({ contended }) => contended);
-    // Age changes only who may hold capacity. If none is held, all that could start has started.
+    // A request's age changes only whether it may hold capacity. If nothing is held, everything that could start
+    // has started, and aging will not change the plan.
     const isHeld = state.hosts.some(({ hold }) => hold) || state.quotas.isRemainderHeld;
     let at = this.preemptor?.nextVictimAt ?? Infinity;
     for (const [{ attempt, since, size }, reason] of this.blocked) {
@@ -205,7 +209,10 @@ class Planner {
     return "done";
   }
 
-  /** A task that will be waiting in a moment keeps its place. Otherwise whoever asked first would get the node. */
+  /**
+   * Keeps capacity for a task that will be waiting in a moment. Otherwise whichever task reached AwaitCapacity
+   * first would get the node, whatever its share.
+   */
   private promise(request: ResourceRequest, choice: NodeChoice): "wants-more" | "done" {
     const tasks = (this.promised.get(request) ?? 0) + 1;
     this.promised.set(request, tasks);

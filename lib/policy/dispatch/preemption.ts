@@ -20,16 +20,16 @@ export interface Victim {
 }
 
 export interface Eviction extends NodeChoice {
-  /** There are none if attempts that are already being stopped will free enough. */
+  /** The list is empty if the attempts that are already being stopped will free enough. */
   victims: Victim[];
 }
 
 /** On a large fleet, victims are worked out only on the most promising nodes. */
 const MAX_NODES_COMPARED = 16;
 
-/** Decides whose attempts give way, and where. */
+/** Decides which attempts are preempted, and on which node. */
 export class Preemptor {
-  /** The earliest time at which an attempt that was too young to preempt reaches `minRuntime`. */
+  /** This is the earliest time at which an attempt that was too young to preempt reaches `minRuntime`. */
   nextVictimAt = Infinity;
   private readonly preemptable = new Map<NodeCapacity, Victim[]>();
 

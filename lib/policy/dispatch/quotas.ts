@@ -11,7 +11,10 @@ const QUOTA_DIMENSIONS = ["tasks", "cpus", "memoryMiB", "gpus"] as const;
 type Amounts = Required<Quota>;
 type Submitter = Pick<JobDemand, "user" | "class">;
 
-/** A hard limit on what a user or a class holds. An allotment limits memory in classes that cannot be preempted. */
+/**
+ * A rule is a hard limit on what a user or a class holds. An allotment limits memory in classes that cannot be
+ * preempted.
+ */
 interface QuotaRule {
   code: "quota" | "allotment";
   owner: "user" | "class";
@@ -21,7 +24,7 @@ interface QuotaRule {
 
 type QuotaUsage = QuotaRule & Record<ChargeKind, Amounts>;
 
-/** The limit that a request would pass. `promised` is kept for the requests that are ahead of it. */
+/** Describes the limit that a request would pass. The amount in `promised` is kept for requests ahead of it. */
 export interface QuotaExceeded extends Omit<QuotaRule, "limits">, Record<ChargeKind, number> {
   dimension: keyof Quota;
   limit: number;

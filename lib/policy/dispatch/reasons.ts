@@ -112,7 +112,10 @@ function jobsThatWait({ jobs, waiting }: Snapshot): JobDemand[] {
   return jobs.filter(({ id, groups }) => opened.has(id) || groups.some(({ ready }) => ready > 0));
 }
 
-/** An earlier tier and a higher priority go first whatever the shares are, so the remedy is different. */
+/**
+ * Names any earlier tier or higher priority that is waiting. Those go first whatever the shares are, so the remedy
+ * is different.
+ */
 function withThoseAhead(
   reason: WaitReason,
   { job }: ResourceRequest,

@@ -2,19 +2,19 @@ import { getOrInsert } from "../../model/collections.js";
 import type { GroupDemand, JobDemand, Snapshot, WaitingAttempt } from "../../model/load.js";
 import type { Size } from "../../model/resources.js";
 
-/** A group's tasks, counted by where they stand. A plan updates the counts as it makes decisions. */
+/** Counts a group's tasks by their state. A plan updates the counts as it makes decisions. */
 export interface GroupState {
   job: JobDemand;
   demand: GroupDemand;
-  /** The attempts that hold capacity, including speculative copies. */
+  /** Counts the attempts that hold capacity, including speculative copies. */
   running: number;
-  /** The attempts for which the plan keeps capacity. */
+  /** Counts the attempts for which the plan keeps capacity. */
   promised: number;
-  /** The open tasks that have no attempt waiting or running, because they are being sized or settled. */
+  /** Counts the open tasks that have no attempt waiting or running, because they are being sized or settled. */
   preparing: number;
 }
 
-/** A request for capacity. It stands for one waiting attempt, or for a group's tasks that will be waiting later. */
+/** A request asks for capacity, either for one waiting attempt or for a group's tasks that will be waiting later. */
 export interface ResourceRequest {
   job: JobDemand;
   group: GroupState;

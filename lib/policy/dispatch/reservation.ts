@@ -13,7 +13,10 @@ export interface ReservationRequest {
   memoryMiB?: number;
 }
 
-/** Chooses the node to reserve. What already runs there is left to finish, so an idle node is chosen first, then a small one. */
+/**
+ * Chooses the node to reserve. Attempts that already run there are left to finish, so it prefers the node with the
+ * fewest attempts of other users, and then the smallest.
+ */
 export function chooseReservation(
   snapshot: Snapshot,
   request: ReservationRequest,

@@ -6,7 +6,7 @@ import type { Withdrawal } from "../../model/steps.js";
 import { missedStartWithin } from "../placement/deadlines.js";
 import { roundOf, stageOf } from "../progress/progress.js";
 
-/** What decides whether a waiter stays in the queue. */
+/** Holds the facts that decide whether a waiter stays in the queue. */
 export interface WaiterContext {
   now: number;
   configVersion: number;

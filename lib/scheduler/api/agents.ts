@@ -29,7 +29,7 @@ const RECORD_START_AFTER_MS = 200;
 export const join: Operation<"join"> = async (services, request, { principal }) => {
   const { configs, ledgers } = services.store;
   const { node, boot, capacity, tags, capabilities, callEverySeconds } = request;
-  // The time is taken first, so that it is earlier than any booking of the new agent's, however slow this call is.
+  // The time is read first. It is then earlier than any booking made for the new agent, however slow this call is.
   const now = services.now();
   const [stored, before] = await Promise.all([configs.get(), ledgers.get(node)]);
   const { clusters } = configOf(services, stored);
@@ -57,7 +57,8 @@ export const join: Operation<"join"> = async (services, request, { principal }) 
   );
   await takeReports(services, ledger, request);
   const leftBehind = ledger.bookings.filter(hasAttempt).filter(({ bookedAt }) => bookedAt <= joinedAt);
-  // They are stopped, and not marked as lost: if this call is a late repeat, the agent may be running one.
+  // The previous agent's attempts are stopped, and not marked as lost. If this call is a late repeat, the agent may
+  // still be running one of them.
   const lost: Stop = { cause: "node-lost", reason: `the agent of ${node} started again` };
   await inParallel(leftBehind, (booking) => stopAttempt(services, booking, lost));
   await nodeChanged(services, node);
@@ -81,7 +82,7 @@ export const sync: Operation<"sync"> = async (services, request, { principal }) 
   const over = new Set([...request.reported, ...request.ended.map(({ id }) => id)]);
   const taken = new Set(request.running.map(({ id }) => id));
   const live = ledger.bookings.filter(hasAttempt).filter(({ id }) => !over.has(id));
-  // These two lists are always whole. They are far shorter than the ledger's item, which holds 400 KB.
+  // These two lists are never cut short. They are far smaller than the ledger's item, which holds at most 400 KB.
   const lists = {
     stop: live.filter(({ stop }) => stop).map(({ id }) => id),
     booked: ledger.bookings.map(({ id }) => id),
@@ -105,7 +106,7 @@ function mayReplace(agent: AgentRecord, boot: string, principal: string): boolea
   return isSameAgent(agent, boot, principal) || isSameSession(agent.principal, principal);
 }
 
-/** The node goes down first, so that what it gives up is not booked on it again. */
+/** Marks the node as down before it takes the last reports, so that the freed capacity is not booked again. */
 async function leave(services: Services, ledger: Ledger, request: Sync): ReturnType<Operation<"sync">> {
   const left = await services.store.ledgers.changeNode(ledger, { down: "its agent stopped" }, "agent");
   await takeReports(services, ledger, request);
@@ -122,7 +123,10 @@ async function heartbeat(services: Services, ledger: Ledger): Promise<void> {
   if (ledger.down) await nodeChanged(services, ledger.name);
 }
 
-/** Reports count only for attempts on the caller's node. Output is stored first, so that it is whole when the end shows. */
+/**
+ * Stores an agent's logs and ended attempts, and ignores any that are not booked on its node. The logs are stored
+ * first, so that a log is complete by the time its attempt shows as ended.
+ */
 async function takeReports(
   services: Services,
   ledger: Ledger,
@@ -152,7 +156,8 @@ function recordStarts(services: Services, ledger: Ledger, { running }: Sync): Pr
   return inParallel(unrecorded, async (booking) => {
     const reported = starts.get(booking.id);
     if (reported === undefined) return;
-    // Run times are judged by the scheduler's clock, which a node's may be far from.
+    // Run times are judged by the scheduler's clock. A node's clock may be far off, so the reported start is
+    // clamped.
     await services.store.ledgers.mark(booking, {
       startedAt: Math.min(now, Math.max(booking.bookedAt, reported)),
     });

@@ -9,7 +9,10 @@ const MAX_CONTAINERS = 500_000;
 /** No plain body has this many values, and a compressed one with more would not fit in the function's memory. */
 const MAX_VALUES = 3_200_000;
 
-/** JSON writes a byte of a job file as six at most, and the items from other files have a limit of the same size. */
+/**
+ * JSON writes one byte of a job file as at most six. Items that come from other files have a limit of this size
+ * too.
+ */
 const MAX_INFLATED_BYTES = 32 * MIB;
 
 /** A legal job can pass Lambda's limit once its quotes are escaped twice, so the client then compresses it. */
@@ -56,7 +59,8 @@ function checkShape(text: string): void {
       throw new InputError(`the request's body is over the limit of ${plural(MAX_VALUES, "value")}`);
     else if (mark === "]" || mark === "}") depth -= 1;
     else if (mark === "[" || mark === "{") {
-      // A document lies one level inside the body.
+      // A job or a configuration lies one level inside the body, so the body may be one level deeper than the
+      // limit.
       if (depth++ > MAX_DEPTH)
         throw new InputError(`the request's body is nested deeper than the limit of ${MAX_DEPTH} levels`);
       if (++containers > MAX_CONTAINERS)

@@ -49,7 +49,7 @@ export const health: Operation<"health"> = async (services, _request, { user }) 
   };
 };
 
-/** Restoring a node also clears what was held against it. */
+/** Restoring a node also clears its record of failures. */
 export const drainNode: Operation<"drainNode"> = async (services, { node, draining }) => {
   const fleet = await readFleet(services);
   const change = draining ? { draining } : { draining: undefined, health: undefined };
@@ -78,7 +78,7 @@ export const reserve: Operation<"reserve"> = async (services, { memory, ...reque
   const { user = caller.user } = request;
   if (user !== caller.user && !caller.admin)
     throw new ForbiddenError(`only an admin may reserve a node for ${user}`);
-  // Two calls that named different nodes would each find the allotment free.
+  // The lock is needed because two calls that named different nodes would each find the allotment free.
   const lock = (): ReturnType<Locks["take"]> =>
     services.store.locks.take(`reserve#${digestOf(user)}`, services.now());
   const unlock = await retryUntil(services, services.now() + RESERVE_TIMEOUT_MS, lock, Boolean);

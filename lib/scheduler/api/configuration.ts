@@ -22,7 +22,7 @@ export const config: Operation<"config"> = async ({ store }) => {
   return { version, document, appliedBy, appliedAt: isoTime(appliedAt) };
 };
 
-/** Nothing is stored until all of it has been checked, so the last good configuration stays in force. */
+/** Nothing is stored until all of it has been checked, so the last good configuration stays active. */
 export const applyConfig: Operation<"applyConfig"> = async (services, { document, dryRun }, { user }) => {
   const config = resolveConfig(document, services.defaultBackend);
   checkStorable(document);
@@ -59,7 +59,7 @@ function workLeftBehind({ jobs, fleet }: SchedulerState, next: Config): string[]
   ];
 }
 
-/** A local node that the configuration drops will never come back, and must not count as room on offer. */
+/** A local node that the configuration drops will never come back, so it must not count as capacity. */
 function forgetLocalNodes(services: Services, { fleet }: SchedulerState, next: Config): Promise<void> {
   const isLocal = ({ localNodes }: Config, name: string): boolean =>
     localNodes.some((node) => node.name === name);

@@ -11,7 +11,7 @@ import type { Services } from "../core/services.js";
 /** Once a reply holds this much, it takes only small assignments. A short reply gets its stops to the agent sooner. */
 const FULL_BYTES = 2 * MIB;
 const SMALL_BYTES = 16 * 1024;
-/** This many assignments are made ahead of the one that is being measured. */
+/** This many assignments are prepared ahead of the one whose size is being measured. */
 const MADE_AHEAD = 8;
 
 interface Pending {
@@ -75,7 +75,10 @@ function jobOf({ id }: { id: string }): string {
   return parseAttemptId(id).job;
 }
 
-/** Each part of an assignment has a limit, but a job and a configuration that reach several at once can pass this one. */
+/**
+ * Fails an attempt whose assignment does not fit in a reply. Each part of an assignment has its own limit, but a
+ * job and a configuration that reach several of those limits at once can still be too large.
+ */
 async function refuse(services: Services, { id }: Assignment, bytes: number): Promise<void> {
   const detail =
     `its command, shell, variables, items, secrets and volumes take ${formatMiB(Math.ceil(bytes / MIB))} ` +

@@ -11,9 +11,12 @@ import type { Services } from "../core/services.js";
 import type { Operation } from "./caller.js";
 import { findScope } from "./lookup.js";
 
-/** The newest, since each is a call against a low quota. */
+/** Only this many of the newest executions are shown, because each takes a call that has a low quota. */
 const MAX_EXECUTIONS = 10;
-/** This leaves 2 MB of a reply for the other states. A new execution takes over before one has a thousand. */
+/**
+ * This leaves 2 MB of a reply for the states that are shown without data. That is enough, because a new execution
+ * takes over before one has a thousand states.
+ */
 const MAX_DATA_BYTES = 4 * MIB;
 
 const STATUS_AFTER: Partial<Record<string, string>> = {
@@ -41,7 +44,7 @@ export const history: Operation<"history"> = async (services, request) => {
   return { executions: withNewestData(reports.filter(({ states }) => states.length > 0)) };
 };
 
-/** Every state stays in the reply, and the newest ones keep their data. */
+/** Cuts a reply down to size. Every state stays in it, but only the newest states keep their input and output. */
 export function withNewestData(executions: ExecutionReport[]): ExecutionReport[] {
   const newestFirst = executions.flatMap(({ states }) => states).reverse();
   const whole = new Set(newestFirst.slice(0, countWithin(newestFirst, MAX_DATA_BYTES).count));

@@ -60,7 +60,10 @@ function taskWarnings(spec: JobSpec, { warned }: Progress): string[] {
   return [`task ${groupAt(spec, warned.group).name}:${warned.index}: ${warned.warning}${others}`];
 }
 
-/** Returns the ids of the attempts that run, by job. The cost follows the jobs' open tasks, up to that of the fleet. */
+/**
+ * Returns the ids of the running attempts, by job. It reads the jobs' open tasks if they are few, and otherwise the
+ * ledgers.
+ */
 async function runningAttemptsOf({ store }: Services, jobs: Job[]): Promise<Map<string, string[]>> {
   const open = jobs.reduce((sum, { progress }) => sum + countTasks(progress, ...OPEN_STAGES), 0);
   const attempts =

@@ -54,7 +54,7 @@ export function scopeIn(job: Job, spec: JobSpec, request: { group?: string; inde
   }
   const group = spec.groups.findIndex((one) => one.name === name);
   if (group < 0) {
-    // A name such as chr:1 reads like a task of another group.
+    // A group's name such as chr:1 is parsed as a group and an index, so the whole text is tried as a name too.
     const whole = index === undefined ? -1 : spec.groups.findIndex((one) => one.name === `${name}:${index}`);
     if (whole >= 0) return { group: whole };
     const names = spec.groups.slice(0, NAMES_SHOWN).map((one) => oneLine(one.name));

@@ -3,7 +3,7 @@ import { valueAt } from "../../policy/progress/run-lengths.js";
 import type { Operation } from "./caller.js";
 import { findJob } from "./lookup.js";
 
-/** The round tells a task that has failed again from one that has stayed failed. */
+/** A task's revision includes its round, which tells a task that has failed again from one that has stayed failed. */
 export const revisions: Operation<"revisions"> = async (services, request) => {
   const { progress } = await findJob(services, request.job);
   const runs: ResponseOf<"revisions">["runs"] = [];

@@ -76,7 +76,10 @@ export async function serve(services: Services, request: Request): Promise<Respo
   }
 }
 
-/** A problem may list 1,000 clusters, or quote a request of megabytes, and a refusal may have 100 problems. */
+/**
+ * Shortens a refusal that would not fit in a reply. One problem may list 1,000 clusters or quote a request of
+ * megabytes, and a refusal may have 100 problems.
+ */
 function withinOneReply(error: InputError): InputError {
   if (bodyBytes([error.message, error.problems]) <= MAX_BODY_BYTES) return error;
   const clip = (text: string): string => shorten(text, PROBLEM_LENGTH);
@@ -104,7 +107,7 @@ async function perform(services: Services, request: Request): Promise<unknown> {
     ...(httpMethod === "GET" ? queryStringParameters : bodyOf(request, match.route)),
     ...match.pattern.exec(path)?.groups,
   };
-  // The table above pairs each operation with its own route's request.
+  // The cast is safe, because `OPERATIONS` pairs each operation with its own route's request.
   const operation = OPERATIONS[match.name] as Operation<RouteName>;
   const version = apiVersionOf(request);
   const parsed = parseInput(ROUTES[match.name].request, fields);

@@ -8,7 +8,7 @@ import type { Services } from "../core/services.js";
 /** One call reads the records of at most this many tasks. Any others count with all of their items. */
 const MAX_TASKS_READ = 1000;
 
-/** Counts the items that a skip drops, which are those of its tasks that have not succeeded in any attempt. */
+/** Counts the items that a skip drops. These are the skipped tasks' items that no attempt has completed. */
 export async function countSkippedItems(
   { store }: Services,
   job: string,

@@ -27,7 +27,7 @@ export function forVersion1<Name extends RouteName>(name: Name, reply: ResponseO
   return FOR_VERSION_1[name]?.(reply) ?? reply;
 }
 
-/** A client of version 1 does not ask for the next page, so it is told in a list of texts that it shows. */
+/** A client of version 1 does not ask for the next page, so a warning goes into a list of texts that it does show. */
 export function withPagingWarning(page: Record<string, unknown>): Record<string, unknown> {
   const name = ["warnings", "notes"].find((list) => list in page);
   if (page.next === undefined || name === undefined) return page;

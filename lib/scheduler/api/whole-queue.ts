@@ -21,7 +21,8 @@ export async function readWholeQueue(
       countOf(stages, "ready", ...OPEN_STAGES) > 0 ? [position] : [],
     ),
   );
-  // The jobs of a backlog are like those of its kind that are in view, so their tasks are added to one of these.
+  // The jobs in a backlog resemble those of the same kind that are in view. So their tasks are added to the demand
+  // of one job in view.
   const standIns = new Map<string, GroupDemand>();
   for (const demand of queue.snapshot.jobs) {
     const job = state.jobs.get(demand.id);

@@ -63,7 +63,7 @@ export const why: Operation<"why"> = async (services, request) => {
   return { id: stored.id, state: summary.state, waiting, notes: [...nodeNotes(state), ...outdated] };
 };
 
-/** The names of the job's groups may be what cannot be read, so one row stands for all its unfinished tasks. */
+/** Explains an isolated job in one row for all its unfinished tasks, because its groups' names may be unreadable. */
 function whyIsolated({ id, reason, stored }: IsolatedJob): Why {
   const tasks = stored ? countTasks(stored.progress, "blocked", "ready", ...OPEN_STAGES) : 1;
   const state = stored ? summaryOf(stored, countByGroup(stored.progress, [])).state : "waiting";

@@ -10,7 +10,10 @@ import { needsLogTail } from "../../policy/retry/causes.js";
 import { inParallel } from "./parallel.js";
 import type { Services } from "./services.js";
 
-/** Records how an attempt ended, and answers its Run state. Only the first record counts; each one answers. */
+/**
+ * Records how an attempt ended, and answers its Run state. If it is called twice, the first record is kept, and
+ * both calls answer.
+ */
 export async function reportEnd(
   services: Services,
   id: string,
@@ -18,7 +21,7 @@ export async function reportEnd(
   stop?: Stop,
 ): Promise<void> {
   const ref = parseAttemptId(id);
-  // An agent reports many jobs' attempts in one call, which a job that cannot be read must not fail.
+  // An agent reports many jobs' attempts in one call, so one unreadable job must not make the call fail.
   const spec = await orUnreadable(services.store.jobs.spec(ref.job));
   const retry = spec instanceof Error ? { outOfMemoryCodes: [] } : groupAt(spec, ref.group).retry;
   const logTail =
@@ -67,7 +70,10 @@ export async function stopAttempt(
   return stopped;
 }
 
-/** Ends an attempt whose exit nobody is left to confirm. The stop comes first, so that it is never handed out again. */
+/**
+ * Ends an attempt whose exit nobody is left to confirm. The stop is recorded first, so that the attempt is never
+ * handed to an agent again.
+ */
 export async function markLost(
   services: Services,
   booking: Pick<Booking, "id" | "ledger">,

@@ -5,7 +5,7 @@ import type { Services } from "./services.js";
 
 type Variables = Record<string, string>;
 
-/** Returns the part of a caller's variables that may be stored, which leaves out the sources of secrets. */
+/** Returns the caller's variables that may be stored. It leaves out those from which a secret is read. */
 export function storableCallerEnv(
   callerEnv: Variables | undefined,
   { secrets }: Config,

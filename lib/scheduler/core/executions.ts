@@ -9,7 +9,7 @@ import { groupAt } from "../../model/job.js";
 import type { Job } from "../../model/stored-job.js";
 import type { Services } from "./services.js";
 
-/** Says whether the execution is running now: it is not if it had been started before, and has ended. */
+/** Returns whether the execution is running now. It is not running if it was started earlier and has ended. */
 export async function startTaskExecution(services: Services, execution: Execution): Promise<boolean> {
   const { name } = groupAt(await services.store.jobs.spec(execution.job), execution.group);
   return services.stateMachines.start("task", executionName(execution, name), executionOf(execution));

@@ -15,7 +15,10 @@ export interface Fleet {
   drainingClusters: string[];
 }
 
-/** First attempts come in bursts, and a choice made on a view this old is put right by the dispatcher. */
+/**
+ * A summary is reused for this long, because first attempts come in bursts. The dispatcher corrects any choice that
+ * was made on a summary this old.
+ */
 const RECENT_MS = 500;
 
 const resolved = new WeakMap<Services, { version: number; config: Config }>();
@@ -51,7 +54,10 @@ export function summaryOfFleet({ config, configVersion, nodes }: Fleet): FleetSu
   return { config, configVersion, nodes: summarizeNodes(nodes, config) };
 }
 
-/** Returns a summary from the last moment, unless its configuration is older than the one that admitted the job. */
+/**
+ * Returns a summary that may be a moment old. It reads a new one if the cached configuration is older than the one
+ * that admitted the job.
+ */
 export async function recentFleet(services: Services, configVersion: number): Promise<FleetSummary> {
   const known = recent.get(services);
   const fresh =
@@ -62,7 +68,10 @@ export async function recentFleet(services: Services, configVersion: number): Pr
   return fleet;
 }
 
-/** This follows any change to a node but its bookings. A job that is submitted next is checked against that change. */
+/**
+ * Call this after any change to a node other than its bookings. It removes the fleet's summary, so that the next
+ * submitted job is checked against the change.
+ */
 export async function nodeChanged(services: Services, name: string): Promise<void> {
   await services.store.fleetSummaries.remove();
   await notifyDispatcher(services, { ledger: name });

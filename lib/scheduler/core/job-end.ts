@@ -18,7 +18,8 @@ export async function endJob(
   const { jobs, jobEntries } = services.store;
   const job = await orUnreadable(jobs.change(ref.job, (job) => withEnd(services, job, ref)));
   const ended = job instanceof Error || job.round !== ref.round ? undefined : job.ended;
-  // These come before the entry is removed, because the sweeper goes by the entry if this call dies.
+  // These writes come before the entry is removed, because the sweeper finds the job by its entry if this call
+  // dies.
   if (job instanceof Error) await publishUnreadable(services, ref);
   else if (ended) await Promise.all([jobs.alignExpiry(job), services.publishJobEnded(eventOf(job, ended))]);
   await jobEntries.remove(ref);

@@ -16,7 +16,10 @@ type Judge = (
 
 const MAX_RACES = 10;
 
-/** Holds an attempt for or against its own node and, once the task has succeeded, against those that failed it. */
+/**
+ * Updates node health after an attempt. The attempt counts for or against its own node. Once the task has
+ * succeeded, the nodes on which it failed earlier each get a strike.
+ */
 export async function recordNodeHealth(
   services: Services,
   task: Task,
@@ -33,7 +36,7 @@ export async function recordNodeHealth(
   }
 }
 
-/** Under heavy contention the evidence is dropped: there is then plenty more of it. */
+/** If the write keeps losing races, the change is dropped. Under such contention, plenty more evidence is arriving. */
 async function changeHealth(services: Services, name: string, judge: Judge): Promise<void> {
   for (let races = 0; races < MAX_RACES; races++) {
     const { ledgers } = services.store;

@@ -2,7 +2,7 @@ import pMap from "p-map";
 
 const CALLS_AT_ONCE = 25;
 
-/** Acts on all the items side by side. It goes on past a failure, so that one task's trouble holds up no other. */
+/** Acts on all the items side by side. It goes on past a failure, so that one task's error holds up no other task. */
 export async function inParallel<Item>(
   items: Iterable<Item>,
   act: (item: Item) => Promise<unknown>,
@@ -10,7 +10,7 @@ export async function inParallel<Item>(
   await pMap(items, act, { concurrency: CALLS_AT_ONCE, stopOnError: false });
 }
 
-/** This is `Promise.all`, except that it throws only once all have ended, so that nothing is still under way then. */
+/** Works like `Promise.all`, but throws only once every promise has settled, so that no work is still under way. */
 export async function allOf<Work extends readonly Promise<unknown>[] | []>(
   work: Work,
 ): Promise<{ -readonly [At in keyof Work]: Awaited<Work[At]> }> {

@@ -6,7 +6,10 @@ import type { SelectorEffects } from "./selectors/chain.js";
 import { runSelectors } from "./selectors/chain.js";
 import type { TaskContext } from "./task-context.js";
 
-/** With no candidate the task waits, and is placed again when the clusters or their nodes change. */
+/**
+ * Chooses the clusters for an attempt. If there is no candidate, the task waits, and is placed again when the
+ * clusters or their nodes change.
+ */
 export async function place(
   { spec, group, fleet, attempts, number }: TaskContext,
   {

@@ -17,7 +17,7 @@ export interface Telemetry {
   ): void;
 }
 
-/** The detail of the event that a job's end is. One may come twice, with the same `executionArn`. */
+/** This is the detail of the event that announces a job's end. It may come twice, with the same `executionArn`. */
 export interface JobEnd {
   id: string;
   name: string;
@@ -29,17 +29,17 @@ export interface JobEnd {
   endedAt: string;
 }
 
-/** All of the world that the scheduler touches. It lives as long as one instance of a function does. */
+/** Holds everything outside itself that the scheduler uses. It lives as long as one instance of a function does. */
 export interface Services {
   store: Store;
   stateMachines: StateMachines;
   platforms: Platforms;
   /** Starts the dispatcher, and does not wait for it. */
   invokeDispatcher(): Promise<void>;
-  /** Tells EventBridge. It rejects unless the event was taken. */
+  /** Publishes the event on EventBridge, and rejects unless the event was accepted. */
   publishJobEnded(end: JobEnd): Promise<void>;
   defaultBackend: HandlerEnvironment["DEFAULT_BACKEND"];
-  /** The IAM roles whose callers are known by the name that they assumed the role under. */
+  /** A caller who has assumed one of these IAM roles is known by the session's name, instead of the role's. */
   trustedRoles: readonly string[];
   telemetry: Telemetry;
   now(): number;

@@ -63,7 +63,7 @@ export async function settleAttempt(
   if (ended?.cause === "success") {
     await Promise.all(unsettled(task).map((loser) => stopAttempt(services, loser, supersededBy(ended))));
   } else if (isSpeculative(input)) {
-    // This frees the copy's place under the group's cap.
+    // The original goes on without its copy. Marking it frees the copy's place under the group's cap on copies.
     await Promise.all(
       unsettled(task)
         .filter(({ number }) => number === input.copy)
@@ -98,7 +98,10 @@ async function handOver(
   return undefined;
 }
 
-/** The dispatcher reads no items, so an outcome carries the work that the straggler rule needs. */
+/**
+ * The dispatcher does not read a job's items, so an outcome carries the task's amount of work for the straggler
+ * rule.
+ */
 export async function outcomeOf(
   { store }: Services,
   task: Task,
@@ -111,7 +114,7 @@ export async function outcomeOf(
     : outcome;
 }
 
-/** Gives back a booking outside Settle's usual course. */
+/** Releases a booking that `settleAttempt` will not release, and tells the dispatcher. */
 export async function releaseBooking(
   services: Services,
   booking: Pick<Booking, "id" | "ledger">,

@@ -11,7 +11,7 @@ import {
 
 type Machine = "job" | "task" | "timer";
 
-/** These errors mean that a token has been answered already, or that its try or its execution is over. */
+/** These errors mean that a token has been answered already, or that its state's try or its execution has ended. */
 const CLOSED_TOKEN = ["TaskTimedOut", "TaskDoesNotExist", "InvalidToken"];
 
 /** Makes the calls that the scheduler needs of its state machines. */

@@ -23,7 +23,7 @@ export interface ActiveJob {
   fromBacklog?: string;
 }
 
-/** A job that cannot be read, or that made a cycle throw. It gets no capacity, and the other jobs go on. */
+/** A job is isolated if it cannot be read, or if it made a cycle throw. It gets no capacity, and other jobs go on. */
 export interface IsolatedJob {
   id: string;
   reason: string;
@@ -32,8 +32,8 @@ export interface IsolatedJob {
 }
 
 /**
- * One reading of what is going on, which leaves out the jobs in backlogs. The dispatcher and the sweeper act on it,
- * and `why` explains it.
+ * Holds the state of the scheduler at one moment, without the jobs in backlogs. The dispatcher and the sweeper act
+ * on it, and `why` explains it.
  */
 export interface SchedulerState {
   now: number;
@@ -45,14 +45,17 @@ export interface SchedulerState {
   listed: JobRef[];
   jobs: Map<string, ActiveJob>;
   isolated: Map<string, IsolatedJob>;
-  /** The length of each backlog is indexed by its name. */
+  /** Maps each backlog's name to its length. */
   backlogs: Map<string, number>;
-  /** The waiters are indexed by attempt id. A state that was retried has left one for each try, the newest first. */
+  /**
+   * The waiters are indexed by attempt id. If AwaitCapacity was retried, each try has left one, and the newest is
+   * first.
+   */
   waiters: Map<string, [Waiter, ...Waiter[]]>;
   backoffs: Backoff[];
   bookings: ReadonlyMap<string, Booking>;
   notices: Notice[];
-  /** More notices are waiting than one reading takes in. */
+  /** It is true if more notices are waiting than one read takes in. */
   isBehind: boolean;
   historyOf(spec: JobSpec, group: GroupSpec): Promise<SizeHistory | undefined>;
   /** Moves a job to `isolated` if the error is the fault of its data, and otherwise throws the error. */
@@ -71,7 +74,7 @@ export function isCancelled({ entries }: IsolatedJob): boolean {
   return entries.some(({ cancelled }) => cancelled);
 }
 
-/** Such an error would come again on every try, unlike a service's. */
+/** Returns whether the error comes from a job's data. Unlike a service's error, it would come again on every try. */
 export function isFaultOfData(error: unknown): error is Error {
   const isThrown =
     error instanceof UnreadableError || error instanceof TypeError || error instanceof RangeError;

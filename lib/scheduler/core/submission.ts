@@ -19,12 +19,12 @@ export interface Submission {
   admitted?: AdmittedJob;
 }
 
-/** 64 bits: short enough to read, and too many for two jobs to share. */
+/** Returns a 64-bit digest, which is short enough to read, and long enough that no two jobs will share one. */
 export function digestOf(...parts: unknown[]): string {
   return createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 16);
 }
 
-/** Checks a job and stores it, or finds that an earlier call has. Throws InputError, having written nothing. */
+/** Checks a job and stores it, unless an earlier call has. If it throws an InputError, it has written nothing. */
 export async function storeJob(services: Services, submission: Submission): Promise<Job> {
   const { id, document } = submission;
   const digest = digestOf(document);
@@ -55,7 +55,7 @@ async function createJob(services: Services, submission: Submission, digest: str
   const { spec } = admitted;
   const submittedAt = services.now();
 
-  // The job comes last: by then the sweeper can find it, and start it if its caller dies.
+  // The job's own item is written last. By then it has an entry, so the sweeper can start it if this call dies.
   await Promise.all([
     jobs.putAdmitted(id, digest, admitted),
     jobEntries.add({

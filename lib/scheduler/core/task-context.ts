@@ -8,14 +8,14 @@ import { roundAttempts, taskFor } from "../../policy/retry/attempts.js";
 import { readFleetSummary, recentFleet } from "./fleet.js";
 import type { Services } from "./services.js";
 
-/** What a step of the Task machine needs to know about its task. */
+/** Holds what a step of the Task machine needs to know about its task. */
 export interface TaskContext {
   spec: JobSpec;
   group: GroupSpec;
   fleet: FleetSummary;
-  /** The attempts of this round. */
+  /** These are the attempts of the current round. */
   attempts: TaskAttempt[];
-  /** The number that the next attempt will take. */
+  /** The next attempt will take this number. */
   number: number;
   beforeRetry?: LastAttempt;
 }

@@ -1,7 +1,7 @@
 import type { Notice } from "../../model/inbox.js";
 import type { Services } from "./services.js";
 
-/** This comes after any write that the dispatcher should see, since it reads again only what it is told of. */
+/** Call this after any write that the dispatcher should see, because it rereads only what a notice names. */
 export async function notifyDispatcher(services: Services, notice: Notice): Promise<void> {
   await services.store.inbox.notify(notice, services.now(), services.random());
   await wakeDispatcher(services);

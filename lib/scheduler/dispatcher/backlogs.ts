@@ -9,9 +9,10 @@ import { backlogFor } from "../core/queue.js";
 import type { SchedulerState } from "../core/state.js";
 import type { Cycle } from "./context.js";
 
-/** Describes each job that could be in a backlog, or that stands at the head of one, as the plan leaves it. */
+/** Describes, for `planBacklogs`, each job that is in view, as the plan leaves it. */
 export function jobsInView(state: SchedulerState, { snapshot }: Queue, plan: DispatchPlan): JobInView[] {
-  // A retry may wait for a size or a node that the others of its kind do not need, so it must not hold them back.
+  // A retry may wait for a size or a node that other jobs of its kind do not need. So a job with a waiting retry is
+  // left out, and does not hold them back.
   const retrying = new Set([...state.waiters.values()].flatMap(([{ job, first }]) => (first ? [] : [job])));
   return snapshot.jobs.flatMap((demand): JobInView[] => {
     const { id, submittedAt: since } = demand;

@@ -11,7 +11,7 @@ import { inParallel } from "../core/parallel.js";
 import type { SchedulerState } from "../core/state.js";
 import type { Cycle } from "./context.js";
 
-/** One write to one ledger. A ledger without a version is made by it. */
+/** Describes one write to one ledger. If the ledger has no version, the write creates it. */
 interface LedgerWrite {
   node: string;
   ledger: Pick<Ledger, "name" | "cluster"> & { version?: string };
@@ -65,7 +65,7 @@ function ledgerWrites({ fleet, now }: SchedulerState, planned: PlannedBooking[])
     (ledgers.get(name)?.bookings.length ?? 0) + (writes.get(name)?.bookings.length ?? 0);
   const ledgerFor = ({ name, isPlatform }: NodeLoad): string => {
     if (!isPlatform) return name;
-    // No node's name has a tilde.
+    // No node's name has a tilde, so a shard's name cannot clash with one.
     let shard = 0;
     while (held(`${name}~${shard}`) >= BOOKINGS_PER_SHARD) shard++;
     return `${name}~${shard}`;

@@ -13,13 +13,13 @@ export interface Memory {
   lostBookings: Map<string, number>;
   /** These tasks are open, and their executions could not be started yet. */
   unstarted: { execution: Execution; openedAt: number }[];
-  /** These are the times for which timers were last set. */
+  /** Holds the time for which each kind of timer was last set. */
   timers: Record<TimerKind, number>;
-  /** It tells when the fleet's summary was last written, and for which kinds of node. */
+  /** Records when the fleet's summary was last written, and for which kinds of node. */
   summarized: { at: number; kinds: string };
 }
 
-/** The steps of one cycle share this. */
+/** Holds what the steps of one cycle share. */
 export interface Cycle extends Pick<Memory, "cache"> {
   services: Services;
   memory: Memory;

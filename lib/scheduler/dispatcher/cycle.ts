@@ -74,7 +74,8 @@ function withdraw(cycle: Cycle): Promise<void> {
   return inParallel(queue.withdrawals, async ([id, withdrawal]) => {
     const waiters = state.waiters.get(id);
     if (!waiters) return;
-    // If `maxFailures` stopped the job in this very cycle, a retry may overtake the stop. So it must be stored first.
+    // If `maxFailures` stopped the job in this very cycle, the stop is not stored yet, and a manual retry could
+    // overtake it. So the withdrawal waits for the next cycle.
     const job = state.jobs.get(waiters[0].job);
     if (job && job.progress.stoppedBy !== job.stored.progress.stoppedBy) {
       cycle.unfinished = true;

@@ -23,7 +23,10 @@ export async function recordIsolation(cycle: Cycle): Promise<void> {
   });
 }
 
-/** Its waiters are withdrawn with the others. Once nothing of it runs, Summarize cancels the rest of its tasks. */
+/**
+ * Stops a cancelled isolated job's attempts. Its waiters are withdrawn with all the others. Once none of its
+ * attempts is running, Summarize cancels the rest of its tasks.
+ */
 async function endIsolated(cycle: Cycle, { id, entries }: IsolatedJob): Promise<void> {
   await stopAttempts(cycle, id, () => ({ cause: "cancelled", reason: "the job was cancelled" }));
   if ([...cycle.state.bookings.keys()].some((attempt) => isAttemptOf(id, attempt))) return;

@@ -21,7 +21,10 @@ import { stopBooking } from "./booking.js";
 import type { Cycle, Memory } from "./context.js";
 import { summarizeFleet } from "./fleet-summary.js";
 
-/** By this time a sweep has found the open task, and has started its execution. */
+/**
+ * The dispatcher stops retrying a start after this long. By then a sweep has found the task and started its
+ * execution.
+ */
 const START_WITHIN_MS = 120_000;
 
 /** Stores each job's progress, starts the tasks that it opened, and moves jobs in and out of backlogs. */
@@ -53,8 +56,8 @@ export async function advanceJobs(
 }
 
 /**
- * One write stores a job's outcomes, releases their dependents and opens tasks. Everything else follows from it.
- * Returns whether the job's progress is now stored.
+ * Stores a job's outcomes, releases their dependents and opens tasks, all in one write, and then acts on the
+ * result. Returns whether the job's progress is now stored.
  */
 async function advance(cycle: Cycle, job: ActiveJob, openings: Opening[]): Promise<boolean> {
   const { id } = job.stored;

@@ -6,7 +6,7 @@ import { stopStrays } from "../core/platforms/launch.js";
 import { observe } from "../core/platforms/observe.js";
 import type { Services } from "../core/services.js";
 
-/** How long a log that lags behind the event is waited for here, before it is left to the sweeper. */
+/** If the log lags behind the event, the handler waits this long for it, and then leaves it to the sweeper. */
 const LOG_TIMEOUT_MS = 5000;
 
 export const platformEventSchema = z.object({
@@ -14,7 +14,10 @@ export const platformEventSchema = z.object({
   detail: z.unknown(),
 });
 
-/** Takes in a change of state on ECS or Batch. It may be late, repeated, or ahead of the launch's own answer. */
+/**
+ * Handles a change of state on ECS or Batch. The event may be late or repeated, or may come before the launch call
+ * has returned.
+ */
 export async function handlePlatformEvent(
   services: Services,
   { source, detail }: z.infer<typeof platformEventSchema>,

@@ -17,7 +17,10 @@ type AdmitOutput = (JobRef & { state: "admitted" }) | { state: "invalid"; cause:
 const referenceSchema = z.strictObject({ stored: jobRefSchema });
 /** A direct StartExecution carries no identity. */
 const DIRECT = { user: "direct", admin: false };
-/** This is far more than two services' clocks differ by, and far less than the 90 days for which a name is taken. */
+/**
+ * This margin is far more than two services' clocks differ by. It is far less than the 90 days for which Step
+ * Functions keeps an execution's name.
+ */
 const CLOCK_MARGIN_MS = 86_400_000;
 
 export async function admit(
@@ -25,7 +28,7 @@ export async function admit(
   { input, executionArn, startTime }: z.infer<typeof admitSchema>,
 ): Promise<AdmitOutput> {
   const reference = referenceSchema.safeParse(input).data?.stored;
-  // Only the execution that was named for a stored job may speak for it.
+  // An input that refers to a stored job is accepted only from the execution that was named for that job.
   if (reference && executionArn === services.stateMachines.executionArn("job", jobExecutionName(reference))) {
     if (await services.store.jobs.get(reference.job))
       return { state: "admitted", ...jobRefSpelling.write(reference) };
@@ -46,7 +49,10 @@ export async function admit(
   }
 }
 
-/** Step Functions frees an execution's name after 90 days, and the job or its tasks may be kept for longer. */
+/**
+ * The id includes the start time, because Step Functions frees an execution's name after 90 days, and the job or
+ * its tasks may be kept for longer.
+ */
 async function directJobId({ store }: Services, executionArn: string, startTime?: string): Promise<string> {
   const byName = digestOf(executionArn);
   if (startTime === undefined) return byName;
@@ -56,7 +62,7 @@ async function directJobId({ store }: Services, executionArn: string, startTime?
   return isOwn ? byName : digestOf(executionArn, startTime);
 }
 
-/** Another state machine that starts a job adds its own execution's id. */
+/** When another state machine starts a job, it adds its own execution's id to the input. This removes that key. */
 function documentOf(input: unknown): unknown {
   if (typeof input !== "object" || input === null || Array.isArray(input)) return input;
   return Object.fromEntries(

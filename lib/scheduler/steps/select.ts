@@ -13,7 +13,8 @@ export async function select(services: Services, sized: SelectClusterInput): Pro
     ...interruptedTooOften(context.group, context.attempts),
   ]);
   const timed: SelectorEffects["timed"] = ({ outcome, cluster = "none" }, milliseconds) =>
-    // A cluster that a script made up is no dimension: each would be billed as a metric of its own.
+    // Only a selected cluster is a dimension. A script can make up names, and each would be billed as its own
+    // metric.
     services.telemetry.measure("SelectorTime", milliseconds, "Milliseconds", {
       outcome,
       cluster: outcome === "selected" ? cluster : "none",

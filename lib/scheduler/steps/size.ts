@@ -14,7 +14,8 @@ export async function size(services: Services, loop: SizeAttemptInput): Promise<
   return {
     task: `${context.group.name}:${loop.index}`,
     ...loop,
-    // The dispatcher sizes a first attempt again from its group alone, which would undo a manual retry's growth.
+    // The dispatcher sizes a first attempt again from its group alone. That would undo the growth that a manual
+    // retry resumes from, so such an attempt does not count as first.
     first: context.attempts.length === 0 && !resumesAboveRequest(input),
     sizing: { size, reason, belowRequest },
   };

@@ -15,10 +15,13 @@ import { notifyDispatcher } from "../core/wake.js";
 /** A call that writes a job's inbox entry stores the job itself in far less time than this, even with retries. */
 const STORED_WITHIN_MS = 15 * 60_000;
 
-/** DescribeExecution allows bursts of 200 calls, and the sweeper uses no more than these two add up to. */
+/** DescribeExecution allows bursts of 200 calls. One sweep makes no more calls than these two numbers add up to. */
 const MAX_DESCRIBED = 100;
 const PAGE = 25;
-/** A sweep goes on past its page only while it finds entries that are listed nowhere, as it does after an upgrade. */
+/**
+ * A sweep reads more than one page only while it finds entries that are neither active nor in a backlog, as it does
+ * after an upgrade.
+ */
 const MAX_PAGES = 80;
 
 /** Finds the jobs in view whose execution was never started, or has died. */
@@ -106,7 +109,8 @@ async function reconcileJob(
     const status =
       (await services.stateMachines.status(entry.executionArn)) ?? (await unseen(services, entry, stored));
     if (status === "RUNNING") return;
-    // Whoever stops a job's execution means to stop the job. After any other death its tasks go on.
+    // An operator who stops a job's execution means to stop the job. If the execution died in any other way, the
+    // job's tasks go on.
     if (status === "ABORTED") {
       await jobs.change(stored.id, (job) =>
         job.round === entry.round ? { ...job, progress: cancel(spec, job.progress, {}).progress } : job,
@@ -141,7 +145,7 @@ async function orphan(
   await notifyDispatcher(services, { job: { job, round } });
 }
 
-/** An execution that cannot be described may be too new for that, or about to be started by a slow call. */
+/** Decides about an execution that cannot be described. It may be too new, or a slow call may be about to start it. */
 async function unseen(services: Services, entry: JobEntry, job: Job): Promise<"RUNNING" | "EXPIRED"> {
   const isDirect = entry.executionArn !== services.stateMachines.executionArn("job", jobExecutionName(entry));
   if (isDirect) return services.now() - entry.since > STORED_WITHIN_MS ? "EXPIRED" : "RUNNING";

@@ -24,13 +24,16 @@ import type { SchedulerState } from "../core/state.js";
 import { readGroup } from "../core/task-context.js";
 import { notifyDispatcher } from "../core/wake.js";
 
-/** Run follows a booking within a second. If it comes after this, it finds the booking gone and tries again. */
+/**
+ * The Run state normally follows a booking within a second. After this long the booking is released, and a Run that
+ * comes later finds it gone and tries again.
+ */
 const RUN_WITHIN_MS = 30_000;
 const EXECUTION_DIED = "its execution was stopped, or failed";
 
 const keyOf = (execution: Execution): string => JSON.stringify(executionOf(execution));
 
-/** Finds the open tasks and the bookings that no living execution looks after. */
+/** Finds and repairs the open tasks and the bookings that have no running execution. */
 export async function reconcileTasks(services: Services, state: SchedulerState): Promise<void> {
   if (state.jobs.size + state.bookings.size === 0) return;
   const listed = (await services.stateMachines.running("task")).flatMap(

@@ -18,10 +18,10 @@ import { retryUntil, THROTTLE_TIMEOUT_MS } from "../core/retry-until.js";
 import type { Services } from "../core/services.js";
 import type { SchedulerState } from "../core/state.js";
 
-/** AWS advises allowing this long for a new task to show. */
+/** AWS advises allowing this long for a new task to appear in its API. */
 const MISSING_GRACE_MS = 5 * 60_000;
 
-/** A booking on Fargate or Batch. It is looked after by what it records, whatever the configuration now says. */
+/** A booking on Fargate or Batch is handled by what it has recorded, whatever the configuration now says. */
 interface PlatformBooking {
   booking: Booking;
   cluster: string;
@@ -36,7 +36,7 @@ export async function reconcilePlatforms(services: Services, state: SchedulerSta
   const launchedOn = (type: PlatformType): PlatformBooking[] =>
     placed.filter(({ booking }) => booking.handle && booking.launch?.platform === type);
   const unlaunched = placed.filter(({ booking }) => !booking.handle);
-  // A burst leaves hundreds of shards behind, and every sweep reads them all.
+  // Empty shards are deleted, because a burst leaves hundreds behind, and every sweep reads them all.
   const empty = shards.filter(({ bookings }) => bookings.length === 0);
   const work = [
     () => inParallel(empty, (shard) => services.store.ledgers.forget(shard)),

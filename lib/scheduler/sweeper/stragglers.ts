@@ -18,7 +18,7 @@ import type { SchedulerState } from "../core/state.js";
 
 type Running = RunningView & { booking: Booking };
 
-/** Reads each group's summary and what is running, and no task until it is found to straggle. */
+/** Finds stragglers from each group's run times and the bookings. It reads a task's item only if the task straggles. */
 export function handleStragglers(services: Services, { jobs, bookings, now }: SchedulerState): Promise<void> {
   const watched = [...bookings.values()].flatMap((booking) => {
     const ref = parseAttemptId(booking.id);
@@ -55,7 +55,10 @@ export function handleStragglers(services: Services, { jobs, bookings, now }: Sc
   );
 }
 
-/** The evidence is recorded first, and the booking marked last, so that the next sweep finishes a half-made one. */
+/**
+ * Intervenes for one straggler. The intervention is recorded first and the booking is marked last, so that the next
+ * sweep finishes one that was cut short.
+ */
 async function handle(services: Services, straggler: Straggler<Running>, most: number): Promise<void> {
   const { tasks, ledgers } = services.store;
   const { attempt, action, baselineMs, thresholdMs } = straggler;

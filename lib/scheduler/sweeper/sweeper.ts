@@ -20,7 +20,10 @@ export const sweepSchema = z.object({ source: z.string().optional(), kind: z.enu
 
 const RECONCILERS = [reconcileNodes, reconcilePlatforms, handleStragglers, reconcileTasks, reconcileJobs];
 
-/** Handles what causes no event, such as silence and the passing of time. Work that meets no fault never waits for it. */
+/**
+ * Handles what causes no event, such as a silent node or the passing of time. Work that meets no fault never waits
+ * for a sweep.
+ */
 export async function sweep(
   services: Services,
   { source, kind }: z.infer<typeof sweepSchema>,
@@ -37,7 +40,7 @@ export async function sweep(
     checking,
     ...RECONCILERS.map((reconcile) => reconcile(services, state)),
   ]);
-  // The dispatcher sets timers only for the next two minutes, and counts on this for what comes later.
+  // The dispatcher sets timers only for the next two minutes. It relies on this call for anything later.
   if (hasWork(state)) await wakeDispatcher(services);
 
   const failures = results
@@ -49,7 +52,10 @@ export async function sweep(
   services.telemetry.measure(ISOLATED_JOBS_METRIC, state.isolated.size, "Count");
 }
 
-/** After its host has restarted, the old lease is void, and no node can be blamed for the silence. */
+/**
+ * Runs after the embedded runtime has restarted. The old lease has no holder any more, and nodes are not suspected
+ * for the time when they could not call.
+ */
 async function recover(services: Services): Promise<void> {
   const { store } = services;
   await store.lease.break();

@@ -13,7 +13,7 @@ export interface CachedJob {
   /** It is absent while a submission has written only its entry, and if it cannot be read. */
   stored?: Versioned<Job>;
   spec?: JobSpec;
-  /** Why the job is isolated. */
+  /** Says why the job is isolated, if it is. */
   fault?: string;
   fromBacklog?: string;
 }
@@ -37,7 +37,7 @@ export class JobCache {
     if (fromBacklog) this.fromBacklog.set(job, fromBacklog);
   }
 
-  /** Reads the stale jobs again, and returns how many they were. */
+  /** Reads the stale jobs again, and returns how many there were. */
   async refresh(): Promise<number> {
     const { jobs, jobEntries } = this.services.store;
     const ids = [...this.stale.keys()];

@@ -3,7 +3,10 @@ import { parseAttemptId, taskId } from "../../../model/execution.js";
 import type { Booking, Ledger } from "../../../model/ledger.js";
 import type { Services } from "../services.js";
 
-/** A start is recorded without a notice, so its ledger is read again after this long, and then at doubling intervals. */
+/**
+ * The dispatcher gets no notice when an attempt starts. So it reads the ledger of an unstarted attempt again after
+ * this long, and then at doubling intervals.
+ */
 const LOOK_FOR_START_MS = 1000;
 
 interface CachedLedger {
@@ -47,7 +50,7 @@ export class LedgerCache {
       if (ids.has(taskId(parseAttemptId(id)))) this.invalidate(ledger);
   }
 
-  /** Reads the stale ledgers again, and returns how many they were. */
+  /** Reads the stale ledgers again, and returns how many there were. */
   async refresh(): Promise<number> {
     const now = this.services.now();
     for (const [name, { staleAt }] of this.ledgers) if (staleAt <= now) this.invalidate(name);

@@ -19,7 +19,10 @@ import { isFaultOfData } from "../state.js";
 import { type CachedJob, JobCache } from "./job-cache.js";
 import { LedgerCache } from "./ledger-cache.js";
 
-/** A job's item holds the statistics of the groups whose outcomes one cycle takes in, so these are limited. */
+/**
+ * A job's item must hold the statistics of every group whose outcomes one cycle applies. So a cycle applies the
+ * outcomes of at most this many groups of a job.
+ */
 const MAX_GROUPS_WITH_OUTCOMES = 100;
 const CACHED_HISTORIES = 10_000;
 
@@ -31,13 +34,14 @@ export function readState(services: Services, job?: string): Promise<SchedulerSt
 }
 
 /**
- * The first reading takes in everything that is active. Each later one reads the new notices, and then only what
- * they name. A reading that fails leaves the cache valid, because what is stale stays marked until it has been read.
+ * Keeps the scheduler's state between cycles. The first read loads everything that is active. Each later read loads
+ * the new notices, and then only what they name. A read that fails leaves the cache valid, because stale entries
+ * stay marked until they have been read.
  */
 export class StateCache {
   readonly jobs: JobCache;
   readonly ledgers: LedgerCache;
-  /** This counts the items of the latest reading. */
+  /** Counts the table items that the latest read loaded. */
   itemsRead = 0;
   private settings: { storedConfig?: StoredConfig; drainingClusters: string[] } = { drainingClusters: [] };
   private listed?: JobRef[];
@@ -111,7 +115,8 @@ export class StateCache {
     for (const [name, waiter] of waiters) this.inbox.waiters.set(name, waiter);
     for (const [name, backoff] of backoffs) this.inbox.backoffs.set(name, backoff);
     this.itemsRead += notices.size + waiters.size + backoffs.size;
-    // A copy waits only while its original runs, and the attempt's number is put on its booking without a notice.
+    // A copy may wait only while its original runs. The original's number is put on its booking without a notice,
+    // so that ledger is read again.
     this.ledgers.invalidateFor([...waiters.values()].filter(isSpeculative));
   }
 

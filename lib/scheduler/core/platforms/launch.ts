@@ -10,16 +10,19 @@ import { configOf } from "../fleet.js";
 import { retryUntil } from "../retry-until.js";
 import type { Services } from "../services.js";
 
-/** A claim outlasts its holder's last try: a look at the definition, its registration, and the launch. */
+/**
+ * A claim on a launch must outlast its holder's last try, which makes three calls: it looks up the definition,
+ * registers it, and launches the container.
+ */
 const LAST_TRY_MS = 3 * CALL_TIMEOUT_MS;
 const LONGEST_REASON = 160;
 
 type Order = Pick<PlatformLaunch, "platform" | "queue"> & { request: Omit<LaunchRequest, "refusals"> };
 
 /**
- * Takes a booking with no container one step nearer to having one. The intent is recorded before each call, so
- * whoever comes next knows to look for a container before asking for another. Being turned away for want of room
- * or for asking too often is no attempt's end: the booking stays, for the sweeper to try again.
+ * Tries to start a container for a booking that has none. The intent is recorded before each call, so that a later
+ * caller knows to look for a container before it asks for another. If the platform is full or throttles the call,
+ * the attempt does not end: its booking stays, and the sweeper tries again.
  */
 export async function launch(
   services: Services,
@@ -55,12 +58,12 @@ export async function launch(
   }
 }
 
-/** Each write to a ledger is billed by its size. */
+/** A reason is kept short, because each write to a ledger is billed by the ledger's size. */
 export function shortReason(reason: string): string {
   return reason.slice(0, LONGEST_REASON);
 }
 
-/** Nothing, if the answer was lost. */
+/** Asks the platform to launch the container. Returns undefined if the answer was lost. */
 async function ask(
   services: Services,
   platform: Platform,
@@ -76,7 +79,7 @@ async function ask(
   }
 }
 
-/** Or why the configuration no longer lets the attempt start there. */
+/** Returns the launch request, or else the reason why the attempt can no longer start on that cluster. */
 async function orderFor(services: Services, booking: Booking, name: string): Promise<Order | string> {
   const { jobs, configs, registrations } = services.store;
   const task = parseAttemptId(booking.id);
@@ -133,14 +136,17 @@ async function adopt(
   );
 }
 
-/** Stops containers that no attempt answers for. One that is too new to be shown is stopped at its next event. */
+/**
+ * Stops containers that belong to no attempt. One that is too new for the platform to show is stopped at its next
+ * event.
+ */
 export async function stopStrays(platform: Platform, handles: string[]): Promise<void> {
   for (const { handle, stopped, evidence } of await platform.inspect(handles)) {
     if (!stopped && !evidence) await platform.stop(handle, "Drover has no attempt that this runs");
   }
 }
 
-/** Only a launch that was in doubt can have been made twice. */
+/** Stops any second container of an attempt. Only a launch whose answer was in doubt can have been made twice. */
 export async function stopDuplicates(platform: Platform, { id, launch, handle }: Booking): Promise<void> {
   if (!launch?.inDoubt) return;
   const others = (await platform.find(id, launch.queue)).filter((found) => found !== handle);

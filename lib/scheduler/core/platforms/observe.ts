@@ -11,14 +11,20 @@ import { retryUntil } from "../retry-until.js";
 import type { Services } from "../services.js";
 import { shortReason, stopDuplicates } from "./launch.js";
 
-/** The longest that a closing line is waited for, from the exit. */
+/** After a container exits, the scheduler waits this long at most for the closing line of its log. */
 const CLOSING_LINE_WITHIN_MS = 5 * 60_000;
-/** A failed command's last lines may name its cause. A container that was killed never closes its log, so this is short. */
+/**
+ * A failed command's last lines may name its cause, so the scheduler waits for them. The wait is short, because a
+ * container that was killed never writes a closing line.
+ */
 const LAST_LINES_WITHIN_MS = 15_000;
 const NO_CLOSING_LINE =
   "it exited 0, but its log does not show that the command ran to its end; on Batch, look at the image's ENTRYPOINT";
 
-/** Records what a look at the attempt's own container shows. Every write keeps what came first, so any order will do. */
+/**
+ * Records the status of an attempt's container. Every write keeps the first value that was recorded, so statuses
+ * may arrive in any order.
+ */
 export async function observe(
   services: Services,
   platform: Platform,
@@ -50,7 +56,10 @@ export async function observe(
   }
 }
 
-/** Nothing, while a closing line that the verdict depends on may still be on its way. */
+/**
+ * Adds the log's closing line to the evidence. Returns undefined while a line that the cause depends on may still
+ * be on its way.
+ */
 async function withClosingLine(
   services: Services,
   platform: Platform,

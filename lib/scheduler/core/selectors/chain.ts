@@ -10,7 +10,7 @@ export { checkScripts } from "./script.js";
 export interface SelectorInput {
   job: { id: string; name: string; user: string; class: string };
   task: { group: string; index: number; attempt: number; size: Size; earlier: Attempt[] };
-  /** At least one. */
+  /** There is at least one candidate. */
   candidates: Cluster[];
   nodes: NodeSummary[];
   selectors: Selector[];
@@ -22,9 +22,9 @@ export interface SelectorEffects {
 }
 
 export interface ChainResult extends Selection {
-  /** The calls that did not pick. */
+  /** These are the calls that picked no cluster. */
   declined: SelectorCall[];
-  /** Whether only load decided, so that another candidate with room would do as well. */
+  /** It is true if load alone decided, so that another candidate with free capacity would do as well. */
   byLoad: boolean;
 }
 
@@ -32,14 +32,14 @@ export interface ChainResult extends Selection {
 export async function runSelectors(input: SelectorInput, effects: SelectorEffects): Promise<ChainResult> {
   const declined: SelectorCall[] = [];
   for (const selector of input.selectors) {
-    if ("builtin" in selector) return { ...askBuiltin(selector.builtin, input, effects), declined: declined };
+    if ("builtin" in selector) return { ...askBuiltin(selector.builtin, input, effects), declined };
     const { call, milliseconds } = await askScript(selector, scriptView(input));
     effects.timed(call, milliseconds);
     const { outcome, cluster = "", detail = "" } = call;
-    if (outcome === "selected") return { cluster, rationale: detail, declined: declined, byLoad: false };
+    if (outcome === "selected") return { cluster, rationale: detail, declined, byLoad: false };
     declined.push(call);
   }
-  return { ...askBuiltin("most-free", input, effects), declined: declined };
+  return { ...askBuiltin("most-free", input, effects), declined };
 }
 
 function askBuiltin(
@@ -59,7 +59,10 @@ function askBuiltin(
   return { ...selection, byLoad };
 }
 
-/** Scripts are written against these names, so they are listed one by one and never follow a stored shape. */
+/**
+ * Builds the argument of a selector script. Users' scripts depend on these names, so they are listed one by one,
+ * and never copied from a stored type.
+ */
 function scriptView({ job, task, candidates, nodes }: SelectorInput): Parameters<typeof askScript>[1] {
   const sizeOf = ({ cpus, memoryMiB, gpus, diskMiB, timeSeconds }: Size): Size => ({
     cpus,

@@ -1,8 +1,8 @@
-/** What the sandbox and its worker thread say to each other. */
+/** These are the messages between the sandbox and its worker thread. */
 export interface ScriptRequest {
   name: string;
   source: string;
-  /** The argument for `select`, as JSON. Without one the script is only loaded. */
+  /** This is the argument for `select`, as JSON. If it is absent, the script is only loaded. */
   argument?: string;
 }
 
@@ -13,8 +13,8 @@ export type ScriptEnd =
 
 export interface ScriptReply {
   end: ScriptEnd;
-  /** The script's own time, without any wait for the worker. */
+  /** This is the script's own time, without any wait for the worker. */
   milliseconds: number;
-  /** Whether the engine may have been left unfit for another script. */
+  /** It is true if the engine may have been left unfit for another script. */
   spoiled: boolean;
 }

@@ -6,14 +6,14 @@ import type { ScriptReply, ScriptRequest } from "./protocol.js";
 interface Sandbox {
   worker: Worker;
   port: MessagePort;
-  /** Aborted when the worker dies. */
+  /** The signal is aborted when the worker dies. */
   death: AbortSignal;
 }
 
 let current: Sandbox | undefined;
 let queue: Promise<unknown> = Promise.resolve();
 
-/** Scripts take turns, so that none is charged for another's time. Rejects only if no worker can be started. */
+/** Runs scripts one at a time, so that none is charged for another's time. It rejects only if no worker can start. */
 export function runScript(request: ScriptRequest, timeoutSeconds: number): Promise<ScriptReply> {
   const call = queue.then(async () => {
     if (!current || current.death.aborted) current = await start();
@@ -44,7 +44,7 @@ async function start(): Promise<Sandbox> {
   return { worker, port, death: death.signal };
 }
 
-/** The stop comes from outside, since QuickJS checks no deadline inside a slow built-in. */
+/** The timeout is enforced from outside the worker, because QuickJS checks no deadline inside a slow built-in. */
 async function ask(
   { port, death }: Sandbox,
   request: ScriptRequest,

@@ -9,14 +9,17 @@ import { runScript } from "./sandbox.js";
 
 type ScriptSelector = Extract<Selector, { script: string }>;
 
-/** Every attempt stores what its selectors said. */
+/** A selector's text is cut to this length, because every attempt stores what its selectors said. */
 const MAX_TEXT_LENGTH = 500;
-/** A busy machine is no reason to refuse a configuration. */
+/** A script gets at least this long to load, so that a busy machine does not cause a configuration to be refused. */
 const MIN_CHECK_SECONDS = 2;
 
 const answerSchema = z.object({ cluster: z.string().nullish(), rationale: z.string().nullish() }).nullable();
 
-/** Asks one script. Whatever it does, the answer is a call; `detail` holds the rationale or the fault. */
+/**
+ * Calls one script. Even a script that fails gives a `SelectorCall`, whose `detail` holds the rationale or the
+ * fault.
+ */
 export async function askScript(
   { script, source, timeoutSeconds, properties }: ScriptSelector,
   view: { job: unknown; task: unknown; clusters: { name: string }[] },
@@ -54,7 +57,7 @@ function judge(end: ScriptEnd, candidates: string[], timeoutSeconds: number): Om
   return { outcome: "selected", cluster, detail: rationale ?? "the script gave no rationale" };
 }
 
-/** A script can replace the `JSON.stringify` that its answer passes through. */
+/** The text may not be JSON, because a script can replace the `JSON.stringify` that its answer passes through. */
 function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);

@@ -1,5 +1,5 @@
 // @ts-check
-// Runs selector scripts in QuickJS. Plain JavaScript, so that a worker thread can load it bundled or not.
+// Runs selector scripts in QuickJS. It is plain JavaScript, so that a worker thread can load it bundled or not.
 const { workerData } = require("node:worker_threads");
 const { newQuickJSWASMModuleFromVariant, newVariant, Scope } = require("quickjs-emscripten-core");
 const { default: variant } = require("@jitl/quickjs-singlefile-cjs-release-sync");
@@ -59,10 +59,10 @@ function answer(engine, memory, request) {
   const startedAt = performance.now();
   /** @type {ScriptEnd | undefined} */
   let end;
-  // Memory never shrinks, and running out of it can leak.
+  // The engine is replaced after heavy use, because its memory never shrinks, and running out of memory can leak.
   let spoiled = false;
   try {
-    // A new runtime each time, so that nothing is carried from one call to the next.
+    // Each call gets a new runtime, so that nothing is carried from one call to the next.
     Scope.withScope((scope) => {
       const runtime = scope.manage(engine.newRuntime({ maxStackSizeBytes: STACK_LIMIT_BYTES }));
       end = evaluate(scope.manage(runtime.newContext()), scope, request);
@@ -76,14 +76,14 @@ function answer(engine, memory, request) {
 }
 
 async function serve() {
-  // QuickJS's own memory limit lets large allocations through. A maximum on the memory beneath it holds.
+  // QuickJS's own memory limit lets large allocations through. So the limit is set on its WebAssembly memory.
   // @ts-expect-error Only the DOM's type library declares WebAssembly.
   const wasmMemory = new WebAssembly.Memory({
     initial: INITIAL_MIB * PAGES_IN_A_MIB,
     maximum: MEMORY_LIMIT_MIB * PAGES_IN_A_MIB,
   });
   const engine = await newQuickJSWASMModuleFromVariant(newVariant(variant, { wasmMemory }));
-  // The engine is compiled as it is first used, which is not the first script's time.
+  // The engine is compiled when it is first used. This call keeps that time from being charged to the first script.
   answer(engine, wasmMemory, { name: "warm-up", source: "function select(x) { return x }", argument: "{}" });
 
   /** @type {import("node:worker_threads").MessagePort} */
