@@ -3,7 +3,7 @@ import { deployConfig } from "../lib/scheduler/events/deployment.js";
 import { handle } from "./shared/handler.js";
 import { logger } from "./shared/telemetry.js";
 
-/** CloudFormation's request to a custom resource. */
+/** This is CloudFormation's request to a custom resource. */
 const requestSchema = z.object({
   RequestType: z.enum(["Create", "Update", "Delete"]),
   ResponseURL: z.string(),
@@ -13,7 +13,7 @@ const requestSchema = z.object({
   ResourceProperties: z.object({ Document: z.string() }),
 });
 
-/** A whole answer may hold 4,096 bytes. */
+/** The reason is cut short, because CloudFormation accepts an answer of 4,096 bytes at most. */
 const MAX_REASON_CHARACTERS = 900;
 
 /** CloudFormation waits for an answer at a URL of its own, so a failure is sent there and not thrown. */
@@ -27,7 +27,7 @@ export const handler = handle(requestSchema, async (services, request) => {
     const reason = error instanceof Error ? error.message : String(error);
     outcome = { Status: "FAILED", Reason: reason.slice(0, MAX_REASON_CHARACTERS) };
   }
-  // As bytes, since a string would be given a content type that the URL was not signed for.
+  // The body is sent as bytes, because a string would get a content type that the URL was not signed for.
   const body = Buffer.from(
     JSON.stringify({ ...identifiers, ...outcome, PhysicalResourceId: "configuration" }),
   );

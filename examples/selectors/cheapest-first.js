@@ -1,4 +1,4 @@
-// Picks the cheapest cluster that has room now. Prices come from the configuration.
+// Picks the cheapest cluster that has free capacity now. Prices come from the configuration.
 function select({ task, clusters, properties }) {
   const prices = new Map(Object.entries(properties.pricePerCpuHour));
   const [cheapest] = clusters

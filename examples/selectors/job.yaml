@@ -4,7 +4,7 @@ defaults:
 groups:
   - name: align # goes where its data is
     command: echo "aligned on $DROVER_NODE"
-  - name: summarize # goes to the cheapest cluster with room
+  - name: summarize # goes to the cheapest cluster with free capacity
     command: echo "summarized on $DROVER_NODE"
     dependsOn: [align]
   - name: plot # too large for the lab, so the next cheapest

@@ -15,7 +15,7 @@ export interface Handler {
   runWith(services: Services, event: unknown): Promise<unknown>;
 }
 
-/** The event is left out, since it may hold a token or a whole job. */
+/** The event is left out of the log, because it may hold a token or a whole job. */
 const logFailure: MiddlewareObj = {
   onError({ error, context }): void {
     if (error && !error.message) error.message = messageOf(error);
@@ -40,7 +40,7 @@ export function handle<Event>(
   schema: z.ZodType<Event>,
   step: (services: Services, event: Event) => Promise<unknown>,
 ): Handler {
-  // Lambda's own timeout is the one that counts: a handler that Middy abandoned early would still be writing.
+  // Middy's early timeout is switched off, because a handler that it abandoned would still be writing.
   const handler = middy({ timeoutEarlyInMillis: 0 })
     .use([logFailure, { after: publishMetrics, onError: publishMetrics }, parseEvent(schema)])
     .handler((event) => step(services, event as Event));

@@ -18,7 +18,7 @@ export const telemetry: Telemetry = {
   },
 };
 
-/** Each line of the log is billed, so an invocation's metrics without dimensions share one. */
+/** Each line of the log is billed, so all of an invocation's metrics without dimensions share one line. */
 export function publishMetrics(): void {
   if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();
 }

@@ -1,4 +1,5 @@
-// A runtime that is suspended, as by Ctrl-Z, still accepts connections and never answers. These tell the user so.
+// A runtime that is suspended, as by Ctrl-Z, still accepts connections and never answers. This file tells the user
+// when that happens.
 import { type CallOptions, DroverClient } from "../client/client.js";
 import { type Connection, findRuntime as probeRuntime } from "../embedded/connection.js";
 import type { RequestOf, ResponseOf, RouteName } from "../model/routes.js";

@@ -51,7 +51,7 @@ clusters:
 # preemption: { enabled: true, minRuntime: 1m }
 `;
 
-/** Each starts with the line that gives editors completion, from the schemas beside the built command. */
+/** Each file starts with the line that gives editors completion, from the schemas beside the built command. */
 export function starterFiles(): Record<string, string> {
   const schema = (name: string): string =>
     `# yaml-language-server: $schema=${new URL(`./schemas/${name}.json`, import.meta.url)}\n`;

@@ -7,7 +7,7 @@ import { unknownName } from "../model/parse.js";
 
 type Policy = SchedulingClass["policy"];
 
-/** DUCC's defaults. */
+/** These are the same as DUCC's default tiers. */
 export const DEFAULT_TIERS: Record<Policy, number> = { FAIR_SHARE: 10, FIXED_SHARE: 5, RESERVE: 1 };
 
 const DEFAULT_WEIGHT = 100;
@@ -18,7 +18,7 @@ const DEFAULT_CLASSES: ClassEntry[] = [
   { name: "reserve", policy: "RESERVE" },
 ];
 
-/** The classes that jobs can run under, with inheritance and defaults applied. */
+/** Returns the classes that jobs can run under, with inheritance and defaults applied. */
 export function resolveClasses(entries: ClassEntry[] | undefined, clusterNames: string[]): SchedulingClass[] {
   const all = entries ?? DEFAULT_CLASSES;
   const classes = all.filter((entry) => !entry.abstract).map((entry) => inherit(entry, all));
@@ -40,7 +40,7 @@ export function resolveClasses(entries: ClassEntry[] | undefined, clusterNames: 
   });
 }
 
-/** The entry, its parent, and so on, until a parent is absent, unknown or already listed. */
+/** Returns the entry and its ancestors. It stops at a parent that is absent, unknown or already listed. */
 function lineageOf(entry: ClassEntry, all: ClassEntry[]): ClassEntry[] {
   const byName = new Map<string | undefined, ClassEntry>(all.map((one) => [one.name, one]));
   const lineage = new Set([entry]);

@@ -10,7 +10,7 @@ import {
 } from "../model/config-file.js";
 import { InputError, type Path, quote } from "../model/errors.js";
 import { checkDocumentLimits, MAX_CLASSES } from "../model/input-limits.js";
-import { operands, sizeKeys, toSize } from "../model/job-file.js";
+import { operandSchema, sizeKeys, toSize } from "../model/job-file.js";
 import { isMapping, Problems, suggest } from "../model/parse.js";
 import { resolveClasses } from "./classes.js";
 import { resolveCluster } from "./clusters.js";
@@ -31,7 +31,7 @@ export function resolveConfig(document: unknown, defaultBackend: "agents" | "far
   };
   const entries = file.clusters ?? [clusterSchema.parse(defaultCluster)];
   const clusters = entries.map((entry, at) => resolveCluster(entry, ["clusters", at], problems));
-  // What refers to a malformed section is not checked against it: each such problem would be a false one.
+  // A reference to a malformed section is not checked, because each problem that it gave would be a false one.
   const isSound = (section: keyof ConfigFile): boolean =>
     section in file || !(isMapping(given) && section in given);
   const classEntries = isSound("classes") ? file.classes : salvageClasses(given);
@@ -70,7 +70,10 @@ export function resolveConfig(document: unknown, defaultBackend: "agents" | "far
 
 type Check = (path: Path, name: string) => void;
 
-/** The classes without their malformed keys, unless the checks between classes would need one of those. */
+/**
+ * Returns the classes without their malformed keys, so that the checks between classes can still be made. Returns
+ * undefined if those checks would need a key that is malformed.
+ */
 function salvageClasses(given: unknown): ClassEntry[] | undefined {
   const written = isMapping(given) && Array.isArray(given.classes) ? given.classes : [];
   if (written.length === 0 || written.length > MAX_CLASSES) return undefined;
@@ -116,7 +119,7 @@ function limitsOf({ limits: { min = {}, max = {} } = {} }: ConfigFile, problems:
   return { min: toSize(min), max: toSize(max) };
 }
 
-/** A preset is kept as it was written, since it is read again with each job. */
+/** A preset is kept as it was written, because admission parses it again for each job. */
 function presetsOf({ presets = [] }: ConfigFile, written: unknown, problems: Problems): Preset[] {
   return presets.map(({ withName, withLabel, retry }, at) => {
     if (withName === undefined && withLabel === undefined)
@@ -126,7 +129,7 @@ function presetsOf({ presets = [] }: ConfigFile, written: unknown, problems: Pro
     for (const resource of ["memory", "cpus", "time"] as const) {
       const { strategy, operand } = retry?.[resource] ?? {};
       if (strategy === undefined || operand === undefined) continue;
-      const schema = operands[strategy === "exponential" ? "factor" : resource];
+      const schema = operandSchema(strategy, resource);
       problems.parse(schema, operand, ["presets", at, "retry", resource, "operand"]);
     }
     const {

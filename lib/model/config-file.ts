@@ -19,7 +19,7 @@ import { MAX_CLASSES, MAX_PRESETS, MAX_SCRIPT_BYTES, MAX_SELECTORS } from "./inp
 import { clusterStatus, schemaKey, settingsSchema, sizeKeys } from "./job-file.js";
 import { mebibytes, seconds } from "./units.js";
 
-/** The vCPUs that a new AWS account may run on Fargate at once. */
+/** A new AWS account may run this many vCPUs on Fargate at once. */
 const NEW_ACCOUNT_FARGATE_CPUS = 6;
 const DEFAULT_IMAGE = "public.ecr.aws/docker/library/debian:13";
 
@@ -120,7 +120,7 @@ const quota = z
     ({ memory: memoryMiB, ...rest }): Quota => (memoryMiB === undefined ? rest : { ...rest, memoryMiB }),
   );
 
-// No defaults are filled in, because what a class leaves out it inherits.
+// No defaults are filled in here, because a class inherits whatever it leaves out.
 export const classEntry = z.strictObject({
   name: name.describe("Unique among classes."),
   ...z
@@ -204,7 +204,7 @@ export const configFileSchema = z
         minRuntime: seconds.describe("No attempt is preempted before this. Default: 1m."),
       })
       .partial()
-      .describe("Taking room back for a user who is owed it."),
+      .describe("Stopping attempts to free capacity for a user who is owed it."),
   })
   .partial();
 export type ConfigFile = z.output<typeof configFileSchema>;

@@ -1,6 +1,9 @@
 import type { Resources, Size } from "./resources.js";
 
-/** A configuration as it is in force: defaults filled in, units parsed, inheritance applied, every reference checked. */
+/**
+ * This is a resolved configuration. Its defaults are filled in, its units are parsed, its inheritance is applied,
+ * and every reference in it has been checked.
+ */
 export interface Config {
   clusters: Cluster[];
   localNodes: LocalNode[];
@@ -18,7 +21,7 @@ export interface Config {
 
 export interface Cluster {
   name: string;
-  /** The name, unless it is given. */
+  /** It defaults to the name. */
   id: string;
   version?: string;
   status: "UP" | "OUT_OF_SERVICE" | "TERMINATED";
@@ -36,9 +39,9 @@ export interface FargateBackend {
   type: "fargate";
   spot: boolean;
   maxCpus: number;
-  /** For groups that name none. */
+  /** Groups that name no image get this one. */
   image: string;
-  /** The ARN of a Secrets Manager secret with a private registry's login. */
+  /** This is the ARN of a Secrets Manager secret with a private registry's login. */
   registryCredentials?: string;
 }
 
@@ -46,7 +49,7 @@ export interface BatchBackend {
   type: "batch";
   jobQueue: string;
   maxCpus: number;
-  /** The most that one attempt can be given. */
+  /** One attempt can be given this much at most. */
   largest: Resources;
   image: string;
   registryCredentials?: string;
@@ -54,7 +57,7 @@ export interface BatchBackend {
 
 export type Volume = { mountPath: string; readOnly: boolean } & ({ hostPath: string } | { efs: string });
 
-/** What is left out is taken from the machine. */
+/** Any resource that is left out is taken from the machine. */
 export interface LocalNode extends Partial<Resources> {
   name: string;
   cluster: string;
@@ -67,11 +70,11 @@ export interface Limits {
 }
 
 export interface Preset {
-  /** A regular expression for a group's whole name. */
+  /** This regular expression must match a group's whole name. */
   withName?: string;
   /** One of a group's labels must match this regular expression, or none may if it starts with `!`. */
   withLabel?: string;
-  /** Group keys, as in a job file. */
+  /** These are a group's keys, as they are written in a job file. */
   settings: Record<string, unknown>;
 }
 
@@ -84,15 +87,15 @@ export type Quota = Partial<Record<"cpus" | "memoryMiB" | "gpus" | "tasks", numb
 export interface SchedulingClass {
   name: string;
   policy: "FAIR_SHARE" | "FIXED_SHARE" | "RESERVE";
-  /** The lower is served first. */
+  /** A lower tier is served first. */
   tier: number;
   weight: number;
-  /** Whether this is its policy's default. */
+  /** It is true for the default class of its policy. */
   default: boolean;
   debug?: string;
-  /** Absent means everyone. */
+  /** If this is absent, everyone may use the class. */
   users?: string[];
-  /** Absent means every cluster. */
+  /** If this is absent, the class may run on every cluster. */
   clusters?: string[];
   quota: Quota;
   role?: string;
@@ -104,7 +107,7 @@ export interface UserRule {
   name: string;
   class?: string;
   quota: Quota;
-  /** Memory that the user may hold in classes that cannot be preempted. */
+  /** The user may hold this much memory in classes that cannot be preempted. */
   allotmentMiB: number;
 }
 
@@ -113,21 +116,24 @@ export type SecretSource = { arn: string } | { env: string } | { file: string };
 export interface Secret {
   name: string;
   from: SecretSource;
-  /** Absent means every class. */
+  /** If this is absent, every class may use the secret. */
   classes?: string[];
 }
 
 export interface StoredConfig {
   version: number;
-  /** As it was written, with each script's source beside its name. */
+  /** The document is kept as it was written, with each script's source beside its name. */
   document: unknown;
   appliedBy: string;
   appliedAt: number;
-  /** The digest of the document that the stack last deployed. If this one's differs, it was applied live. */
+  /**
+   * This is the digest of the document that the stack last deployed. If `document` has another digest, it was
+   * applied with `drover config apply`.
+   */
   deployed?: string;
 }
 
-/** Fargate and Batch are platforms: they start containers when they are asked to, and have no nodes of Drover's. */
+/** Fargate and Batch are platforms: they start containers when they are asked to, and run no agents. */
 export function isPlatform({ backend }: Cluster): boolean {
   return backend.type !== "agents";
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-/** One Lambda function each, built from `functions/<name>.ts`. */
+/** Each handler is one Lambda function, which is built from `functions/<name>.ts`. */
 export const HANDLERS = [
   "admit",
   "run-tasks",
@@ -18,7 +18,7 @@ export const HANDLERS = [
 ] as const;
 export type HandlerName = (typeof HANDLERS)[number];
 
-/** What the construct gives every handler, and every handler parses when it starts. */
+/** The construct gives these variables to every handler, which parses them when it starts. */
 export const handlerEnvironmentSchema = z.object({
   /** Tells one deployment's metrics and events from another's in the same account. */
   DEPLOYMENT: z.string(),
@@ -28,16 +28,19 @@ export const handlerEnvironmentSchema = z.object({
   TIMER_MACHINE_ARN: z.string(),
   DISPATCHER_NAME: z.string(),
   RETENTION_DAYS: z.string().transform(Number).pipe(z.int().positive()),
-  /** Names, with commas between them. */
+  /** The roles' names are separated by commas. */
   TRUSTED_ROLES: z.string().transform((names) => names.split(",").filter(Boolean)),
-  /** The backend of the one cluster that a configuration without `clusters` gets. */
+  /** A configuration without `clusters` gets one cluster, which has this backend. */
   DEFAULT_BACKEND: z.enum(["agents", "fargate"]),
 });
 export type HandlerEnvironment = z.input<typeof handlerEnvironmentSchema>;
 
 export const DISPATCHER_TIMEOUT_SECONDS = 20;
 
-/** Sent to the sweeper by a host that knows every earlier invocation to be dead, so that no lease is waited out. */
+/**
+ * The embedded runtime sends this to the sweeper when it starts. Every earlier invocation is dead by then, so the
+ * sweeper can remove the dispatcher's lease without waiting for it to expire.
+ */
 export const RESTART_EVENT = { source: "drover.restart" } as const;
 
 /** The Timer machine sends the sweeper this source, with what is due: a dispatcher cycle, or a platform's deadline. */
@@ -45,10 +48,10 @@ export const TIMER_SOURCE = "drover.timer";
 export const TIMER_KINDS = ["cycle", "platforms"] as const;
 export type TimerKind = (typeof TIMER_KINDS)[number];
 
-/** The error that AwaitCapacity ends with when an attempt leaves the queue without being booked. */
+/** AwaitCapacity ends with this error when an attempt leaves the queue without being booked. */
 export const WITHDRAWN_ERROR = "Drover.Withdrawn";
 
-/** What the handlers write to CloudWatch, and the alarms read. */
+/** The handlers write these metrics and messages to CloudWatch, and the alarms read them. */
 export const METRICS_NAMESPACE = "Drover";
 export const LONGEST_WAIT_METRIC = "LongestWait";
 export const ISOLATED_JOBS_METRIC = "IsolatedJobs";
@@ -62,8 +65,8 @@ export const CYCLE_METRICS = {
 export const JOB_ISOLATED_MESSAGE = "A job is isolated";
 export const HANDLER_FAILED_MESSAGE = "The handler failed";
 
-/** How a job's end appears on EventBridge's default bus. */
+/** A job's end appears on EventBridge's default bus with this source and type. */
 export const JOB_ENDED_EVENT = { source: "drover", detailType: "Job Ended" } as const;
 
-/** The keys of the stack's outputs. */
+/** These are the keys of the stack's outputs. */
 export const STACK_OUTPUTS = { endpoint: "DroverEndpoint", jobMachineArn: "DroverJobMachineArn" } as const;

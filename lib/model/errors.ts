@@ -1,6 +1,9 @@
 export type Path = readonly (string | number)[];
 
-/** One thing wrong with an input. `path` is its place in the document; a reader adds the place in the file. */
+/**
+ * A problem is one thing that is wrong with an input. `path` is its place in the document. The code that read the
+ * file adds the line and the column.
+ */
 export interface Problem {
   message: string;
   path?: Path;
@@ -20,7 +23,7 @@ export class InputError extends Error {
     this.problems = list;
   }
 
-  /** An error of the same kind. */
+  /** Returns an error of the same class, with other problems. */
   withProblems(problems: readonly Problem[]): InputError {
     return new (this.constructor as typeof InputError)(problems);
   }
@@ -34,7 +37,7 @@ export class ForbiddenError extends InputError {
   override readonly name = "ForbiddenError";
 }
 
-/** The request made sense once, and the state of things has since ruled it out. */
+/** The request is well formed, but it conflicts with the current state. */
 export class ConflictError extends InputError {
   override readonly name = "ConflictError";
 }
@@ -73,7 +76,7 @@ export function describeProblem({ message, path = [], file, line, column }: Prob
   return [position, describePath(path), message].filter(Boolean).join(": ");
 }
 
-/** A user's text inside a message: on one line, with control characters escaped, and cut if it is long. */
+/** Quotes a user's text for a message. The result is one line, has control characters escaped, and is cut if long. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > 80 ? `${text.slice(0, 80)}…` : text);
 }

@@ -7,7 +7,10 @@ const taskRefSchema = z.object({ job: z.string(), group: count, index: count });
 /** `group` is the group's position in its job. */
 export type TaskRef = z.infer<typeof taskRefSchema>;
 
-/** The Task machine's input. It holds no time, so that starting an execution twice starts it once. */
+/**
+ * This is the Task machine's input. It holds no timestamp, because Step Functions ignores a second start only if
+ * the input is the same.
+ */
 const executionSchema = taskRefSchema.extend({
   /** It is 0 until the task is retried by hand. */
   round: count,

@@ -3,7 +3,7 @@ import { MAX_NAME_LENGTH, MAX_PROBLEMS, MAX_VARIABLES } from "./input-limits.js"
 import { explain, isMapping, mustBe } from "./parse.js";
 import { describeUnclearMark, hasUnclearMark, mebibytes, parseNumber, plural, seconds } from "./units.js";
 
-/** The kinds of value that job files and configurations are made of, read as people type them. */
+/** This file defines the kinds of value in job files and configurations. Each accepts the forms that people type. */
 type Field<Output> = z.ZodType<Output, unknown>;
 
 export function accepting(accepted: string): { error: (issue: { input?: unknown }) => string } {
@@ -53,7 +53,7 @@ export const flag: Field<boolean> = z.preprocess((value) => {
   return /^(true|yes|on)$/i.test(value) || (/^(false|no|off)$/i.test(value) ? false : value);
 }, z.boolean());
 
-/** Read in any letter case and with `_` or `-`, and written one way. */
+/** Accepts a value in any letter case and with `_` or `-`, and returns it in its standard spelling. */
 export function choice<const Values extends readonly [string, ...string[]]>(
   ...values: Values
 ): Field<Values[number]> {
@@ -66,7 +66,7 @@ export function choice<const Values extends readonly [string, ...string[]]>(
 
 /**
  * Lists and variables check their own entries, because zod would go on through a million bad ones, and would leave
- * `__proto__` out of a record. This tells the JSON Schemas what those entries are.
+ * `__proto__` out of a record. This map gives the JSON Schema generator the schema of those entries.
  */
 export const entrySchemas = new WeakMap<object, z.ZodType>();
 
@@ -81,7 +81,7 @@ function readEntry<Entry extends z.ZodType>(
   key: string | number,
   context: z.RefinementCtx,
 ): z.output<Entry> {
-  // Nearly all of a large job is plain text, and a call into zod costs microseconds.
+  // Plain text skips zod, because nearly all of a large job is plain text, and each call costs microseconds.
   if (typeof given === "string" && !given.includes("\0") && takesText(entry)) return given as z.output<Entry>;
   const result = entry.safeParse(given);
   if (result.success) return result.data;
@@ -125,7 +125,7 @@ export function byVariable<Value extends z.ZodType>(value: Value): Field<Record<
       context.addIssue(`is over the limit of ${plural(MAX_VARIABLES, "variable")}`);
       return z.NEVER;
     }
-    // A spread makes every key an own one, so that assigning to `__proto__` is then safe.
+    // A spread makes every key an own property, so that assigning to `__proto__` is then safe.
     const read = { ...given };
     for (const variable of names) {
       const message = variableFault(variable);

@@ -1,7 +1,7 @@
 import { type InputError, quote } from "./errors.js";
 import { isMapping } from "./parse.js";
 
-/** A path gives a group's position, and people know it by its name. */
+/** Adds the group's name to each problem, because a path gives only its position, and people know it by its name. */
 export function nameGroups(error: InputError, document: unknown): InputError {
   return error.withProblems(
     error.problems.map((problem) => {

@@ -10,54 +10,54 @@ export interface Notice {
   outcome?: TaskOutcome;
   job?: JobRef;
   ledger?: string;
-  /** The name of a new waiter or backoff. */
+  /** This is the name of a new waiter or backoff. */
   waiting?: string;
   /** The configuration has changed, or a cluster was drained or restored. */
   settings?: true;
 }
 
-/** The entry of a job whose execution has not ended. */
+/** A job has an entry for as long as its execution has not ended. */
 export interface JobEntry extends JobRef {
   executionArn: string;
-  /** When the entry was last written by a call that submits or reopens the job. */
+  /** This is when a call that submits or reopens the job last wrote the entry. */
   since: number;
-  /** The task token of the RunTasks state. It is cleared once it has been answered. */
+  /** This is the task token of the RunTasks state. It is cleared once it has been answered. */
   token?: string;
   /** The job's execution has died, so the sweeper ends the job in its place. */
   orphaned?: boolean;
   /** The owner and the class are repeated here, in case the job cannot be read. Format 1 lacks them. */
   user?: string;
   class?: string;
-  /** The backlog to which the job was last moved. */
+  /** The job was last moved to this backlog. */
   backlog?: string;
-  /** Why the dispatcher has isolated the job. */
+  /** It tells why the dispatcher has isolated the job. */
   isolated?: string;
   /** The job was cancelled while it was isolated. */
   cancelled?: boolean;
 }
 
-/** A job that waits behind others of its kind, and that no cycle reads until its turn is near. */
+/** A job in a backlog waits behind others of its kind. No cycle reads it until it is nearly at the front. */
 export interface BackloggedJob extends JobRef {
   since: number;
-  /** The number of its tasks that are ready. */
+  /** This many of its tasks are ready. */
   tasks: number;
 }
 
-/** An execution that is in the AwaitCapacity state. */
+/** A waiter stands for an execution that is in the AwaitCapacity state. */
 export interface Waiter extends AttemptRef, Token {
   sizing: Sizing;
-  /** The round's first attempt is sized once more when it is booked. */
+  /** It is true for the first attempt of a round, which the dispatcher sizes once more when it books it. */
   first: boolean;
   clusters: string[];
   avoid: string[];
   excludedClusters: string[];
   configVersion: number;
   since: number;
-  /** The node on which other attempts were preempted for this one. */
+  /** Other attempts were preempted for this one on this node. */
   nominatedNode?: string;
 }
 
-/** A task that is waiting before a retry, so that no capacity needs to be kept for it. */
+/** A backoff tells the dispatcher that a task is waiting before a retry, so that no capacity is kept for it. */
 export interface Backoff extends TaskRef {
   until: number;
 }

@@ -16,7 +16,7 @@ export const MAX_TASKS = 100_000;
 export const TOO_MANY_TASKS = `is over the limit of ${plural(MAX_TASKS, "task")}: set chunk, so that a task runs several items`;
 /** A job's commands may run this many times in all. Only `chunk` makes that more than the number of tasks. */
 export const MAX_ITEMS = 1_000_000;
-/** Each row becomes two mappings, and a request may hold only so many. */
+/** Each row of a table becomes two mappings, and a request may hold only a limited number of mappings. */
 export const MAX_ITEM_ROWS = 175_000;
 export const MAX_NAME_LENGTH = 255;
 /** Linux passes no string above 128 KB to a program, and the node adds variables of its own. */

@@ -16,6 +16,7 @@ import {
   word,
 } from "./fields.js";
 import { MAX_GROUPS, MAX_ITEMS } from "./input-limits.js";
+import { STRATEGIES, type Strategy } from "./job.js";
 import type { Size } from "./resources.js";
 import { mebibytes, parseNumber, seconds } from "./units.js";
 
@@ -66,10 +67,11 @@ const dependency = z.union(
   accepting("a group's name, or { group, mode, keys, when }"),
 );
 
-// What an operand means depends on the strategy, which may come from another layer, so it is read after merging.
+// The operand is parsed after the settings are merged. Its meaning depends on the strategy, which may come from a
+// preset or from `defaults`.
 const escalation = z
   .strictObject({
-    strategy: choice("add", "subtract", "exponential").describe("How each step changes it."),
+    strategy: choice(...STRATEGIES).describe("How each step changes it."),
     operand: z
       .union([z.string(), z.number()], accepting("a factor or an amount"))
       .describe("A factor for exponential, and otherwise an amount, as in 2 GB, 1 or 1h."),
@@ -77,12 +79,23 @@ const escalation = z
   .partial();
 
 /** An operand of 0 keeps the size, as it does in Nextflow pipelines' files. */
-export const operands = {
+const operands = {
   factor: numeric(z.number(accepting("a factor above 0, as in 2")).positive()),
   memory: mebibytes,
   cpus: numeric(z.number(accepting("a number of cpus, 0 or more")).nonnegative()),
   time: seconds,
 };
+
+export const OPERAND_KINDS: Record<Strategy, "factor" | "amount"> = {
+  add: "amount",
+  subtract: "amount",
+  exponential: "factor",
+};
+
+/** Returns the schema of a strategy's operand. An amount has the unit of the resource that it changes. */
+export function operandSchema(strategy: Strategy, resource: "memory" | "cpus" | "time"): z.ZodType<number> {
+  return operands[OPERAND_KINDS[strategy] === "factor" ? "factor" : resource];
+}
 
 const exitCodes = listOf(wholeNumber(1, 255), { max: 255 });
 
@@ -147,7 +160,7 @@ const stragglerHandling = z
   })
   .partial();
 
-/** The keys that a group, a job's `defaults` and a preset share. Defaults are filled in after these are merged. */
+/** A group, a job's `defaults` and a preset share these keys. Default values are filled in after they are merged. */
 export const settingsSchema = z
   .strictObject({
     command: z
@@ -222,11 +235,14 @@ export const jobFileSchema = z.strictObject({
   ),
 });
 
-/** A job whose groups are still to be checked, one at a time. */
+/** This checks a job without its groups, which are then checked one at a time. */
 export const jobOutlineSchema = jobFileSchema.extend({ groups: z.array(z.unknown()).min(1).max(MAX_GROUPS) });
 export type JobOutline = z.output<typeof jobOutlineSchema>;
 
-/** Converts the keys that people write to those that carry their unit. What is not given stays absent. */
+/**
+ * Converts the keys that people write, such as `memory`, to those that name their unit, such as `memoryMiB`. A key
+ * that is not given stays absent.
+ */
 export function toSize({
   memory,
   disk,

@@ -1,14 +1,17 @@
 import type { SchedulingClass } from "./config.js";
 import type { Size } from "./resources.js";
 
-/** A job as admitted: defaults and presets merged in, units parsed, every reference checked. It never changes. */
+/**
+ * A spec is a job as it was admitted. Its defaults and presets are merged in, its units are parsed, and every
+ * reference in it has been checked. It never changes.
+ */
 export interface JobSpec {
   name: string;
   user: string;
-  /** The class as it was at admission, which stands in if the configuration later drops it. */
+  /** This is the class as it was at admission. It is used if the configuration later drops the class. */
   class: SchedulingClass;
   priority: number;
-  /** As a count of tasks. */
+  /** This is a number of tasks, even if the job file gave a percentage. */
   maxFailures?: number;
   groups: GroupSpec[];
   /** A stored spec has these, so that its `match` dependencies can be followed without reading its items. */
@@ -16,8 +19,8 @@ export interface JobSpec {
 }
 
 /**
- * The values that `match` dependencies compare, by the group's position and then by variable. There is one number
- * for each task, or a single one if the tasks all agree. Equal numbers stand for equal values.
+ * Holds the values that `match` dependencies compare, by the group's position and then by variable. There is one
+ * number for each task, or a single one if the tasks all agree. Equal numbers stand for equal values.
  */
 export type MatchColumns = Record<number, Record<string, number[]>>;
 
@@ -26,9 +29,9 @@ export interface GroupSpec {
   /** A string runs in a shell; a list runs as it is. */
   command: string | string[];
   shell?: string[];
-  /** How many tasks there are. Task i runs items i × chunk onwards. */
+  /** The group has this many tasks. Task i runs the items from i × chunk onwards. */
   tasks: number;
-  /** How many times the command runs in all: `tasks`, unless `chunk` is above 1. */
+  /** The command runs this many times in all. That equals `tasks`, unless `chunk` is above 1. */
   itemCount: number;
   /** A group has one of these three, or none if it has only a count. */
   items?: Item[];
@@ -39,12 +42,12 @@ export interface GroupSpec {
   chunk: number;
   dependsOn: Dependency[];
   env: Record<string, string>;
-  /** From a variable's name to the name of a configured secret. */
+  /** Maps a variable's name to the name of a configured secret. */
   secrets: Record<string, string>;
   workdir?: string;
   image?: string;
   maxRunning?: number;
-  /** As requested, before `limits` clamp it. */
+  /** This is the size that was requested, before `limits` clamp it. */
   resources: Size;
   /** The manual retry that began the present round set these resources. They are never part of a stored spec. */
   setByRetry?: (keyof Size)[];
@@ -68,23 +71,26 @@ export interface PagedItems {
 }
 
 export interface Item {
-  /** Absent for a combination of a matrix. */
+  /** It is absent for a combination of a matrix. */
   value?: string;
   size?: number;
   env?: Record<string, string>;
 }
 
 export interface Dependency {
-  /** The parent's position in the job's groups. */
+  /** This is the parent's position in the job's groups. */
   group: number;
   mode: "all" | "each" | "match";
   keys: string[];
   when: "succeeded" | "ended";
 }
 
+export const STRATEGIES = ["add", "subtract", "exponential"] as const;
+export type Strategy = (typeof STRATEGIES)[number];
+
 /** The operand is a factor for `exponential`, and otherwise MiB, cpus or seconds. */
 export interface Escalation {
-  strategy: "add" | "subtract" | "exponential";
+  strategy: Strategy;
   operand: number;
 }
 
@@ -109,7 +115,7 @@ export interface Criterion {
 }
 
 export interface PlacementRule {
-  /** Empty means every cluster that is UP. */
+  /** An empty list matches every cluster that is UP. */
   criteria: Criterion[];
   nodeTags: string[];
   startWithinSeconds?: number;

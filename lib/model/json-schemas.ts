@@ -13,7 +13,7 @@ export function configJsonSchema(): JsonSchema {
   return { title: "Drover configuration", ...describe(configFileSchema) };
 }
 
-/** Draft 7 is the newest that every editor's YAML support reads. */
+/** Uses draft 7, which is the newest that every editor's YAML support reads. */
 function describe(schema: z.core.$ZodType): JsonSchema {
   return z.toJSONSchema(schema, {
     target: "draft-7",

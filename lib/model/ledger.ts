@@ -2,32 +2,35 @@ import type { Stop } from "./attempt.js";
 import type { PlatformType } from "./platforms.js";
 import type { Resources, Size } from "./resources.js";
 
-/** A node with its bookings. A Fargate or Batch cluster has several ledgers, called shards, which have no agent. */
+/** A ledger holds a node's bookings. A Fargate or Batch cluster has several ledgers, called shards, with no agent. */
 export interface Ledger {
   name: string;
   cluster: string;
-  /** It changes with everything that a new booking depends on. A release only frees capacity, and leaves it alone. */
+  /**
+   * The version changes with everything that a new booking depends on. A release only frees capacity, so it leaves
+   * the version unchanged.
+   */
   version: string;
   bookings: Booking[];
   agent?: AgentRecord;
   seenAt: number;
-  /** When a sweep first found the node silent. */
+  /** A sweep first found the node silent at this time. */
   suspectedAt?: number;
-  /** Why the node is down. */
+  /** It tells why the node is down. */
   down?: string;
   draining?: boolean;
   reservation?: Reservation;
   health?: NodeHealth;
 }
 
-/** The capacity that one attempt holds, from the dispatcher's decision until its exit is confirmed. */
+/** A booking is the capacity that one attempt holds, from the dispatcher's decision until its exit is confirmed. */
 export interface Booking {
-  /** The attempt's id. */
+  /** This is the attempt's id. */
   id: string;
   ledger: string;
   size: Size;
   bookedAt: number;
-  /** The attempt's number, which the Run step sets once it has recorded the attempt. */
+  /** The Run step sets this to the attempt's number, once it has recorded the attempt. */
   number?: number;
   startedAt?: number;
   stop?: Stop;
@@ -37,7 +40,7 @@ export interface Booking {
   leftToFinish?: true;
   /** On Fargate and Batch, the intent to launch a container is recorded before the call is made. */
   launch?: PlatformLaunch;
-  /** The platform's own id for the container. */
+  /** This is the platform's own id for the container. */
   handle?: string;
 }
 
@@ -48,18 +51,18 @@ export interface PlatformLaunch {
   claimedUntil?: number;
   /** An earlier call's answer was lost, so there may be more than one container. */
   inDoubt?: boolean;
-  /** How often the platform has said that it has no capacity. */
+  /** The platform has said this many times that it has no capacity. */
   refusals?: number;
-  /** Why the container has not started, in the platform's words. */
+  /** It tells, in the platform's words, why the container has not started. */
   waitsFor?: string;
-  /** When a sweep first found that the platform does not show the container. */
+  /** At this time a sweep first found that the platform does not list the container. */
   missingSince?: number;
 }
 
-/** What an agent said of itself when it joined. */
+/** Records what an agent said of itself when it joined. */
 export interface AgentRecord {
   boot: string;
-  /** The IAM identity that joined. No other user or role may report for the node. */
+  /** This is the IAM identity that joined. No other user or role may report for the node. */
   principal: string;
   joinedAt: number;
   capacity: Resources;
@@ -68,19 +71,19 @@ export interface AgentRecord {
   callEverySeconds: number;
 }
 
-/** A whole node that one user has taken with `drover reserve`. */
+/** A reservation is a whole node that one user has taken with `drover reserve`. */
 export interface Reservation {
   user: string;
   class: string;
 }
 
-/** The record of a node's failures. It is absent while the node has none. */
+/** Records a node's failures. A node that has none has no record. */
 export interface NodeHealth {
   /** A strike is a task that failed or straggled on this node, and then succeeded on another. */
   strikes: number;
-  /** The ids of the latest strikes, so that one that is reported twice counts once. */
+  /** These are the ids of the latest strikes. They make a strike that is reported twice count once. */
   recent: string[];
-  /** The end time of the last success that halved the strikes, so that it too counts once. */
+  /** This is the end time of the last success that halved the strikes. It makes that success count only once. */
   decayedAt?: number;
   aside?: { since: number; until: number; failedProbes: number };
 }

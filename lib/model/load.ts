@@ -13,14 +13,14 @@ export interface Snapshot {
 export const NODE_STATES = ["up", "draining", "set-aside", "probing", "down"] as const;
 export type NodeState = (typeof NODE_STATES)[number];
 
-/** A node, or a whole Fargate or Batch cluster seen as one node that bears the cluster's name. */
+/** Describes a node. A whole Fargate or Batch cluster is also seen as one node, which has the cluster's name. */
 export interface NodeInfo {
   name: string;
   cluster: string;
   state: NodeState;
-  /** For a Fargate or Batch cluster, `maxCpus` and as much of the rest as could go with it. */
+  /** A Fargate or Batch cluster has `maxCpus`, and as much of each other resource as could go with those cpus. */
   capacity: Resources;
-  /** The most that one attempt can be given: the capacity, on a real node. */
+  /** One attempt can be given this much at most. On a real node, it equals the capacity. */
   largest: Resources;
   /** A platform finds the machines itself, so the limits on a pass over one node do not apply. */
   isPlatform: boolean;
@@ -32,22 +32,22 @@ export interface NodeLoad extends NodeInfo {
   running: RunningAttempt[];
 }
 
-/** Stands for `count` nodes that are alike and equally busy, and bears the name of one of them. */
+/** Stands for `count` nodes that are alike and equally busy. It has the name of one of them. */
 export interface NodeSummary extends NodeInfo {
   count: number;
-  /** These two are of each one of the nodes. */
+  /** `attempts` and `booked` describe a single one of the nodes. */
   attempts: number;
   booked: Resources;
 }
 
-/** All that sizing and placement need to know of the machines. */
+/** Holds all that sizing and placement need to know of the machines. */
 export interface FleetSummary {
   config: Config;
   configVersion: number;
   nodes: NodeSummary[];
 }
 
-/** Booked on a node, and holding its capacity until its exit is confirmed. */
+/** A running attempt is booked on a node, and holds its capacity until its exit is confirmed. */
 export interface RunningAttempt {
   id: string;
   job: string;
@@ -58,7 +58,7 @@ export interface RunningAttempt {
   bookedAt: number;
   startedAt?: number;
   stopping: boolean;
-  /** The id of the waiting attempt for which this one was preempted. */
+  /** This is the id of the waiting attempt for which this one was preempted. */
   preemptedFor?: string;
 }
 
@@ -68,18 +68,18 @@ export interface JobDemand {
   class: SchedulingClass;
   priority: number;
   submittedAt: number;
-  /** These are the groups with open tasks, and the first of those with ready ones. */
+  /** These are the groups with open tasks, and the first few groups with ready tasks (see `groupsInView`). */
   groups: GroupDemand[];
 }
 
 export interface GroupDemand {
   group: number;
-  /** Tasks that could run, and have no execution yet. */
+  /** This many tasks could run, and have no execution yet. */
   ready: number;
-  /** Tasks with an execution: being sized, waiting, running or settling. */
+  /** This many tasks have an execution. They are being sized, waiting, running or being settled. */
   open: number;
   succeeded: number;
-  /** What a ready task is likely to ask for, and where. */
+  /** A ready task is likely to ask for this size, on these clusters and with these tags. */
   size: Size;
   clusters: string[];
   nodeTags: string[];
@@ -92,20 +92,23 @@ export interface WaitingAttempt {
   group: number;
   index: number;
   size: Size;
-  /** The selected cluster, then any that may take the attempt if they have free capacity first. Empty if none can hold it. */
+  /**
+   * The selected cluster comes first. Any others may take the attempt if they have free capacity sooner. The list
+   * is empty if no cluster can hold the attempt.
+   */
   clusters: string[];
   nodeTags: string[];
-  /** Nodes to keep off, where another could hold the attempt. */
+  /** The attempt keeps off these nodes if any other node could hold it. */
   avoid: string[];
-  /** Whether it would be retried after a failed exit, and so can afford to try a node that is `probing`. */
+  /** It is true if the attempt would be retried after a failed exit, and so can afford to try a `probing` node. */
   mayProbe?: boolean;
   speculative: boolean;
   since: number;
-  /** The node on which attempts were preempted for it. */
+  /** Other attempts were preempted for this one on this node. */
   nominatedNode?: string;
 }
 
-/** Both a snapshot and a fleet's summary serve where only the kinds of node matter. */
+/** Code that needs only the kinds of node takes this type, which a snapshot and a fleet's summary both satisfy. */
 export interface FleetInfo {
   config: Config;
   nodes: NodeInfo[];

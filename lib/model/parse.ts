@@ -11,7 +11,7 @@ export function parseInput<Schema extends z.ZodType>(schema: Schema, input: unkn
   return value as z.output<Schema>;
 }
 
-/** Gathers what is wrong with one input, so that it is all reported at once, and each thing once. */
+/** Gathers what is wrong with one input, so that all the problems are reported together, and none twice. */
 export class Problems {
   private readonly found = new Map<string, Problem>();
 
@@ -74,7 +74,7 @@ export class Problems {
       for (const [at, key] of issue.keys.entries()) this.add([...path, key], advice[at] ?? issue.message);
       return;
     }
-    // Of a union's forms, the one of the value's own type says best what is wrong.
+    // If only one form of a union has the value's own type, that form's issues say best what is wrong.
     const [meant, ...others] = issue.code === "invalid_union" ? issue.errors.filter(isOfRightType) : [];
     if (meant && others.length === 0) for (const inner of meant) this.addIssue(inner, path);
     else this.add(path, issue.message);
@@ -139,15 +139,15 @@ const TYPE_NAMES: Record<string, string> = {
   record: "keys and values",
 };
 
-function oneOf(values: readonly unknown[]): string {
+export function oneOf(values: readonly unknown[]): string {
   return new Intl.ListFormat("en-GB", { type: "disjunction" }).format(values.map(String));
 }
 
-/** Says what is wrong in plain words. Where it gives nothing, zod's own words stand. */
+/** Says what is wrong in plain words. If it returns undefined, zod's own message is used. */
 export function explain(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case "unrecognized_keys": {
-      // zod makes one issue of them all, so each key gets a line of the message.
+      // zod reports all the unknown keys as one issue, so each key gets a line of the message.
       const known = issue.inst instanceof z.ZodObject ? Object.keys(issue.inst.shape) : [];
       const keys = issue.keys.slice(0, MAX_PROBLEMS + 1);
       return keys.map((key) => `unknown key; ${suggest(key, known)}`).join("\n");

@@ -1,11 +1,11 @@
 import { z } from "zod";
 
-/** The backends that start containers when they are asked to, as opposed to agents, which fetch their work. */
+/** Platforms start containers when they are asked to. Agents, by contrast, fetch their own work. */
 export type PlatformType = "fargate" | "batch";
 
-/** What the construct gives the handlers that reach Fargate, Batch or their logs. */
+/** The construct gives these variables to the handlers that call Fargate or Batch, or read their logs. */
 export const platformEnvironmentSchema = z.object({
-  /** Starts the name of every task, job and definition, which tells deployments in one account apart. */
+  /** The name of every task, job and definition starts with this, which tells deployments in one account apart. */
   PLATFORM_PREFIX: z.string(),
   ECS_CLUSTER: z.string(),
   SUBNETS: z.string().transform((ids) => ids.split(",")),

@@ -3,24 +3,27 @@ import type { TaskRef } from "./execution.js";
 import type { Size } from "./resources.js";
 import type { GroupRuntimes } from "./runtimes.js";
 
-/** An open task has an execution. A task that is being cancelled or skipped stays open until that has ended. */
+/**
+ * An open task has an execution. A task that is being cancelled or skipped stays open until its execution has
+ * ended.
+ */
 export const OPEN_STAGES = ["open", "cancelling", "skipping"] as const;
 export const UNSUCCESSFUL_STAGES = ["failed", "cancelled", "skipped", "upstream-failed"] as const;
 
-/** Where a task stands in its job. Users see the coarser `TaskState`. */
+/** A stage says where a task stands in its job. Users see the coarser `TaskState`. */
 export type Stage =
   "blocked" | "ready" | (typeof OPEN_STAGES)[number] | "succeeded" | (typeof UNSUCCESSFUL_STAGES)[number];
 
 /**
- * One value for each task of a group, run-length encoded. Tasks open in order and mostly end alike, so 100,000
- * of them usually take a handful of entries.
+ * Holds one value for each task of a group, run-length encoded. Tasks open in order and mostly end alike, so
+ * 100,000 of them usually take a handful of entries.
  */
 export type RunLengths<Value> = readonly (readonly [value: Value, length: number])[];
 
-/** Where every task of a job stands. It is stored in one item, so each change to it is atomic. */
+/** Records the stage of every task of a job. It is stored in one item, so each change to it is atomic. */
 export interface Progress {
   groups: GroupProgress[];
-  /** The resources that each manual retry was given. Round 1 is at index 0. */
+  /** Lists the resources that each manual retry was given. Round 1 is at index 0. */
   resourceOverrides: ResourceOverride[];
   /** This many tasks succeeded with a warning. Only the first warning is kept here; each attempt has its own. */
   warned?: { tasks: number; group: number; index: number; warning: string };
@@ -37,33 +40,36 @@ export interface GroupProgress extends GroupStatistics {
   notable: RunLengths<boolean>;
 }
 
-/** What a group's finished tasks add up to. A job with many groups holds these only for those that changed lately. */
+/**
+ * Holds the totals of a group's finished tasks. A job with many groups keeps them on its own item only for the
+ * groups that changed lately.
+ */
 export interface GroupStatistics {
   causes?: Partial<Record<Cause, number>>;
   memory?: MemoryTotals;
   runtimes?: GroupRuntimes;
 }
 
-/** Memory-time in whole MiB-seconds, which keeps the item small. */
+/** The totals are memory multiplied by time. They are in whole MiB-seconds, which keeps the item small. */
 export type MemoryTotals = [requested: number, allocated: number, used: number];
 
-/** How a task or a job ended. */
+/** Says how a task or a job ended. */
 export interface Completion {
   state: "succeeded" | "failed" | "cancelled";
   reason?: string;
 }
 
-/** What a finished task reports to its job. */
+/** A finished task reports this to its job. */
 export interface TaskOutcome extends TaskRef {
   round: number;
   state: Completion["state"];
   causes: Cause[];
   memory: MemoryTotals;
-  /** The run time of the attempt that succeeded. */
+  /** This is the run time of the attempt that succeeded. */
   runtimeMs?: number;
   /** The attempt that succeeded gave this warning. */
   warning?: string;
-  /** The task's amount of work, which is given only if its items are in pages. */
+  /** This is the task's amount of work. It is given only if the task's items are stored in pages. */
   work?: number;
   interventions: InterventionOutcome[];
 }

@@ -3,7 +3,7 @@ import { formatMiB, formatSeconds, plural } from "./units.js";
 
 export const DIMENSIONS = ["cpus", "memoryMiB", "gpus", "diskMiB"] as const;
 
-/** What a node offers, or what attempts take of it. */
+/** Describes what a node offers, or what attempts take of it. */
 export const resourcesSchema = z.object({
   cpus: z.number().nonnegative(),
   memoryMiB: z.number().nonnegative(),
@@ -12,7 +12,7 @@ export const resourcesSchema = z.object({
 });
 export type Resources = z.infer<typeof resourcesSchema>;
 
-/** What one attempt is given. Without `timeSeconds` it may run for ever. */
+/** A size is what one attempt is given. Without `timeSeconds`, the attempt may run for ever. */
 export const sizeSchema = resourcesSchema.extend({ timeSeconds: z.number().positive().optional() });
 export type Size = z.infer<typeof sizeSchema>;
 

@@ -1,6 +1,6 @@
 import type { InterventionOutcome } from "./attempt.js";
 
-/** All that the straggler scan knows of a group's finished tasks. Its size is bounded. */
+/** Holds all that the straggler scan knows of a group's finished tasks. Its size is bounded. */
 export interface GroupRuntimes {
   /** Successes are listed, fastest first, until there are too many. After that they are only counted. */
   successes: RuntimeSample[] | RuntimeHistograms;
@@ -17,12 +17,12 @@ export interface RuntimeHistograms {
 export type InterventionCounts = Partial<Record<InterventionOutcome, number>>;
 
 /**
- * Positive numbers, counted in buckets of equal ratio. Bucket i holds those above 2^((i - 1) × width)
- * and up to 2^(i × width). The order in which the numbers came makes no difference.
+ * Counts positive numbers in buckets of equal ratio. Bucket i holds those above 2^((i - 1) × width) and up to 2^(i
+ * × width). The order in which the numbers came makes no difference.
  */
 export interface Histogram {
   width: number;
-  /** The bucket that `counts` starts at. */
+  /** `counts` starts at this bucket. */
   first: number;
   counts: number[];
   min: number;

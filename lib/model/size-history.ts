@@ -1,12 +1,11 @@
 /**
- * What is remembered of a group's use of memory. It holds extremes and no counts, so learning an attempt
- * twice changes nothing, and n tasks in random order change it only about 8 ln n times.
- * An attempt's end time serves as its identity.
+ * Records a group's use of memory. It holds extremes and no counts, so learning an attempt twice changes nothing,
+ * and n tasks in random order change it only about 8 ln n times. An attempt's end time serves as its identity.
  */
 export interface SizeHistory {
-  /** The largest peaks of successes, largest first. */
+  /** These are the largest peaks of successful attempts, largest first. */
   peaks: Peak[];
-  /** The memory kill that happened at the largest size. */
+  /** This is the memory kill that happened at the largest size. */
   kill?: MemoryKill;
   /** An attempt failed at this learned size without being killed, and too little memory may be the reason. */
   failure?: { memoryMiB: number; endedAt: number };
@@ -23,6 +22,9 @@ export interface Peak {
 
 export interface MemoryKill extends Peak {
   memoryMiB: number;
-  /** The end times of later successes that used under half as much. Enough of them show that it was a runaway. */
+  /**
+   * These are the end times of later successes that used under half as much memory. Enough of them show that the
+   * killed attempt was a runaway.
+   */
   laterSmallPeaks: number[];
 }

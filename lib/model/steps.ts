@@ -4,12 +4,13 @@ import { attemptRefSchema } from "./execution.js";
 import { sizeSchema } from "./resources.js";
 import { Spelling } from "./spelling.js";
 
-// The input of each state of the Task machine. Each state adds what it decided and why, for whoever reads the execution.
+// This file defines the input of each state of the Task machine. Each state adds what it decided and why, for
+// whoever reads the execution.
 
 export const sizeAttemptInput = attemptRefSchema.extend({
-  /** The clusters on which the task did not start in time. */
+  /** The task did not start in time on these clusters. */
   excludedClusters: z.array(z.string()).default([]),
-  /** When the attempt first began to wait, if it has been sent back to select a cluster again. */
+  /** If the attempt has been sent back to select a cluster again, this is when it first began to wait. */
   waitingSince: z.number().optional(),
 });
 export type SizeAttemptInput = z.infer<typeof sizeAttemptInput>;
@@ -19,14 +20,14 @@ export type Sizing = z.infer<typeof sizingSchema>;
 
 export const selectClusterInput = sizeAttemptInput.extend({
   task: z.string(),
-  /** It is true if no attempt came before that affects its size. */
+  /** It is true if no earlier attempt affects this one's size. */
   first: z.boolean(),
   sizing: sizingSchema,
 });
 export type SelectClusterInput = z.infer<typeof selectClusterInput>;
 
 const placementSchema = z.object({
-  /** The selected cluster, then any that may take the attempt if they have free capacity first. */
+  /** The selected cluster comes first. Any others may take the attempt if they have free capacity sooner. */
   clusters: z.array(z.string()),
   rationale: z.string(),
   selectors: z.array(selectorCallSchema),
@@ -37,7 +38,10 @@ const placementSchema = z.object({
 export const awaitCapacityInput = selectClusterInput.extend({ placement: placementSchema });
 export type AwaitCapacityInput = z.infer<typeof awaitCapacityInput>;
 
-/** The dispatcher's answer to AwaitCapacity. It sizes the attempt once more, by the newest history. */
+/**
+ * This is the dispatcher's answer to AwaitCapacity. It has a sizing, because the dispatcher sizes a first attempt
+ * once more, by the newest history.
+ */
 const bookedSchema = z.object({
   cluster: z.string(),
   node: z.string(),
@@ -49,7 +53,7 @@ export type Booked = z.infer<typeof bookedSchema>;
 export const runInput = awaitCapacityInput.extend({ booked: bookedSchema });
 export type RunInput = z.infer<typeof runInput>;
 
-/** The dispatcher's other answer, by which the waiter leaves the queue without an attempt. */
+/** A withdrawal is the dispatcher's other answer. It takes the waiter out of the queue without an attempt. */
 const withdrawalSchema = z.object({
   action: z.enum(["cancel", "place-again"]),
   reason: z.string(),
@@ -69,17 +73,17 @@ export const settleInput = sizeAttemptInput.extend({
 });
 export type SettleInput = z.infer<typeof settleInput>;
 
-/** What the Retry? state acts on. */
+/** The Retry? state acts on this. */
 export interface NextAction {
   action: "retry" | "back-off" | "fail" | "done";
   reason: string;
   waitSeconds?: number;
 }
 
-/** The task token of a state that waits to be answered. */
+/** Holds the task token of a state that waits to be answered. */
 export interface Token {
   token: string;
-  /** How many times the state has been retried. Each try has a new token. */
+  /** The state has been retried this many times. Each try has a new token. */
   tries: number;
 }
 
@@ -92,10 +96,10 @@ export const stepSpelling = new Spelling<SizeAttemptInput>({
   excludedClusters: "passedOver",
 });
 
-/** Parses a state's input as an execution spells it. */
+/** Parses a state's input, whose keys have their released spellings. */
 export function stepInput<Input>(schema: z.ZodType<Input>): z.ZodType<Input> {
   return z.preprocess(stepSpelling.read, schema);
 }
 
-/** The most that a Fail state's cause may hold. */
+/** A Fail state's cause may be this long at most. */
 export const MAX_CAUSE_CHARACTERS = 32_768;

@@ -3,36 +3,36 @@ import type { Execution } from "./execution.js";
 import type { Completion } from "./progress.js";
 import type { NextAction, Token } from "./steps.js";
 
-/** An attempt as its task stores it. */
+/** This is an attempt as its task stores it. */
 export interface TaskAttempt extends Attempt {
   id: string;
-  /** The name of the ledger that holds its booking. */
+  /** This ledger holds the attempt's booking. */
   ledger: string;
-  /** The CloudWatch stream that holds its output, if it ran on Fargate or Batch. */
+  /** This CloudWatch stream holds the attempt's output, if it ran on Fargate or Batch. */
   logStream?: string;
-  /** The task token of the Run state. It is cleared when the attempt is settled. */
+  /** This is the task token of the Run state. It is cleared when the attempt is settled. */
   runToken?: Token;
-  /** What Settle decided. It is kept so that settling twice decides only once. */
+  /** Settle's decision is kept here, so that settling the attempt again gives the same result. */
   settled?: NextAction;
 }
 
 export type LastAttempt = Pick<EndedAttempt, "cause" | "cpus" | "memoryMiB" | "timeSeconds">;
 
-/** A task's stored record. It is created by the task's first attempt. */
+/** This is a task's stored record. It is created by the task's first attempt. */
 export interface Task {
-  /** The one execution that may retry the task or give it up. */
+  /** The owner is the one execution that may retry the task or give it up. */
   owner: Execution;
   attempts: TaskAttempt[];
-  /** How many attempts have been made, including archived ones. */
+  /** This many attempts have been made, including archived ones. */
   attemptCount: number;
-  /** How many pages of attempts have been moved to items of their own, to keep this one small. */
+  /** This many pages of attempts have been moved to items of their own, to keep the task's item small. */
   archivedPages?: number;
   interventions?: Intervention[];
-  /** A manual retry goes on from this, which is the last attempt of the rounds before it. */
+  /** This is the last attempt of the earlier rounds. A manual retry resumes from its size. */
   beforeRetry?: LastAttempt;
-  /** How many executions have died and been replaced in this round. */
+  /** This many executions have died and been replaced in this round. */
   replacements?: number;
-  /** The JSON text that the successful attempt wrote to DROVER_OUTPUT. */
+  /** This is the JSON text that the successful attempt wrote to DROVER_OUTPUT. */
   output?: string;
   outcome?: Completion;
 }

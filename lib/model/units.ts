@@ -51,7 +51,7 @@ const GROUPED_BY_POINTS = /^[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?$/;
 const GROUPED_BY_SPACES = /^[+-]?[1-9]\d{0,2}([\s'’_]\d{3})+([.,]\d+)?$/;
 const PLAIN = /^[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?$/i;
 
-/** Whether the one mark in it could be a decimal mark or could set off the thousands, as in 1,500. */
+/** Returns true if the number's only mark could be either a decimal mark or a thousands separator, as in 1,500. */
 export function hasUnclearMark(text: string): boolean {
   return EITHER_MARK.test(text);
 }
@@ -102,12 +102,12 @@ function quantity(
   });
 }
 
-/** A size as typed, parsed to whole MiB and rounded up. */
+/** Parses a size as people type it, and rounds it up to whole MiB. */
 export const mebibytes = quantity("size", [" MB", " GB"], parseBytes).transform((bytes) =>
   Math.ceil(bytes / MIB),
 );
 
-/** A duration as typed, parsed to seconds. */
+/** Parses a duration as people type it, into seconds. */
 export const seconds = quantity("duration", ["s", "h"], parseSeconds);
 
 export function formatMiB(mebibytes: number): string {

@@ -1,10 +1,11 @@
 import type { GroupSpec, Item } from "./job.js";
 
-// How a task's text is encoded for the wrapper on Fargate and Batch. Admission measures it, and a launch sends it.
+// This file encodes a task's text for the wrapper on Fargate and Batch. Admission measures the result, and a launch
+// sends it.
 
 const ESCAPES: Record<string, string> = { "\\": "\\\\", "\n": "\\n", "\t": "\\t" };
 
-/** As `printf %b` reads it, so that it holds neither separator. */
+/** Escapes text for `printf %b`, so that it holds no tab or newline. Those separate the fields and the items. */
 function escaped(text: string): string {
   return text.replace(/[\\\n\t]/g, (character) => ESCAPES[character] ?? character);
 }
@@ -13,7 +14,7 @@ export function encodeVariables(variables: Record<string, string>): string[] {
   return Object.entries(variables).map(([name, value]) => `${name}=${escaped(value)}`);
 }
 
-/** A word starts with `=`, since a shell would drop an empty one. */
+/** Each word gets a leading `=`, because a shell would drop an empty word. */
 export function encodeCommand({ command, shell }: Pick<GroupSpec, "command" | "shell">): string {
   const isLine = typeof command === "string";
   const words = isLine ? [...(shell ?? []), command] : command;

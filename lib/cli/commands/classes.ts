@@ -19,7 +19,7 @@ export function classesCommand(): Command {
 
 function classesInUse(flags: CommonFlags): Promise<ClassesReport> {
   return withScheduler(flags, "look", async ({ client, kind }) => {
-    // With no runtime up, the next one starts with the file in this folder.
+    // If no runtime is up, the classes come from this folder's configuration file, which the next runtime will use.
     const isDown = kind === "passive" || kind === "empty";
     const file = isDown ? (await import("../configuration.js")).configFileOf(flags) : undefined;
     return file === undefined ? client.call("classes", {}) : classesOfFile(file);

@@ -25,7 +25,7 @@ export function consoleCommand(): Command {
       const { startConsole } = await import("../../console/server.js");
       const { openBrowser } = await import("../../console/browser.js");
       const scheduler = new ReconnectingScheduler(flags);
-      // The port comes first, so that a mistake in it starts no work.
+      // The port is opened first, so that a mistake in it starts no work.
       const server = await startConsole({
         port: flags.port,
         pageDir: fileURLToPath(new URL("./console", import.meta.url)),

@@ -11,8 +11,8 @@ import { stopSignal } from "../signals.js";
 import type { SubmitFlags } from "../submission.js";
 import { envOption, keyOption } from "./submit.js";
 
-/** Long enough for a task that ignores SIGTERM to be killed. */
-const CANCEL_PATIENCE_MS = 15_000;
+/** This is long enough for a task that ignores SIGTERM to be killed. */
+const CANCEL_TIMEOUT_MS = 15_000;
 
 export function runCommand(): Command {
   return command("run", "Run a job to its end, and report on it", "drover run job.yaml --env REF=hg38")
@@ -32,7 +32,7 @@ export function runCommand(): Command {
           say(`Submitted job ${id}.`);
         }
         const job = await follow(scheduler, id, stopped);
-        // A terminal that hangs up is no decision to give the job up.
+        // A terminal that hangs up does not mean that the user wants the job cancelled.
         const givenUp = !isFinal(job.state) && stopped.reason !== "SIGHUP";
         await conclude(scheduler, givenUp ? await cancel(scheduler, id) : job, flags, stopped);
       });
@@ -42,8 +42,8 @@ export function runCommand(): Command {
 async function cancel(scheduler: Scheduler, id: string): Promise<JobReport> {
   say(`Cancelling job ${id}.`);
   await scheduler.client.call("cancel", { job: id }).catch((error: unknown) => {
-    // It ended first.
+    // A conflict means that the job ended before it could be cancelled.
     if (!(error instanceof ConflictError)) throw error;
   });
-  return follow(scheduler, id, AbortSignal.timeout(CANCEL_PATIENCE_MS));
+  return follow(scheduler, id, AbortSignal.timeout(CANCEL_TIMEOUT_MS));
 }

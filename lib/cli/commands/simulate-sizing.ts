@@ -28,7 +28,7 @@ export function simulateSizingCommand(): Command {
     });
 }
 
-/** A request that was only assumed is nothing to compare with. */
+/** Leaves the requests out of a result, because a request that was only assumed makes no fair comparison. */
 function withoutRequests({ requested: _all, processes, ...totals }: SizingSimulation): object {
   return { ...totals, processes: processes.map(({ requested: _own, ...result }) => result) };
 }

@@ -65,7 +65,7 @@ const SMOKE_CHECKS: SmokeCheck[] = [
   {
     check: "Memory",
     proves: "a task was killed for memory, and came back with more",
-    // `tail` holds all of a line, and the pause lets a node that samples see it.
+    // `tail` keeps a whole line in memory, and the pause lets a node that samples memory see the peak.
     groups: [
       { name: "hungry", command: `{ head -c ${600 * MIB} /dev/zero; sleep 3; } | tail -n 1 > /dev/null` },
     ],

@@ -66,7 +66,7 @@ function admit(document: unknown, { config, nodes, caller }: AdmissionContext): 
   };
 }
 
-/** A group with a malformed key is drafted from the rest, so that its other faults are found in the same go. */
+/** A group with a malformed key is drafted from its other keys, so that all its faults are reported together. */
 function draftGroups(
   document: unknown,
   file: Partial<JobOutline>,
@@ -86,7 +86,7 @@ function draftGroups(
   }
 
   const presets = new Presets(config.presets);
-  // The usual way past the limit is refused before any copy is made.
+  // A large `defaults.env` in many groups is the usual way to pass the limit, so it is refused before it is copied.
   new JobBudget().spendBytes(entries.length * JSON.stringify(file.defaults?.env ?? {}).length);
   const budget = new JobBudget();
   return entries.map(({ value: { name = "", ...settings }, whole }, at) => {
@@ -148,7 +148,7 @@ function failureCount(limit: NonNullable<JobOutline["maxFailures"]>, groups: Gro
   return Math.ceil(Number(((tasks * limit.percent) / 100).toPrecision(12)));
 }
 
-/** One warning for all the groups that it is true of. */
+/** Returns each warning once, however many groups it applies to. */
 function warningsOf(drafts: Draft[], config: Config): string[] {
   const presets = new Presets(config.presets);
   const groupsBy = new Map<string, string[]>();

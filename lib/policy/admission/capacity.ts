@@ -10,7 +10,7 @@ import { shapeOn } from "../placement/shapes.js";
 import { clampToLimits } from "../sizing/limits.js";
 import type { MergedSettings } from "./settings.js";
 
-/** Who a job runs as, and on what. */
+/** Says who a job runs as, and which machines there are. */
 export interface Submitter {
   user: string;
   class: SchedulingClass;
@@ -39,7 +39,7 @@ export function checkSecrets(
   }
 }
 
-/** Why no attempt of the group could ever start, and the key most likely at fault. */
+/** Returns why no attempt of the group could ever start, with the key that is most likely at fault. */
 export function whyNeverRuns(
   group: GroupSpec,
   submitter: Submitter,
@@ -78,7 +78,7 @@ function quotaFault(size: Size, submitter: Submitter): string | undefined {
   return `a task of ${describeSize(size)} can never start: the ${code} of ${owner} ${quote(name)}${where} is ${describeAmount(dimension, limit)}`;
 }
 
-/** A time limit on a task that asked for none is not a change to what it asked for. */
+/** Warns if `limits` change a request. A time limit on a task that asked for none does not count as a change. */
 export function clampWarning({ resources }: GroupSpec, { limits }: Config): string | undefined {
   const clamped = clampToLimits(resources, limits);
   const comparable = { ...clamped, timeSeconds: resources.timeSeconds && clamped.timeSeconds };

@@ -30,7 +30,7 @@ export function dependenciesOf(
       refuse(`only mode match takes keys, and the mode is ${mode}`, "keys");
     if (group === undefined)
       refuse(`there is no group ${quote(parent)}; ${suggest(parent, [...positions.keys()])}`);
-    // `defaults` may make every group wait for one of them, which does not then wait for itself.
+    // `defaults` may make every group wait for one of them. That group does not then wait for itself.
     else if (group !== own || !merged.isInherited("dependsOn")) {
       distinct.set([group, mode, when, ...keys].join(), { group, mode, keys, when });
     }
@@ -68,7 +68,7 @@ function eachFault(child: GroupSpec, parent: GroupSpec): string | undefined {
   return `mode each needs groups of the same size, and ${sizes.join(" while ")}`;
 }
 
-/** From each distinct combination of values to the first task that has it, or why a task has none. */
+/** Maps each distinct combination of values to the first task that has it. A string says why a task has no values. */
 type KeySet = Map<string, number> | string;
 
 /** Remembers each group's values, so that the check grows with the tasks and not with their product. */
@@ -116,7 +116,7 @@ function keySetOf(group: GroupSpec, keys: string[]): KeySet {
   return set;
 }
 
-/** Depth first, on a stack of its own, since a chain may be thousands of groups long. */
+/** The search is depth first. It keeps its own stack, because a chain may be thousands of groups long. */
 function checkCycles(drafts: Draft[]): void {
   const states = new Map<Draft, "open" | "done">();
   for (const root of drafts) {

@@ -1,8 +1,20 @@
 import type { z } from "zod";
 import type { Path } from "../../model/errors.js";
-import type { Escalation, PlacementRule, RetryRule, StragglerRule } from "../../model/job.js";
-import { operands, type Settings, stragglerParameters, toSize } from "../../model/job-file.js";
-import { Problems } from "../../model/parse.js";
+import {
+  type Escalation,
+  type PlacementRule,
+  type RetryRule,
+  STRATEGIES,
+  type StragglerRule,
+} from "../../model/job.js";
+import {
+  OPERAND_KINDS,
+  operandSchema,
+  type Settings,
+  stragglerParameters,
+  toSize,
+} from "../../model/job-file.js";
+import { oneOf, Problems } from "../../model/parse.js";
 import type { Size } from "../../model/resources.js";
 import type { MergedSettings } from "./settings.js";
 
@@ -39,13 +51,16 @@ function escalationOf(merged: MergedSettings, resource: "memory" | "cpus" | "tim
   const keys = ["retry", resource];
   const { strategy = resource === "memory" ? DOUBLING.strategy : undefined } = given;
   if (strategy === undefined) {
-    merged.refuse([...keys, "strategy"], "is required: add, subtract or exponential");
+    merged.refuse([...keys, "strategy"], `is required: ${oneOf(STRATEGIES)}`);
     return undefined;
   }
-  const operand =
-    strategy === "exponential"
-      ? read(merged, [...keys, "operand"], operands.factor, given.operand ?? DOUBLING.operand)
-      : read(merged, [...keys, "operand"], operands[resource], given.operand);
+  const usual = OPERAND_KINDS[strategy] === "factor" ? DOUBLING.operand : undefined;
+  const operand = read(
+    merged,
+    [...keys, "operand"],
+    operandSchema(strategy, resource),
+    given.operand ?? usual,
+  );
   return operand === undefined ? undefined : { strategy, operand };
 }
 

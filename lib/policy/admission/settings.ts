@@ -2,20 +2,20 @@ import { type Path, quote } from "../../model/errors.js";
 import type { Settings } from "../../model/job-file.js";
 import { isMapping, type Problems } from "../../model/parse.js";
 
-/** One source of a group's keys: a preset, the job's `defaults`, or the group itself. */
+/** A layer is one source of a group's keys: a preset, the job's `defaults`, or the group itself. */
 export interface Layer {
   settings: Settings;
-  /** Where it is in the document. A preset is not in the job, so its faults are shown at the group. */
+  /** This is the layer's place in the document. A preset is not in the job, so its faults are shown at the group. */
   path: Path;
   preset?: string;
 }
 
 export const TASK_SOURCES = ["count", "items", "itemsFrom", "matrix"] as const;
 
-/** A group's layers, merged key by key, which remembers where each key came from. */
+/** Merges a group's layers key by key, and remembers where each key came from. */
 export class MergedSettings {
   readonly values: Settings;
-  /** Whether anything has been refused, in which case what follows from the values means little. */
+  /** It is true once anything has been refused. Later checks are then skipped, because their results would mislead. */
   faulty = false;
 
   /** The last layer wins. */
@@ -26,7 +26,7 @@ export class MergedSettings {
     this.values = layers.map(({ settings }) => settings).reduce(override, {});
   }
 
-  /** Reports a fault at the layer that gave the key, or the nearest key above it. */
+  /** Reports a fault at the layer that gave the key. If no layer gave it, the nearest enclosing key decides. */
   refuse(keys: Path, message: string): void {
     this.faulty = true;
     const { path, preset } = this.originOf(keys);
@@ -45,7 +45,7 @@ export class MergedSettings {
   }
 }
 
-/** A layer that makes its tasks in one way sets aside the other ways of the layers below. */
+/** If a layer has one of `TASK_SOURCES`, the other sources are dropped from the layers below it. */
 function override(base: Settings, top: Settings): Settings {
   const merged: Settings = merge(base, top);
   if (TASK_SOURCES.some((key) => top[key] !== undefined)) {

@@ -16,7 +16,7 @@ import { itemAt } from "../../model/job.js";
 import { plural } from "../../model/units.js";
 import { type MergedSettings, TASK_SOURCES } from "./settings.js";
 
-/** What a job has used of the limits on the whole. Each is charged before the thing is made. */
+/** Tracks how much a job has used of the limits on a whole job. Each part is charged before it is built. */
 export class JobBudget {
   private tasks = 0;
   private itemCount = 0;
@@ -72,7 +72,10 @@ export function tasksOf(merged: MergedSettings, budget: JobBudget): Tasks {
   return { tasks, itemCount, chunk, items: listed };
 }
 
-/** A matrix is kept as its axes, but checking it takes as long as checking the list that it stands for. */
+/**
+ * Returns the size of the list that a matrix stands for. A matrix is stored as its axes, but checking it takes as
+ * long as checking that list.
+ */
 function bytesWrittenOut(axes: Axis[], itemCount: number): number {
   const ofEach = axes.map(
     ([variable, values]) => `"${variable}":`.length + byteLength(JSON.stringify(values)) / values.length,
@@ -80,7 +83,7 @@ function bytesWrittenOut(axes: Axis[], itemCount: number): number {
   return itemCount * ofEach.reduce((sum, bytes) => sum + bytes, '{"env":{}}'.length);
 }
 
-/** Refuses now what a node could not start later. */
+/** Refuses a command, an environment or a chunk that would be too large for a node to start. */
 export function checkLaunchSizes(group: GroupSpec, merged: MergedSettings): void {
   const over = (limit: number): string => `over the limit of ${describeLimit(limit)}`;
   if (byteLength([group.command].flat().join(" ")) > MAX_COMMAND_BYTES) {

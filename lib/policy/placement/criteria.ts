@@ -1,5 +1,11 @@
 import type { Attempt } from "../../model/attempt.js";
-import type { Cluster, Config, LocalNode, SchedulingClass } from "../../model/config.js";
+import {
+  type Cluster,
+  type Config,
+  isPlatform,
+  type LocalNode,
+  type SchedulingClass,
+} from "../../model/config.js";
 import type { Criterion, GroupSpec, JobSpec } from "../../model/job.js";
 import type { NodeInfo } from "../../model/load.js";
 import {
@@ -19,37 +25,40 @@ export interface PlacementInput {
   group: GroupSpec;
   class: SchedulingClass;
   size: Size;
-  /** Clusters that the task has been moved on from, oldest first. */
+  /** The task has been moved on from these clusters. The oldest comes first. */
   excludedClusters?: string[];
-  /** Leads a job in a RESERVE class to the clusters where this user has reserved a node. */
+  /** A job in a RESERVE class goes to the clusters where this user has reserved a node. */
   user?: string;
 }
 
 export interface Candidates {
   clusters: Cluster[];
-  /** Which criterion supplied the clusters, or why none did. */
+  /** It tells which criterion supplied the clusters, or why none did. */
   reason: string;
 }
 
 type NodeOffer = Pick<NodeInfo, "cluster" | "state" | "largest" | "tags" | "reservation">;
 
-/** What one cluster has for a group, whatever the size. */
+/** Describes what one cluster offers a group, whatever the size of the attempt. */
 interface ClusterOffer {
   cluster: Cluster;
-  /** Those with the group's node tags. Absent for a cluster that has never had a node, which accepts anything. */
+  /** These nodes have the group's tags. A cluster that has never had a node has no list, and accepts any size. */
   nodes?: NodeOffer[];
-  /** Why the group cannot run there at any size. */
+  /** It tells why the group cannot run there at any size. */
   obstacle?: string;
 }
 
-/** The clusters that an attempt may go to: those of the first criterion with a match that can hold it. */
+/**
+ * Returns the clusters that an attempt may go to. The first criterion that matches any cluster which can hold the
+ * attempt supplies them.
+ */
 export function findCandidates(input: PlacementInput, config: Config, nodes: NodeInfo[]): Candidates {
   const { group, size, excludedClusters = [] } = input;
   const offers = offersFor(input, config, nodes);
   const able = offers.filter((offer) => canHold(offer, size));
   const open = able.filter((offer) => isOpen(offer, input));
   const fresh = open.filter(({ cluster }) => !excludedClusters.includes(cluster.name));
-  // Going back to the one left longest ago gives each its turn.
+  // If every cluster has been excluded, the task goes back to the one that it left longest ago, so it tries each.
   const leftLongestAgo = open
     .toSorted(
       (a, b) => excludedClusters.lastIndexOf(a.cluster.name) - excludedClusters.lastIndexOf(b.cluster.name),
@@ -68,7 +77,7 @@ export function findCandidates(input: PlacementInput, config: Config, nodes: Nod
   );
 }
 
-/** The largest size of each node or platform that the group could use. Undefined when anything goes. */
+/** Returns the largest size of each node or platform that the group could use, or undefined if there is no bound. */
 export function largestSizes(
   input: Omit<PlacementInput, "size">,
   config: Config,
@@ -79,7 +88,7 @@ export function largestSizes(
   return offers.flatMap(({ nodes = [] }) => nodes.map(({ largest }) => largest));
 }
 
-/** The clusters where the task has used up `maxInterruptions`, the most lately interrupted last. */
+/** Returns the clusters where the task has used up `maxInterruptions`. The latest to interrupt it comes last. */
 export function interruptedTooOften({ placement }: GroupSpec, attempts: Attempt[]): string[] {
   const { maxInterruptions = Number.POSITIVE_INFINITY } = placement;
   const losses = attempts.filter(({ cause }) => cause === "interrupted").map(({ cluster }) => cluster);
@@ -112,7 +121,7 @@ function firstMatch(group: GroupSpec, offers: ClusterOffer[], remark: string): C
   return undefined;
 }
 
-/** One for each cluster that matches any of the criteria. */
+/** Returns an offer for each cluster that matches any of the criteria. */
 function offersFor(input: Omit<PlacementInput, "size">, config: Config, loads: NodeInfo[]): ClusterOffer[] {
   const { nodeTags } = input.group.placement;
   return config.clusters
@@ -129,14 +138,14 @@ function offersFor(input: Omit<PlacementInput, "size">, config: Config, loads: N
 
 function nodeOffers(cluster: Cluster, localNodes: LocalNode[], loads: NodeInfo[]): NodeOffer[] {
   const own = loads.filter((node) => node.cluster === cluster.name);
-  if (cluster.backend.type !== "agents") {
-    const { state = "up", tags = [] } = own.find(({ isPlatform }) => isPlatform) ?? {};
+  if (isPlatform(cluster)) {
+    const { state = "up", tags = [] } = own.find((node) => node.isPlatform) ?? {};
     return [{ cluster: cluster.name, state, tags, largest: platformCapacity(cluster).largest }];
   }
-  // A configured node will come back as it is configured now, whatever it was when it went down.
+  // A local node that is down will come back as it is configured now, so its old record is ignored.
   const joined = own.filter(
-    ({ name, state, isPlatform }) =>
-      !isPlatform && (state !== "down" || !localNodes.some((one) => one.name === name)),
+    (node) =>
+      !node.isPlatform && (node.state !== "down" || !localNodes.some(({ name }) => name === node.name)),
   );
   const awaited = localNodes.filter(
     (local) => local.cluster === cluster.name && !joined.some(({ name }) => name === local.name),
@@ -161,7 +170,7 @@ function obstacleOn(
   if (image !== undefined && backend.type === "agents" && !backend.containers) {
     return `does not run containers, which the image ${image} needs`;
   }
-  const onPlatform = backend.type !== "agents";
+  const onPlatform = isPlatform(cluster);
   const unreadable = config.secrets.find(
     (secret) => Object.values(secrets).includes(secret.name) && "arn" in secret.from !== onPlatform,
   );
@@ -175,7 +184,7 @@ function canHold({ cluster, nodes, obstacle }: ClusterOffer, size: Size): boolea
   return !obstacle && shape !== undefined && (nodes?.some(({ largest }) => fits(shape, largest)) ?? true);
 }
 
-/** Whether the attempt could start there without somebody first restoring, reserving or upgrading a node. */
+/** Returns true if the attempt could start there without somebody first restoring, reserving or upgrading a node. */
 function isOpen({ nodes }: ClusterOffer, input: PlacementInput): boolean {
   const fitting = (nodes ?? []).filter(({ largest }) => fits(input.size, largest));
   if (input.class.policy === "RESERVE") {
@@ -214,7 +223,7 @@ function describeCriterion({ tags = [], status, ...scalars }: Criterion): string
   return `{ ${parts.join(", ") || "status: UP"} }`;
 }
 
-/** The sizes that no other exceeds, in the dimensions that were asked for. */
+/** Describes the node sizes that no other node exceeds, in the resources that were asked for. */
 function describeLargest(nodes: NodeOffer[], size: Size): string {
   const asked = DIMENSIONS.filter((dimension) => size[dimension] > 0);
   const covers = (a: Resources, b: Resources): boolean => asked.every((one) => a[one] >= b[one]);

@@ -3,7 +3,10 @@ import { formatSeconds } from "../../model/units.js";
 
 /** An agent's call is recorded only this often, since a write costs five times as much as a read. */
 export const HEARTBEAT_MS = 3000;
-/** A node is lost only if it is still silent this long after a sweep noticed, since the scheduler may have been asleep. */
+/**
+ * A node is lost only if it is still silent this long after a sweep noticed. The scheduler itself may have been
+ * asleep, and unable to take the agent's calls.
+ */
 const CONFIRM_AFTER_MS = 6000;
 const FORGET_AFTER_MS = 7 * 86_400_000;
 

@@ -5,7 +5,7 @@ import { isNearLimit } from "../retry/causes.js";
 import { runtimeOf } from "../stragglers/interventions.js";
 
 interface ClusterContext {
-  /** The cluster's other nodes that can take work. */
+  /** This many other nodes of the cluster can take work. */
   otherUsableNodes: number;
 }
 
@@ -14,10 +14,10 @@ const STRIKES_REMEMBERED = 6;
 const FIRST_WAIT_MS = 20_000;
 const LONGEST_WAIT_MS = 300_000;
 
-/** What a bad node can cause. A memory kill is the task's doing, and a lost node is already dealt with as down. */
+/** A bad node can bring about these causes. A memory kill is the task's own doing, and a lost node is already down. */
 const NODE_FAULTS: readonly Cause[] = ["exit", "timeout", "launch-failed", "straggler"];
 
-/** Where a task's next attempt, or its copy, should not go if there is another node. */
+/** Returns the nodes that a task's next attempt, or its copy, should avoid if there is another node. */
 export function nodesToAvoid(attempts: Attempt[]): string[] {
   const avoided = attempts.filter(
     ({ cause }) => !cause || cause === "node-lost" || NODE_FAULTS.includes(cause),
@@ -26,8 +26,8 @@ export function nodesToAvoid(attempts: Attempt[]): string[] {
 }
 
 /**
- * The nodes that let down a task which has now succeeded, each once. Only a success elsewhere that needed no
- * more shows that the node was at fault, so a command that fails everywhere blames none.
+ * Returns each node that is to blame for a failure of a task that has now succeeded. A node is at fault only if the
+ * task succeeded elsewhere without needing more resources, so a command that fails everywhere blames no node.
  */
 export function blameFor(attempts: EndedAttempt[]): { node: string; attempt: number }[] {
   const winner = attempts.find(({ cause }) => cause === "success");
@@ -40,7 +40,7 @@ export function blameFor(attempts: EndedAttempt[]): { node: string; attempt: num
     .map(({ node, number }) => ({ node, attempt: number }));
 }
 
-/** `at` is the time now. A cluster's last usable node collects strikes, and stays up. */
+/** `at` is the current time. A cluster's last usable node collects strikes, but is not set aside. */
 export function addStrike(
   health: NodeHealth | undefined,
   { id, at }: { id: string; at: number },
@@ -53,7 +53,7 @@ export function addStrike(
   return strikes === STRIKES_TO_SET_ASIDE && otherUsableNodes > 0 ? setAside(struck, at, 0) : struck;
 }
 
-/** Takes in an attempt that ended on the node itself. Returns the same object if that changes nothing. */
+/** Updates a node's health after an attempt that ran on it. Returns the same object if nothing changes. */
 export function afterAttempt(
   health: NodeHealth | undefined,
   attempt: EndedAttempt,
@@ -81,7 +81,7 @@ export function healthState(
   return now < until ? { state: "set-aside", reason, until } : { state: "probing", reason };
 }
 
-/** A copy that loses started late, which is no fault of its node's. */
+/** A copy that loses its race does not count, because it started late, which is not its node's fault. */
 function wentBadly({ cause, speculative, permanent }: EndedAttempt): boolean {
   return cause === "superseded" ? !speculative : NODE_FAULTS.includes(cause) && !permanent;
 }
@@ -89,11 +89,14 @@ function wentBadly({ cause, speculative, permanent }: EndedAttempt): boolean {
 function nodeWasAtFault(attempt: EndedAttempt, winner: EndedAttempt): boolean {
   if (!hadEnough(attempt, winner)) return false;
   if (attempt.cause === "exit" || attempt.cause === "launch-failed") return true;
-  // It was stopped for being slow, which is the node's doing only if the task needed less time elsewhere.
+  // The attempt was stopped for being slow. That is the node's fault only if the task needed less time elsewhere.
   return (runtimeOf(winner) ?? Number.POSITIVE_INFINITY) < (runtimeOf(attempt) ?? 0);
 }
 
-/** Learned sizes and `escalate: attempt` change the memory at every retry, so the peak says what was needed. */
+/**
+ * Returns true if the failed attempt had the resources that the winner needed. Learned sizes and `escalate:
+ * attempt` change the memory at every retry, so the winner's peak is used to judge that.
+ */
 function hadEnough(attempt: EndedAttempt, winner: EndedAttempt): boolean {
   const enoughMemory =
     winner.memoryMiB <= attempt.memoryMiB ||

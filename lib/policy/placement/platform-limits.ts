@@ -6,16 +6,17 @@ import type { PlatformType } from "../../model/platforms.js";
 import { encodeCommand, encodeItem, encodeVariables } from "../../model/wrapper-fields.js";
 
 /**
- * What a task may carry, of the 8,192 characters that ECS allows a task's overrides. Drover's own variables take
- * the rest, and on Batch so do the wrapper and Batch's variables. Counting bytes keeps to Batch's 30 KiB too.
+ * ECS allows a task's overrides 8,192 characters, of which a task's own text may take this much. Drover's variables
+ * take the rest, and on Batch so do the wrapper and Batch's variables. Counting bytes, and not characters, also
+ * keeps a task within Batch's 30 KiB.
  */
 export const MAX_TASK_BYTES: Record<PlatformType, number> = { fargate: 7000, batch: 4000 };
-/** What secrets and volumes may take of a definition, which is 64 KiB on ECS and 24 KiB on Batch. */
+/** Secrets and volumes may take this much of a definition, which holds 64 KiB on ECS and 24 KiB on Batch. */
 const MAX_DEFINITION_BYTES: Record<PlatformType, number> = { fargate: 56_000, batch: 18_000 };
-/** The keys and punctuation around one secret, and around one volume with its mount point. */
+/** The keys and punctuation around one secret, or around one volume and its mount point, take this many bytes. */
 const FRAME_BYTES = { secret: 30, volume: 220 };
 
-/** With its quotes, which also stand for the separator that comes after it. */
+/** The count includes the two quotes, which make up for the separator that follows the text. */
 function jsonBytes(text: string): number {
   return byteLength(JSON.stringify(text));
 }
@@ -53,7 +54,7 @@ function definitionBytes({ secrets }: GroupSpec, { volumes }: Cluster, config: C
   ].reduce((sum, bytes) => sum + bytes, 0);
 }
 
-/** The limit of the cluster's backend that one of the group's tasks would break. */
+/** Describes the limit of the cluster's backend that one of the group's tasks would break, if there is one. */
 export function exceededLimit(group: GroupSpec, cluster: Cluster, config: Config): string | undefined {
   const { type } = cluster.backend;
   if (type === "agents") return undefined;

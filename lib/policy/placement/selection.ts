@@ -1,4 +1,4 @@
-import type { Cluster } from "../../model/config.js";
+import { type Cluster, isPlatform } from "../../model/config.js";
 import type { NodeSummary } from "../../model/load.js";
 import {
   DIMENSIONS,
@@ -18,13 +18,13 @@ export interface Selection {
   rationale: string;
 }
 
-/** How busy a cluster is, over the nodes that are up and not reserved. Selector scripts see this. */
+/** Describes how busy a cluster is, over the nodes that are up and not reserved. Selector scripts see this. */
 export interface ClusterLoad {
   nodes: number;
   running: number;
   capacity: Resources;
   free: Resources;
-  /** How many attempts of the size in hand could start now. */
+  /** This many attempts of the task's size could start now. Scripts use this name, so it cannot change. */
   room: number;
 }
 
@@ -48,7 +48,7 @@ export function loadOf(cluster: Cluster, size: Size, nodes: NodeSummary[]): Clus
 
 function usableNodes(cluster: Cluster, nodes: NodeSummary[]): UsableNode[] {
   const own = nodes.filter((node) => node.cluster === cluster.name);
-  if (own.length === 0 && cluster.backend.type !== "agents")
+  if (own.length === 0 && isPlatform(cluster))
     return [{ ...platformCapacity(cluster), count: 1, attempts: 0, booked: NOTHING }];
   return own.filter(({ state, reservation }) => state === "up" && !reservation);
 }
@@ -65,7 +65,7 @@ function timesFitting(size: Resources, free: Resources): number {
   return Math.max(0, Math.min(...times));
 }
 
-/** The candidate with room for the most attempts of this size; among equals, the largest, then the first. */
+/** Picks the candidate that could start the most attempts of this size. A tie goes to the largest, then the first. */
 export function mostFree(candidates: Cluster[], size: Size, nodes: NodeSummary[]): Selection {
   const { name, room } = pick(
     candidates

@@ -1,4 +1,4 @@
-import type { BatchBackend, Cluster, FargateBackend } from "../../model/config.js";
+import { type BatchBackend, type Cluster, type FargateBackend, isPlatform } from "../../model/config.js";
 import { fits, NOTHING, plus, type Resources, type Size } from "../../model/resources.js";
 
 const GIB = 1024;
@@ -7,7 +7,7 @@ function steps(from: number, to: number, step: number): number[] {
   return Array.from({ length: (to - from) / step + 1 }, (_, count) => from + count * step);
 }
 
-/** Every shape that ECS documents for Fargate on Linux, smallest first: vCPUs, then GiB of memory. */
+/** Lists every shape that ECS documents for Fargate on Linux, smallest first. Each row has vCPUs and GiB of memory. */
 const FARGATE_SHAPES = (
   [
     [0.25, [0.5, 1, 2]],
@@ -27,9 +27,12 @@ const FARGATE_INCLUDED_DISK_MIB = 20 * GIB;
 const FARGATE_MOST_DISK_MIB = 200 * GIB;
 const BATCH_LEAST_MEMORY_MIB = 4;
 
-/** What the cluster's backend really gives an attempt that asks for `size`: never less, in any dimension. */
+/**
+ * Returns the size that the cluster really gives an attempt that asks for `size`, which is never less in any
+ * resource. Returns undefined if the platform has no size that is large enough.
+ */
 export function shapeOn(cluster: Cluster, size: Size): Size | undefined {
-  if (cluster.backend.type === "agents") return size;
+  if (!isPlatform(cluster)) return size;
   const shape = cluster.backend.type === "fargate" ? fargateShape(size) : batchShape(size);
   return shape && fits(shape, platformCapacity(cluster).largest) ? shape : undefined;
 }
@@ -56,7 +59,7 @@ interface PlatformCapacity {
   largest: Resources;
 }
 
-/** A Fargate or Batch cluster seen as one node. */
+/** Returns the capacity of a Fargate or Batch cluster, seen as one node. */
 export function platformCapacity({ name, backend }: Cluster): PlatformCapacity {
   if (backend.type === "agents") throw new TypeError(`cluster ${name} has nodes of its own`);
   return backend.type === "fargate" ? fargateCapacity(backend) : batchCapacity(backend);
@@ -75,7 +78,7 @@ function fargateCapacity({ maxCpus }: FargateBackend): PlatformCapacity {
   };
 }
 
-/** As many of the largest machines as it takes to supply `maxCpus`. */
+/** The capacity is that of as many of the largest machines as it takes to supply `maxCpus`. */
 function batchCapacity({ maxCpus, largest }: BatchBackend): PlatformCapacity {
   const machines = Math.ceil(maxCpus / largest.cpus);
   return {

@@ -7,7 +7,7 @@ import { followDependencies } from "./dependencies.js";
 import { isUnfinished, stageOf } from "./progress.js";
 import { differences, mapValues, valueAt, withValues } from "./run-lengths.js";
 
-/** A whole job, one group, or one task. */
+/** A scope is a whole job, one group, or one task. */
 export interface Scope {
   group?: number;
   index?: number;
@@ -15,7 +15,7 @@ export interface Scope {
 
 export interface ControlResult {
   progress: Progress;
-  /** How many tasks in the scope it applied to. */
+  /** The change applied to this many tasks in the scope. */
   tasks: number;
 }
 
@@ -45,7 +45,7 @@ export function cancel(spec: JobSpec, before: Progress, scope: Scope): ControlRe
   return { progress: wholeJob ? { ...progress, stoppedBy: "cancel" } : progress, tasks };
 }
 
-/** Cancels all that is unfinished at once. It needs no spec, and is for an isolated job of which nothing runs. */
+/** Cancels every unfinished task at once, without reading the spec. It is for an isolated job that runs nothing. */
 export function cancelIsolated(before: Progress): Progress {
   const groups = before.groups.map((group) => ({
     ...group,
@@ -54,12 +54,12 @@ export function cancelIsolated(before: Progress): Progress {
   return { ...before, groups, stoppedBy: "cancel" };
 }
 
-/** One task is skipped wherever it stands. Of a group or a job, only what went wrong is. */
+/** A single task is skipped in any stage but `succeeded`. In a group or a job, only failed or cancelled tasks are. */
 export function skip(spec: JobSpec, before: Progress, scope: Scope): ControlResult {
   const wentWrong: Moves = { failed: "skipped", cancelled: "skipped" };
   const unopened: Moves = { blocked: "skipped", ready: "skipped", "upstream-failed": "skipped" };
   const anywhere: Moves = { ...wentWrong, ...unopened, open: "skipping", cancelling: "skipping" };
-  // Stopping a job cancels tasks that did nothing wrong, and a skip cannot be undone.
+  // A stopped job's cancelled tasks are not skipped: they did nothing wrong, and a skip cannot be undone.
   const together: Moves = before.stoppedBy ? { failed: "skipped" } : wentWrong;
   return move(spec, before, scope, scope.index === undefined ? together : anywhere);
 }

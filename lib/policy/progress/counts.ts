@@ -3,13 +3,12 @@ import { parseAttemptId, taskId } from "../../model/execution.js";
 import type { Progress, Stage } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
 import type { Counts, TaskState } from "../../model/report.js";
+import { isOpen } from "./progress.js";
 import { countOf } from "./run-lengths.js";
 
-/** An open task is running while it has a booking. */
+/** Returns the state that users see for a stage. `countByGroup` then counts open tasks with a booking as running. */
 export function stateOf(stage: Stage): TaskState {
-  return stage === "ready" || stage === "open" || stage === "cancelling" || stage === "skipping"
-    ? "waiting"
-    : stage;
+  return stage === "ready" || isOpen(stage) ? "waiting" : stage;
 }
 
 /** Counts each group's tasks by state. `running` holds the ids of the job's attempts that have a booking. */

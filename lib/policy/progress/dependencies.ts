@@ -19,7 +19,10 @@ function verdictOf(parent: Stage, { when }: Dependency): Verdict {
   return when === "ended" ? "ready" : "upstream-failed";
 }
 
-/** Carries a change of stages down the graph: it releases, fails or blocks again the tasks that have not opened. */
+/**
+ * Passes a change of stages on to the dependents. Those that have not opened become ready, upstream-failed or
+ * blocked again.
+ */
 export function followDependencies(spec: JobSpec, before: Progress, after: Progress): Progress {
   const { order, children } = graphOf(spec);
   const groups = [...after.groups];
@@ -63,7 +66,7 @@ function reconsider(
     }));
   if (linked.length === 0) return mapValues(stages, (stage) => (isVerdict(stage) ? shared : stage));
 
-  // Only the children of links whose verdict changed are looked at, so the cost follows the tasks.
+  // Only the children of links whose verdict changed are looked at, so the cost grows with the changed tasks.
   const released = linked.flatMap(({ children, moved, was, is }) =>
     [...moved].flatMap((link) => {
       const tasks = children.tasksOf(link);
@@ -96,7 +99,10 @@ function sharedVerdict(group: GroupSpec, progress: Groups): Verdict {
 
 const linkVerdictCache = new WeakMap<RunLengths<Stage>, Map<string, Map<Link, Verdict>>>();
 
-/** Thousands of groups may match the same parents, so each link is judged once for each state of those. */
+/**
+ * Thousands of groups may match the same parents, so each link's verdict is cached until the parents' stages
+ * change.
+ */
 function linkVerdicts(spec: JobSpec, dependency: Dependency, progress: Groups): (link: Link) => Verdict {
   const { group, mode, when, keys } = dependency;
   const { stages } = progressAt(progress, group);

@@ -9,7 +9,7 @@ import { groupAt, itemAt, matchValues } from "../../model/job.js";
  */
 export type Link = number | string;
 
-/** The tasks of one group, on one side of a dependency. */
+/** Maps between one group's tasks and the links of one dependency. */
 export interface Links {
   linkOf(index: number): Link;
   tasksOf(link: Link): readonly number[];
@@ -77,9 +77,9 @@ function numberValues(spec: JobSpec): MatchColumns {
 }
 
 export interface GroupGraph {
-  /** The groups' positions, parents first. */
+  /** Lists the groups' positions, with parents before their children. */
   order: number[];
-  /** The positions of the groups that depend on each group. */
+  /** For each group, this lists the positions of the groups that depend on it. */
   children: number[][];
 }
 

@@ -30,7 +30,7 @@ export function roundOf(progress: Progress, { group, index }: Omit<TaskRef, "job
   return valueAt(progressAt(progress, group).rounds, index);
 }
 
-export function isOpen(stage: Stage): boolean {
+export function isOpen(stage: Stage): stage is (typeof OPEN_STAGES)[number] {
   return stage === "open" || stage === "cancelling" || stage === "skipping";
 }
 

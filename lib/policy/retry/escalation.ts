@@ -14,8 +14,14 @@ export function wholeMiB(mebibytes: number): number {
 }
 
 export function step(base: number, { strategy, operand }: Escalation, steps: number): number {
-  if (strategy === "exponential") return Math.min(base * operand ** steps, Number.MAX_SAFE_INTEGER);
-  return strategy === "add" ? base + operand * steps : base - operand * steps;
+  switch (strategy) {
+    case "add":
+      return base + operand * steps;
+    case "subtract":
+      return base - operand * steps;
+    case "exponential":
+      return Math.min(base * operand ** steps, Number.MAX_SAFE_INTEGER);
+  }
 }
 
 /**
@@ -29,7 +35,8 @@ export function escalate({ resources, retry }: GroupSpec, attempts: EndedAttempt
     if (!rule || steps === 0) return base;
     const value = step(base, rule, steps);
     const rounded = key === "cpus" && Number.isInteger(base) ? Math.floor(value + FLOAT_ERROR) : value;
-    // A minimum of zero would let a size vanish.
+    // If `limits` set no minimum, the size stays at 1 or more, or at the request if that is less, so it cannot
+    // vanish.
     return Math.max(rounded, min[key] || Math.min(base, 1));
   };
 

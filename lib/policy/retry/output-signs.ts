@@ -3,7 +3,7 @@
 // biome-ignore lint/suspicious/noControlCharactersInRegex: some runtimes colour their errors even in a log.
 const COLOUR = /\x1b\[[\d;]{0,40}m/g;
 
-/** An error that more lines than this follow was survived, and is not what ended the command. */
+/** Only this many of the last lines are searched. An earlier error was survived, and did not end the command. */
 const LAST_LINES = 100;
 
 /**

@@ -105,7 +105,8 @@ function reasonToGiveUp(
 
   const { size, cappedBy } = next;
   const byCause = retry.escalate === "cause";
-  // A platform may have rounded the last attempt up, so asking for less is a change only if a strategy means it.
+  // A platform may have rounded the last attempt up. So a smaller size counts as a change only if the strategy
+  // shrinks it.
   const sameCpus = !retry.cpus || size.cpus === last.cpus;
   const shrinks = size.memoryMiB < last.memoryMiB && step(last.memoryMiB, retry.memory, 1) < last.memoryMiB;
   if (cause === "out-of-memory" && sameCpus && size.memoryMiB <= last.memoryMiB) {

@@ -1,6 +1,6 @@
 import type { Histogram } from "../../model/runtimes.js";
 
-/** About 1% a bucket, which is well inside the noise of any run time. */
+/** Each bucket spans about 1%, which is well inside the noise of any run time. */
 const FINEST_WIDTH = 1 / 64;
 
 /** Buckets are merged in pairs until the values' whole range fits in `maxBuckets`. */
@@ -27,7 +27,7 @@ export function valueCount(histogram: Histogram): number {
   return histogram.counts.reduce((sum, count) => sum + count, 0);
 }
 
-/** Between what the value at a zero-based rank lies, if there are that many. */
+/** Returns the bounds of the value at a zero-based rank, or undefined if there are too few values. */
 export function boundsAt(histogram: Histogram, rank: number): { low: number; high: number } | undefined {
   const { width, first, counts, min, max } = histogram;
   let seen = 0;

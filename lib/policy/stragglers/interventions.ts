@@ -3,7 +3,7 @@ import type { InterventionCounts } from "../../model/runtimes.js";
 
 export type AttemptHistory = Pick<Attempt, "number" | "speculative" | "startedAt" | "endedAt" | "cause">;
 
-/** An attempt that ends so says nothing of how fast it would have been. */
+/** An attempt that ends with one of these causes says nothing of how fast it would have been. */
 const CUT_SHORT: readonly (Cause | undefined)[] = [
   "preempted",
   "interrupted",
@@ -13,7 +13,7 @@ const CUT_SHORT: readonly (Cause | undefined)[] = [
 ];
 
 const MISSES_TO_STOP = 3;
-/** A large group has more to gain, so a short run of bad luck must not decide for it. */
+/** A large group has more to gain, so it is allowed one miss for this many tasks before interventions stop. */
 const TASKS_PER_MISS = 100;
 const MISSES_PER_HIT = 3;
 
@@ -29,7 +29,7 @@ export function interventionOutcome(
     : outcomeOfRestart(slow, later, intervention.runtimeMs);
 }
 
-/** Why a group with these outcomes gets no more interventions, if it does not. */
+/** Returns why a group with these outcomes gets no more interventions, or undefined if it may have more. */
 export function reasonToStop(
   { faster = 0, "no-faster": misses = 0 }: InterventionCounts,
   tasks: number,
@@ -38,7 +38,7 @@ export function reasonToStop(
   return `${misses} of ${misses + faster} interventions were no faster, so Drover makes no more: the slow tasks seem to have more to do`;
 }
 
-/** Absent unless the attempt has both started and ended. */
+/** Returns undefined unless the attempt has both started and ended. */
 export function runtimeOf({ startedAt, endedAt }: AttemptHistory): number | undefined {
   return startedAt === undefined || endedAt === undefined ? undefined : endedAt - startedAt;
 }

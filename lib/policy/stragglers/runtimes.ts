@@ -2,16 +2,19 @@ import type { InterventionOutcome } from "../../model/attempt.js";
 import type { GroupRuntimes, RuntimeHistograms, RuntimeSample } from "../../model/runtimes.js";
 import { addValue, boundsAt, valueCount } from "./histogram.js";
 
-/** The run time at a rank, and the median work of the successes up to it. */
+/** A baseline is the run time at a rank, with the median work of the successes up to that rank. */
 export interface Baseline {
   runtimeMs: number;
   work?: number;
 }
 
-/** A bucket's count takes about a quarter of a sample's room. */
+/** A bucket's count takes about a quarter as many bytes as a sample. */
 const BUCKETS_PER_SAMPLE = 4;
 
-/** Exact up to `capacity` successes. Beyond that, a baseline errs only towards leaving a task alone. */
+/**
+ * Run times are kept exactly for up to `capacity` successes, and in histograms after that. A baseline from a
+ * histogram errs only towards leaving a task alone.
+ */
 export function addSuccess(
   summary: GroupRuntimes | undefined,
   { runtimeMs, work }: { runtimeMs: number; work?: number },
@@ -37,7 +40,7 @@ export function addInterventionOutcome(
   return { successes, outcomes: { ...outcomes, [outcome]: (outcomes[outcome] ?? 0) + 1 } };
 }
 
-/** Absent until more than `rank` tasks have succeeded. */
+/** Returns undefined until more than `rank` tasks have succeeded. */
 export function baselineAt({ successes }: GroupRuntimes, rank: number): Baseline | undefined {
   return Array.isArray(successes) ? exactBaseline(successes, rank) : boundedBaseline(successes, rank);
 }

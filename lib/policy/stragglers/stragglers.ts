@@ -11,14 +11,14 @@ import { type Baseline, baselineAt } from "./runtimes.js";
 export interface GroupView {
   rule: StragglerRule;
   tasks: number;
-  /** Tasks that will never succeed: failed for good, cancelled, upstream-failed or skipped. */
+  /** This many tasks will never succeed, because they are failed, cancelled, upstream-failed or skipped. */
   unsuccessful: number;
   runtimes: GroupRuntimes | undefined;
 }
 
 export interface RunningView {
   id: string;
-  /** Since it started on its node: time in the queue does not count. */
+  /** The time counts from the attempt's start on its node, and leaves out its wait in the queue. */
   runtimeMs: number;
   work?: number;
   speculative: boolean;
@@ -34,11 +34,11 @@ export interface Straggler<Running> {
 }
 
 export interface Assessment {
-  /** Absent until enough tasks have succeeded. */
+  /** It is absent until enough tasks have succeeded. */
   baselineMs?: number;
-  /** For a task of no more than the usual work. */
+  /** This is the threshold for a task with no more than the usual amount of work. */
   thresholdMs?: number;
-  /** Those made on finished tasks. */
+  /** This counts the interventions on tasks that have finished. */
   interventions: number;
   stopped?: string;
 }
@@ -56,7 +56,7 @@ export function assessGroup(view: GroupView): Assessment {
   };
 }
 
-/** The attempts to act on now, of all that are running in one group: the furthest past its threshold first. */
+/** Returns the running attempts of one group to act on now. The one furthest past its threshold comes first. */
 export function findStragglers<Running extends RunningView>(
   view: GroupView,
   running: Running[],
@@ -77,7 +77,10 @@ export function findStragglers<Running extends RunningView>(
     .slice(0, interventionsAllowed(view, running));
 }
 
-/** Cook's rank: in the whole group, not among those that have finished, so the fast few cannot set the pace. */
+/**
+ * As in the Cook scheduler, the rank is taken in the whole group, and not among the finished tasks. Otherwise the
+ * few fastest tasks would set the baseline.
+ */
 function baselineOf({ rule, tasks, unsuccessful, runtimes }: GroupView): Baseline | undefined {
   const rank = Math.floor(asDecimal(Math.max(0, tasks - unsuccessful - 1) * rule.quantile));
   return runtimes && baselineAt(runtimes, rank);
@@ -95,7 +98,8 @@ function overrun({ attempt, thresholdMs }: Straggler<RunningView>): number {
 
 function interventionsAllowed({ rule, tasks }: GroupView, running: RunningView[]): number {
   if (rule.action === "restart") return running.length;
-  // A copy that is still waiting shows only in its original, and one that outlived its original only in itself.
+  // A copy that is still waiting is seen only as a mark on its original. A copy that outlived its original is seen
+  // only as itself. So both are counted, and the larger count is used.
   const asked = running.filter(({ handled, speculative }) => handled && !speculative).length;
   const started = running.filter(({ speculative }) => speculative).length;
   const cap = Math.max(1, Math.floor(tasks / TASKS_PER_COPY));

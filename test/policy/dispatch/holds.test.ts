@@ -49,7 +49,7 @@ describe("field case 13: a big task behind an endless supply of small ones", () 
   });
 });
 
-describe("holding room", () => {
+describe("holding capacity", () => {
   const waited = (world: World) => ({ since: world.now - 60 * SECOND });
 
   it("idles nothing before the big task has waited", () => {
@@ -73,7 +73,7 @@ describe("holding room", () => {
     [70, true],
     [71, false],
     [undefined, false],
-  ])("with room due in 70 s, a task limited to %s s fills in: %s", (timeSeconds, fills) => {
+  ])("with capacity due in 70 s, a task limited to %s s fills in: %s", (timeSeconds, fills) => {
     const world = new World();
     world.occupy("n1", "ada", [30], { cpus: 4, timeSeconds: 100 });
     world.queue("big", 1, { cpus: 8 }, waited(world));

@@ -124,13 +124,16 @@ describe("the choice of node", () => {
   it.each([
     [true, ["n2", "n1"]],
     [false, ["n1", "n1"]],
-  ])("probes a node while others have room, if a failure would be retried (%s)", (mayProbe, booked) => {
-    const world = new World([node("n1", 2), node("n2", 4, { state: "probing" })]);
-    world.queue("ada", 2, {}, { mayProbe });
-    expect(world.booked()).toEqual(booked);
-  });
+  ])(
+    "probes a node while others have free capacity, if a failure would be retried (%s)",
+    (mayProbe, booked) => {
+      const world = new World([node("n1", 2), node("n2", 4, { state: "probing" })]);
+      world.queue("ada", 2, {}, { mayProbe });
+      expect(world.booked()).toEqual(booked);
+    },
+  );
 
-  it("lets an attempt of an unknown job hold its room", () => {
+  it("lets an attempt of an unknown job hold its capacity", () => {
     const world = new World();
     world.occupy("n1", "gone", [1], { cpus: 7 });
     world.jobs = [];

@@ -45,7 +45,7 @@ describe("opening tasks", () => {
     expect(other.open).toBe(1);
   });
 
-  it("opens a task of every job, though none has room", () => {
+  it("opens a task of every job, though none has free capacity", () => {
     const world = new World([]);
     for (let job = 0; job < 150; job++) world.submit(`job${job}`, 100);
     expect(opened(world)).toHaveLength(150);
@@ -53,7 +53,7 @@ describe("opening tasks", () => {
 });
 
 describe("why ready tasks wait", () => {
-  it("is nothing, when there is room", () => {
+  it("is nothing, when there is free capacity", () => {
     const world = new World();
     world.submit("ada", 3);
     expect(whyReady(world, "ada").code).toBe("starting");
@@ -71,7 +71,7 @@ describe("why ready tasks wait", () => {
     expect(whyReady(world, "ada").code).toBe("no-cluster");
   });
 
-  it("gives the nearest node's free room", () => {
+  it("gives the nearest node's free capacity", () => {
     const world = new World([node("n1", 8), node("n2", 8)]);
     world.occupy("n1", "ada", [1], { cpus: 7 });
     world.occupy("n2", "ada", [1], { cpus: 5 });

@@ -29,7 +29,7 @@ describe("preemption", () => {
     expect(world.split()).toEqual([4, 4]);
   });
 
-  it("field case 21: a later tier gives way once, and does not take the room back", () => {
+  it("field case 21: a later tier gives way once, and does not take the capacity back", () => {
     const world = new World([node("n1", 300)], preempting());
     const work = { cpus: 50, class: aClass({ name: "a" }) };
     world.occupy("n1", "a", [9, 9, 9, 9, 9], work);
@@ -39,7 +39,7 @@ describe("preemption", () => {
     expect([world.split(), world.preemptions]).toEqual([[6, 0], 1]);
   });
 
-  it("gives the room to the task that it was made for, whoever has come since", () => {
+  it("gives the capacity to the task that it was made for, whoever has come since", () => {
     const world = new World(undefined, preempting());
     world.occupy("n1", "ada", EIGHT);
     const [claimant] = world.queue("bob", 1, { cpus: 2 });
@@ -52,7 +52,7 @@ describe("preemption", () => {
     expect(world.plan().bookings.map(({ attempt }) => attempt)).toEqual([claimant]);
   });
 
-  it("keeps the room of a victim that has exited while another is still stopping", () => {
+  it("keeps the capacity of a victim that has exited while another is still stopping", () => {
     const world = new World(undefined, preempting());
     world.occupy("n1", "ada", EIGHT);
     world.queue("bob", 1, { cpus: 2 });

@@ -17,7 +17,7 @@ const holding = (size = {}) => [
 ];
 
 describe("loadOf", () => {
-  it("counts room node by node, in the scarcest dimension", () => {
+  it("counts free capacity node by node, in the scarcest dimension", () => {
     const nodes = [
       aNode({ cluster: "a", running: holding({ cpus: 5 }) }),
       aNode({ cluster: "a", running: holding({ memoryMiB: 16_000 }) }),
@@ -44,14 +44,14 @@ describe("loadOf", () => {
     expect(loadOf(a, aSize({ cpus: 0.1 }), summarized(nodes)).room).toBe(3);
   });
 
-  it("counts a platform's room in the shape that it would give", () => {
+  it("counts a platform's free capacity in the shape that it would give", () => {
     const cloud = aCluster({ backend: { type: "fargate", spot: false, maxCpus: 16, image: "i" } });
     expect(loadOf(cloud, aSize({ cpus: 3 }), []).room).toBe(4);
   });
 });
 
 describe("the built-in selectors", () => {
-  it("most-free picks the cluster with room for the most such attempts", () => {
+  it("most-free picks the cluster that could start the most such attempts", () => {
     const nodes = [aNode({ cluster: "a", running: holding({ cpus: 3 }) }), aNode({ cluster: "b" })];
     expect(mostFree([a, b], aSize(), summarized(nodes))).toEqual({
       cluster: "b",

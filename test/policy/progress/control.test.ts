@@ -47,7 +47,7 @@ describe("skip", () => {
     ]);
   });
 
-  it("of a group writes off only what went wrong, and releases its dependents", () => {
+  it("of a group skips only what went wrong, and releases its dependents", () => {
     expect(stagesOf(skip(spec, underWay, { group: 0 }).progress)).toEqual([
       ["succeeded", "skipped", "open", "ready"],
       ["ready", "ready", "blocked", "blocked"],
@@ -91,8 +91,8 @@ describe("retry", () => {
   });
 });
 
-it.each([cancel, skip, retry])("leaves a task that has succeeded as it is: %o", (steer) => {
-  const { progress, tasks } = steer(spec, underWay, task(0), {});
+it.each([cancel, skip, retry])("leaves a task that has succeeded as it is: %o", (control) => {
+  const { progress, tasks } = control(spec, underWay, task(0), {});
   expect(tasks).toBe(0);
   expect(progress).toBe(underWay);
 });

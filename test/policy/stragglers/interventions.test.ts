@@ -29,7 +29,7 @@ describe("the outcome of a copy", () => {
     ["no-faster", "when the original wins", [ran("success"), ran("superseded")]],
     ["no-faster", "when the original wins and it is still being stopped", [ran("success"), ran(undefined)]],
     ["no-faster", "when it fails", [ran("success"), ran("exit")]],
-    ["not-run", "when it never got room", [ran("success")]],
+    ["not-run", "when it never got capacity", [ran("success")]],
     [
       "not-run",
       "when it was booked and never started",

@@ -227,7 +227,7 @@ describe("the example scripts", () => {
   const example = (name: string, properties: unknown) =>
     script(readFileSync(`examples/selectors/${name}.js`, "utf8"), { properties });
 
-  it("cheapest-first passes over a cheaper cluster that has no room", async () => {
+  it("cheapest-first passes over a cheaper cluster that is full", async () => {
     const selectors = [example("cheapest-first", { pricePerCpuHour: { lab: 0, spot: 0.01 } })];
     expect(await run(selectors)).toMatchObject({ cluster: "spot", byLoad: false });
     const nodes = [aNode({ cluster: "spot" }), aNode({ cluster: "lab" })];
