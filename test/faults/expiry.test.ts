@@ -1,10 +1,9 @@
 import { describe, expect, it } from "vitest";
-import { AWAITING_FIX } from "./features/features.js";
 import { identify } from "./layout.js";
 import { MINUTE, Scenario, SECOND } from "./scenario.js";
 import { DAY } from "./world/clock.js";
 
-describe.skipIf(AWAITING_FIX.includes("months"))("with a retention of one day", () => {
+describe("with a retention of one day", () => {
   const setting = { retentionDays: 1, sweepMs: MINUTE };
 
   it.each([4, 40, 100])("runs a new job whose key was last used %i days ago", (days) =>

@@ -1,10 +1,9 @@
 import { expect, it } from "vitest";
 import { checkIsolation, DAMAGES, damageJob } from "./features/damage.js";
-import { AWAITING_FIX } from "./features/features.js";
 import { MINUTE, Scenario, SECOND } from "./scenario.js";
 import { submit } from "./users.js";
 
-it.skipIf(AWAITING_FIX.includes("damage")).each(Object.keys(DAMAGES))(
+it.each(Object.keys(DAMAGES))(
   "runs another user's job beside a running one with a %s, which is isolated and can be cancelled",
   (damage) =>
     Scenario.run({ sweepMs: MINUTE, behaviour: () => ({ ms: 10 * SECOND }) }, async (scenario) => {

@@ -1,5 +1,4 @@
 import { describe, expect, it } from "vitest";
-import { AWAITING_FIX } from "./features/features.js";
 import { checkWaitsAreKept } from "./invariants/waits.js";
 import { MINUTE, Scenario, SECOND, submissionOf } from "./scenario.js";
 import { MACHINE_ARNS } from "./world/stack.js";
@@ -86,7 +85,7 @@ describe("an agent's join that lands late", () => {
     }));
 });
 
-describe.skipIf(AWAITING_FIX.includes("reservations"))("two reservations at once", () => {
+describe("two reservations at once", () => {
   const config = {
     classes: [
       { name: "normal", policy: "FAIR_SHARE", default: true },
@@ -107,7 +106,7 @@ describe.skipIf(AWAITING_FIX.includes("reservations"))("two reservations at once
     }));
 });
 
-describe.skipIf(AWAITING_FIX.includes("config-changes"))("a change of configuration", () => {
+describe("a change of configuration", () => {
   it.each([
     ["a quota", { users: [{ name: "bob", quota: { cpus: 1 } }] }],
     ["its cluster", { clusters: [{ name: "local", tags: ["new"] }] }],
@@ -125,7 +124,7 @@ describe.skipIf(AWAITING_FIX.includes("config-changes"))("a change of configurat
   );
 });
 
-describe.skipIf(AWAITING_FIX.includes("throttled-starts"))("a task whose StartExecution is throttled", () => {
+describe("a task whose StartExecution is throttled", () => {
   it("starts without the sweeper", () =>
     Scenario.run({ sweepMs: 0 }, async (scenario) => {
       scenario.world.faults.once(/dispatcher.* StartExecution/, "throttled call");

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { AWAITING_FIX, FEATURES, type Feature, NEED_SWEEPER } from "./features/features.js";
+import { FEATURES, type Feature, NEED_SWEEPER } from "./features/features.js";
 import { OPERATOR_FAULTS } from "./operator-faults.js";
 import { simulate } from "./simulation.js";
 import { CALL_FAULTS, INVOCATION_FAULTS, VIEW_FAULTS } from "./world/fault-injector.js";
@@ -18,14 +18,14 @@ const EVENTS = [
   "maxFailures",
   "reopened job",
   "direct start",
+  "backlogged job",
   "fargate container",
   "batch container",
 ];
 
 /** These take seconds each, so only the long tests have them. */
 const HEAVY: Feature[] = ["wide-job", "many-jobs", "huge-job", "large-chunks"];
-const active = FEATURES.filter((feature) => !AWAITING_FIX.includes(feature));
-const light = active.filter((feature) => !HEAVY.includes(feature));
+const light = FEATURES.filter((feature) => !HEAVY.includes(feature));
 
 /** Runs seeds that have the features in turn, and returns all that they met. */
 async function runSeeds(count: number, inTurn: (Feature | undefined)[], calm = false): Promise<string[]> {
@@ -57,7 +57,7 @@ describe("the scheduler", () => {
     expect(met.filter((what) => FAULTS.includes(what) && what !== "throttled call")).toEqual([]);
   });
 
-  it.each(active.filter((feature) => HEAVY.includes(feature)))(
+  it.each(HEAVY)(
     "keeps its invariants with the feature %s",
     { tags: "long" },
     async (feature) => {

@@ -1,7 +1,7 @@
 import { changeConfig } from "./features/config-changes.js";
 import { checkIsolation, runDamagedJob } from "./features/damage.js";
 import { chooseFeatures, type Feature } from "./features/features.js";
-import { runHugeJob, runLargeChunks, runManyJobs, runWideJob } from "./features/large-jobs.js";
+import { runHugeJob, runLargeChunks, runLikeJobs, runManyJobs, runPagedItems, runWideJob } from "./features/large-jobs.js";
 import { letMonthsPass } from "./features/months.js";
 import { reserveNodes } from "./features/reservations.js";
 import { checkEverythingEnds } from "./invariants/ending.js";
@@ -63,6 +63,8 @@ export function simulate(
       has("reservations") && (() => reserveNodes(facts)),
       has("throttled-starts") && (() => throttleStarts(world, calm)),
       has("damage") && (() => runDamagedJob(facts)),
+      has("backlog") && (() => runLikeJobs(facts)),
+      has("paged-items") && (() => runPagedItems(facts)),
       has("wide-job") && (() => runWideJob(facts)),
       has("many-jobs") && (() => runManyJobs(facts)),
       has("huge-job") && (() => runHugeJob(facts)),

@@ -8,6 +8,8 @@ const CHANCES = {
   "throttled-starts": 0.3,
   months: 0.08,
   damage: 0.06,
+  backlog: 0.08,
+  "paged-items": 0.04,
   "wide-job": 0.02,
   "many-jobs": 0.005,
   "huge-job": 0.005,
@@ -17,17 +19,10 @@ const CHANCES = {
 export type Feature = keyof typeof CHANCES;
 export const FEATURES = Object.keys(CHANCES) as Feature[];
 
-/** These find faults that are known and not yet fixed, so a seed has them only when it is asked to. */
-export const AWAITING_FIX: Feature[] = process.env.ALL_FEATURES
-  ? []
-  : ["config-changes", "reservations", "throttled-starts", "months", "damage", "huge-job"];
-
 /** Only the sweeper can deal with what these bring. */
 export const NEED_SWEEPER: Feature[] = ["months", "damage"];
 
 export function chooseFeatures(random: Random, calm: boolean): Feature[] {
   const chosen = FEATURES.filter((feature) => random.chance(CHANCES[feature]));
-  return chosen.filter(
-    (feature) => !AWAITING_FIX.includes(feature) && !(calm && NEED_SWEEPER.includes(feature)),
-  );
+  return chosen.filter((feature) => !(calm && NEED_SWEEPER.includes(feature)));
 }

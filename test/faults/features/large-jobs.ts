@@ -65,7 +65,26 @@ export async function runLargeChunks(facts: Facts): Promise<void> {
   await submit(facts, "eve", "chunks", { groups });
 }
 
-/** Submits hundreds of one-task jobs in a loop for each user, and cancels a few of them while they are queued. */
+/** Runs a few tasks whose items are so long that they are stored in pages. */
+export async function runPagedItems(facts: Facts): Promise<void> {
+  const items = numbers(8).map((at) => ({ INDEX_AND_PADDING: `${at} `.padEnd(30_000, "x") }));
+  const groups = [group("all", { items })];
+  await controlJob(facts, "ada", await submit(facts, "ada", "paged", { groups }), { groups });
+}
+
+/** Submits enough like jobs at once to fill a backlog, and cancels, skips and retries some while they are in it. */
+export async function runLikeJobs(facts: Facts): Promise<void> {
+  const { random } = facts.world;
+  const [user, groups] = [random.pick(USERS), [group("one", { resources: { cpus: 2 } }, { MS: "4000" })]];
+  await Promise.all(
+    numbers(random.between(12, 18)).map(async (at) => {
+      const job = await submit(facts, user, `like-${at}`, { groups });
+      if (random.chance(0.3)) await controlJob(facts, user, job, { groups });
+    }),
+  );
+}
+
+/** Submits about a hundred one-task jobs in a loop for each user, and cancels a few of them while they are queued. */
 export async function runManyJobs(facts: Facts): Promise<void> {
   const { world } = facts;
   const { random } = world;

@@ -30,6 +30,7 @@ export async function checkEverythingEnds(facts: Facts): Promise<void> {
   for (const { id, executionArn, ended } of facts.jobs.values()) {
     if (damaged.has(id) || ended!.at + world.retentionDays * DAY < world.clock.now() + 1000) continue;
     ensure(1, listed.has(id), () => `job ${id} is not listed`);
+    await checkStatistics(world, id);
     ensure(
       1,
       world.published.get(executionArn) === ended?.state,
@@ -48,6 +49,16 @@ export async function checkEverythingEnds(facts: Facts): Promise<void> {
     ensure(1, !error?.startsWith("States."), () => `${name} failed with ${error}`);
     if (machineArn === MACHINE_ARNS.task && error && !error.startsWith("Drover."))
       world.met("failed execution", name);
+  }
+}
+
+/** Each outcome must be counted once, though statistics move from the job's item to pages. */
+async function checkStatistics(world: World, job: string): Promise<void> {
+  const { groups } = await world.store.jobs.withStatistics((await world.store.jobs.get(job))!);
+  for (const [group, { stages, causes }] of groups.entries()) {
+    const succeeded = stages.reduce((sum, [stage, tasks]) => sum + (stage === "succeeded" ? tasks : 0), 0);
+    const counted = causes?.success ?? 0;
+    ensure(2, counted === succeeded, () => `${job}.${group} counts ${counted} of ${succeeded} successes`);
   }
 }
 

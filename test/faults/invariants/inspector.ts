@@ -41,6 +41,9 @@ export class Inspector implements Watcher {
     );
     ensure(7, !facts.endedAt.has(id), () => `${id} started after it had ended`);
 
+    const item = process.assignment.runs[0]?.INDEX_AND_PADDING;
+    ensure(5, !item || item.startsWith(`${ref.index} `), () => `${id} was given another task's item`);
+
     const live = facts.live();
     const rivals = live.filter((other) => taskOf(other.id) === taskId(ref));
     const originals = rivals.filter((other) => !isSpeculative(parseAttemptId(other.id)));
@@ -92,6 +95,8 @@ export class Inspector implements Watcher {
       // A new store has nothing in its cache from an earlier job with this id.
       if (!before) facts.specs.set(id, await openStore(this.world.table, 1, clock.now).jobs.spec(id));
       checkJob(facts, before ?? after, after);
+    } else if (kind === "backlogged job") {
+      this.world.met(kind, id);
     } else if (kind === "config") {
       const config = resolveConfig((await store.configs.get())?.document, "agents");
       for (const earlier of facts.configs.slice(-1)) earlier.replacedAt = clock.now();

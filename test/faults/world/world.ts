@@ -2,6 +2,7 @@ import type { SFNClient } from "@aws-sdk/client-sfn";
 import type { Platforms } from "../../../lib/backends/backend.js";
 import type { Execution } from "../../../lib/embedded/states/execution.js";
 import type { Assignment } from "../../../lib/model/agent-protocol.js";
+import { API_VERSION, API_VERSION_HEADER } from "../../../lib/model/api-version.js";
 import { ROUTES, type RouteName } from "../../../lib/model/routes.js";
 import type { Services } from "../../../lib/scheduler/core/services.js";
 import { StateMachines } from "../../../lib/scheduler/core/state-machines.js";
@@ -242,6 +243,7 @@ function eventFor(caller: string, name: RouteName, fields: object) {
   });
   return {
     httpMethod: method,
+    headers: { [API_VERSION_HEADER]: String(API_VERSION) },
     path: `/${role}${filled}`,
     ...(method === "GET" ? { queryStringParameters: rest } : { body: JSON.stringify(rest) }),
     requestContext: { identity: { userArn: `arn:aws:iam::000000000000:user/${caller}` } },
