@@ -1,6 +1,8 @@
+import { getOrInsert } from "../model/collections.js";
 import type { Config } from "../model/config.js";
 import type { JobDemand, NodeLoad, RunningAttempt, WaitingAttempt } from "../model/load.js";
 import { NOTHING } from "../model/resources.js";
+import { type JobInView, planBacklogs, roundedSize } from "../policy/dispatch/backlog.js";
 import { classFor } from "../policy/dispatch/classes.js";
 import { planDispatch } from "../policy/dispatch/plan.js";
 import type { LoggedJob } from "./sharing-file.js";
@@ -22,6 +24,9 @@ interface ActiveJob {
   demand: JobDemand;
   runtimeMs: number;
   waitedMs: number;
+  backlog: string;
+  /** It is true until the job's task is opened or the job is put in its backlog. */
+  isNew: boolean;
   attempt: WaitingAttempt;
   booked?: RunningAttempt & { startedAt: number };
 }
@@ -57,6 +62,7 @@ class Simulation {
   readonly waitsMs: number[] = [];
   preemptions = 0;
   private readonly active = new Map<string, ActiveJob>();
+  private readonly backlogs = new Map<string, ActiveJob[]>();
   private readonly node: NodeLoad;
   private submitted = 0;
 
@@ -84,6 +90,8 @@ class Simulation {
       },
       runtimeMs: runtime * 1000,
       waitedMs: 0,
+      backlog: `${user} ${roundedSize(size)}`,
+      isNew: true,
       attempt: { ...task, size, clusters: [NODE_NAME], nodeTags: [], avoid: [], since: now },
     });
   }
@@ -100,8 +108,38 @@ class Simulation {
     }
   }
 
-  /** Makes a plan and carries it out. Returns when to plan again if nothing else happens. Victims exit at once. */
+  /** Runs a cycle, and returns when to run the next if nothing else happens. */
   dispatch(now: number): number {
+    const wakeAt = this.plan(now);
+    return this.changeBacklogs(now) ? now : wakeAt;
+  }
+
+  /** Keeps as many like jobs in view as the dispatcher does. Returns whether any job came out of a backlog. */
+  private changeBacklogs(now: number): boolean {
+    const inView = [...this.active].map(([id, { backlog, booked, isNew, demand }]): JobInView => {
+      const state = booked ? "served" : isNew ? "idle" : "waiting";
+      return { id, backlog, since: demand.submittedAt, state };
+    });
+    for (const job of this.active.values()) job.isNew = false;
+    const changes = planBacklogs(inView, this.backlogs.keys());
+    for (const { backlog, add, take } of changes) {
+      const queued = getOrInsert(this.backlogs, backlog, () => []);
+      for (const { id } of add) {
+        this.change(id, (job) => queued.push(job));
+        this.active.delete(id);
+      }
+      for (const job of queued.splice(0, take)) {
+        job.waitedMs += now - job.attempt.since;
+        job.attempt = { ...job.attempt, since: now };
+        this.active.set(job.demand.id, job);
+      }
+      if (queued.length === 0) this.backlogs.delete(backlog);
+    }
+    return changes.some(({ take }) => take > 0);
+  }
+
+  /** Makes a plan and carries it out, and returns when time alone will change it. Victims exit at once. */
+  private plan(now: number): number {
     const { config, node } = this;
     const active = [...this.active.values()];
     const running = active.flatMap(({ booked }) => booked ?? []);

@@ -57,13 +57,9 @@ describe("the scheduler", () => {
     expect(met.filter((what) => FAULTS.includes(what) && what !== "throttled call")).toEqual([]);
   });
 
-  it.each(HEAVY)(
-    "keeps its invariants with the feature %s",
-    { tags: "long" },
-    async (feature) => {
-      expect(await runSeeds(4, [feature])).toContain("succeeded task");
-    },
-  );
+  it.each(HEAVY)("keeps its invariants with the feature %s", { tags: "long" }, async (feature) => {
+    expect(await runSeeds(4, [feature])).toContain("succeeded task");
+  });
 });
 
 describe("a seed", () => {

@@ -1,7 +1,14 @@
 import { changeConfig } from "./features/config-changes.js";
 import { checkIsolation, runDamagedJob } from "./features/damage.js";
 import { chooseFeatures, type Feature } from "./features/features.js";
-import { runHugeJob, runLargeChunks, runLikeJobs, runManyJobs, runPagedItems, runWideJob } from "./features/large-jobs.js";
+import {
+  runHugeJob,
+  runLargeChunks,
+  runLikeJobs,
+  runManyJobs,
+  runPagedItems,
+  runWideJob,
+} from "./features/large-jobs.js";
 import { letMonthsPass } from "./features/months.js";
 import { reserveNodes } from "./features/reservations.js";
 import { checkEverythingEnds } from "./invariants/ending.js";

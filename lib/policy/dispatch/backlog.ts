@@ -4,6 +4,8 @@
 import { getOrInsert, groupBy } from "../../model/collections.js";
 import type { GroupSpec, JobSpec } from "../../model/job.js";
 import type { Progress } from "../../model/progress.js";
+import type { Size } from "../../model/resources.js";
+import { neededCapabilities } from "../placement/capabilities.js";
 import { isOpen } from "../progress/progress.js";
 import { MAX_OPENED } from "./plan.js";
 
@@ -22,12 +24,15 @@ const shapes = new WeakMap<GroupSpec, string>();
  */
 export function shapeOf(group: GroupSpec): string {
   return getOrInsert(shapes, group, () => {
-    const { cpus, memoryMiB, gpus, diskMiB, timeSeconds = Infinity } = group.resources;
-    const step = (amount: number, perDoubling: number): number => Math.ceil(Math.log2(amount) * perDoubling);
-    const size = [step(cpus, 4), step(memoryMiB, 4), gpus, step(diskMiB, 1), step(timeSeconds, 1)];
-    const { placement, image, secrets, sizing } = group;
-    return JSON.stringify([size.join(), placement, image !== undefined, Object.values(secrets), sizing]);
+    const { resources, placement, image, secrets, sizing } = group;
+    const needs = [placement, neededCapabilities(group), image !== undefined, Object.values(secrets), sizing];
+    return JSON.stringify([roundedSize(resources), ...needs]);
   });
+}
+
+export function roundedSize({ cpus, memoryMiB, gpus, diskMiB, timeSeconds = Infinity }: Size): string {
+  const step = (amount: number, perDoubling: number): number => Math.ceil(Math.log2(amount) * perDoubling);
+  return [step(cpus, 4), step(memoryMiB, 4), gpus, step(diskMiB, 1), step(timeSeconds, 1)].join();
 }
 
 /** The planner serves jobs of one kind in the order of their age, so they share a backlog. */
