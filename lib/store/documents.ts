@@ -8,6 +8,8 @@ import { type Item, type Key, type Table, unchanged } from "./table.js";
 export interface Versioned<Value> {
   value: Value;
   version: string;
+  /** The time in epoch seconds from which the item may be deleted. */
+  expiresAt?: number;
 }
 
 /**
@@ -94,6 +96,7 @@ export class Documents<Value> {
   }
 
   private versioned(item: Item): Versioned<Value> {
-    return { value: deserialize(item.data, this.codec), version: String(item.version) };
+    const expiresAt = item.expiresAt as number | undefined;
+    return { value: deserialize(item.data, this.codec), version: String(item.version), expiresAt };
   }
 }

@@ -3,7 +3,7 @@ import { attemptId, taskId } from "../model/execution.js";
 import type { Backoff, Notice, Waiter } from "../model/inbox.js";
 import type { TaskOutcome } from "../model/progress.js";
 import { stepSpelling } from "../model/steps.js";
-import { deserialize, newVersion, serialize } from "./documents.js";
+import { deserialize, serialize } from "./documents.js";
 import { EXISTS, type Item, type Key, type Table } from "./table.js";
 
 /**
@@ -33,10 +33,10 @@ export class Inbox {
 
   constructor(private readonly table: Table) {}
 
-  /** `random` is a number between 0 and 1, which picks the partition. */
+  /** `random` is a number between 0 and 1, which picks the partition and makes the key unique. */
   async notify(notice: Notice, now: number, random: number): Promise<void> {
     const pk = `NOTICES#${Math.floor(random * PARTITIONS.length)}`;
-    await this.table.put({ pk, sk: `NOTICE#${now}#${random}#${newVersion()}`, data: serialize(notice) });
+    await this.table.put({ pk, sk: `NOTICE#${now}#${random}`, data: serialize(notice) });
   }
 
   /** Returns the oldest notices, and whether there may be more. */

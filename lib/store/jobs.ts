@@ -37,7 +37,7 @@ export class Jobs {
   constructor(
     private readonly table: Table,
     private readonly retention: Retention,
-    now: () => number,
+    private readonly now: () => number,
   ) {
     this.documents = new Documents(table, ({ ended }) => ended && retention.ofJob(ended.at), jobCodec);
     this.specs = new Specs(table);
@@ -55,6 +55,11 @@ export class Jobs {
 
   async get(id: string): Promise<Job | undefined> {
     return (await this.read(id))?.value;
+  }
+
+  /** DynamoDB deletes expired items days late and in any order, so users are not shown a job that is half gone. */
+  async getUnexpired(id: string): Promise<Job | undefined> {
+    return this.unexpired(await this.read(id));
   }
 
   /** Returns those that exist, by id. One that cannot be read does not keep the others from being returned. */
@@ -153,11 +158,17 @@ export class Jobs {
   async newestFirst(limit: number, after?: string): Promise<{ jobs: Job[]; next?: string }> {
     const entries = await this.table.query({ pk: "JOBS-BY-TIME", descending: true, limit, after });
     const found = await this.getMany(entries.map(({ id }) => String(id)));
-    const jobs = [...found.values()].flatMap((one) => (one instanceof Error ? [] : [one.value]));
+    const jobs = [...found.values()].flatMap((one) =>
+      one instanceof Error ? [] : (this.unexpired(one) ?? []),
+    );
     return {
       jobs: jobs.sort((a, b) => (timeKey(a).sk < timeKey(b).sk ? 1 : -1)),
       next: entries.length === limit ? entries.at(-1)?.sk : undefined,
     };
+  }
+
+  private unexpired(job: Versioned<Job> | undefined): Job | undefined {
+    return (job?.expiresAt ?? Infinity) * 1000 > this.now() ? job?.value : undefined;
   }
 
   private read(id: string): Promise<Versioned<Job> | undefined> {

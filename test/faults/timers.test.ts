@@ -60,6 +60,8 @@ describe("without the sweeper, the dispatcher", () => {
       await scenario.untilRunning(1);
       await submit(facts, "bob", "wide", job({ resources: { cpus: 4, time: "10m" } }));
       await world.clock.sleep(2 * HOLD_AFTER_MS);
+      // A task counts as big only beside a smaller one.
+      await submit(facts, "ada", "small", job({}));
       const began = world.clock.now();
       await submit(facts, "eve", "half", job({ resources: { cpus: 2 } }));
 

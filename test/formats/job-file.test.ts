@@ -71,7 +71,7 @@ describe("a job file", () => {
         env: { A: typed },
         items: [{ value: typed }, { value: typed }],
       },
-      { items: [{ env: { A: typed } }], dependsOn: [{ group: 0 }] },
+      { matrix: [["A", [typed]]], dependsOn: [{ group: 0 }] },
     ]);
   });
 

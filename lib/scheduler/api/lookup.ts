@@ -13,12 +13,12 @@ const NAMES_SHOWN = 10;
 export async function findJob({ store }: Services, prefix: string): Promise<Job> {
   const unknown = new NotFoundError(`there is no job ${oneLine(prefix)}; \`drover jobs\` lists them`);
   if (!/^[0-9a-f]{1,64}$/.test(prefix)) throw unknown;
-  const exact = await store.jobs.get(prefix);
+  const exact = await store.jobs.getUnexpired(prefix);
   if (exact) return exact;
   const [id, ...others] = await store.jobs.idsStartingWith(prefix, NAMES_SHOWN);
   if (others.length > 0)
     throw new InputError(`more than one job starts with ${prefix}: ${[id, ...others].join(", ")}`);
-  const job = id === undefined ? undefined : await store.jobs.get(id);
+  const job = id === undefined ? undefined : await store.jobs.getUnexpired(id);
   if (!job) throw unknown;
   return job;
 }

@@ -49,7 +49,7 @@ async function jobUnderKey(
   const { jobs, jobKeys } = services.store;
   const use = await jobKeys.get(keyDigest);
   // Jobs that release 0.1.0 stored have the key's digest as their id.
-  const earlier = await jobs.get(use?.id ?? keyDigest);
+  const earlier = await jobs.getUnexpired(use?.id ?? keyDigest);
   if (earlier) return requireSameDocument(earlier, digestOf(submission.document));
 
   const admitted = await admitSubmission(services, submission);

@@ -67,7 +67,10 @@ export async function runLargeChunks(facts: Facts): Promise<void> {
 
 /** Runs a few tasks whose items are so long that they are stored in pages. */
 export async function runPagedItems(facts: Facts): Promise<void> {
-  const items = numbers(8).map((at) => ({ INDEX_AND_PADDING: `${at} `.padEnd(30_000, "x") }));
+  const items = numbers(8).map((at) => ({
+    value: at,
+    env: { INDEX_AND_PADDING: `${at} `.padEnd(30_000, "x") },
+  }));
   const groups = [group("all", { items })];
   await controlJob(facts, "ada", await submit(facts, "ada", "paged", { groups }), { groups });
 }

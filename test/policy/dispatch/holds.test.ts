@@ -64,7 +64,7 @@ describe("holding capacity", () => {
   it("asks for another plan when a task that a hold keeps out will have waited too", () => {
     const world = new World();
     world.occupy("n1", "ada", [0], { cpus: 4, timeSeconds: 100 });
-    world.queue("big", 1, { cpus: 8, ...waited(world) });
+    world.queue("big", 1, { cpus: 8 }, waited(world));
     world.queue("cy", 1);
     expect(world.plan()).toMatchObject({ bookings: [], reconsiderAt: world.now + 10 * SECOND });
   });

@@ -4,7 +4,7 @@ import type { Orders } from "../../../lib/model/agent-protocol.js";
 import { isAttemptOf } from "../../../lib/model/execution.js";
 import { hasAttempt } from "../../../lib/model/ledger.js";
 import { handOut } from "../../../lib/scheduler/api/hand-out.js";
-import { expectOk } from "../../faults/simulation.js";
+import { expectOk } from "../../faults/users.js";
 import { World } from "../../faults/world/world.js";
 import { joining, payloadBytes, syncing } from "./support.js";
 

@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { digestOf, storeJob } from "../../../lib/scheduler/core/submission.js";
 import { admit } from "../../../lib/scheduler/steps/admit.js";
-import { expectOk } from "../../faults/simulation.js";
+import { expectOk } from "../../faults/users.js";
 import { World } from "../../faults/world/world.js";
 import { api } from "./support.js";
 

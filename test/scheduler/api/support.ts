@@ -17,7 +17,12 @@ export async function api() {
     started.push(input);
     return {};
   };
-  const services = world.servicesOver(world.table, { send }, async () => {});
+  const services = world.servicesOver(
+    world.table,
+    { send },
+    async () => {},
+    async () => {},
+  );
   const calls: string[] = [];
   const caller = { userArn: "arn:aws:iam::000000000000:user/ada" };
   const server = createServer(async (request, response) => {

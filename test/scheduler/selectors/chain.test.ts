@@ -230,7 +230,7 @@ describe("the example scripts", () => {
   it("cheapest-first passes over a cheaper cluster that is full", async () => {
     const selectors = [example("cheapest-first", { pricePerCpuHour: { lab: 0, spot: 0.01 } })];
     expect(await run(selectors)).toMatchObject({ cluster: "spot", byLoad: false });
-    const nodes = [aNode({ cluster: "spot" }), aNode({ cluster: "lab" })];
+    const nodes = summarized([aNode({ cluster: "spot" }), aNode({ cluster: "lab" })]);
     expect(await run(selectors, { nodes })).toMatchObject({ cluster: "lab", byLoad: false });
   });
 
