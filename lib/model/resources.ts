@@ -76,6 +76,6 @@ export function excess(a: Resources, b: Resources): Resources {
 }
 
 /** Returns the names of the resources that a partial size sets. */
-export function sizeKeys(size: Partial<Size>): (keyof Size)[] {
+export function givenResources(size: Partial<Size>): (keyof Size)[] {
   return sizeSchema.keyof().options.filter((key) => size[key] !== undefined);
 }

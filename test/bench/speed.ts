@@ -9,7 +9,7 @@ import { median } from "./tally.js";
 /** Slurm is given this command too. Each task leaves one byte. */
 const MARK = "echo >>marks";
 const PAUSE_MS = 1000;
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 /** Measures the rate of no-op tasks, which is to be `ratio` times Slurm's. */
 export async function throughput(slots: number, ratio: number, { tasks, repeats }: Sizes): Promise<Findings> {
@@ -46,7 +46,7 @@ export async function latency({ tasks }: Sizes): Promise<Findings> {
       const began = performance.now();
       const { id } = await client.submit(jobOf({ command: MARK }), { folder: box.folder });
       while (!box.read("marks")) {
-        if (performance.now() - began > PATIENCE_MS) throw new Error("The task's command never ran.");
+        if (performance.now() - began > TIMEOUT_MS) throw new Error("The task's command never ran.");
         await sleep(2);
       }
       const milliseconds = performance.now() - began;

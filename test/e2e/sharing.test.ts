@@ -73,7 +73,7 @@ describe("placement", () => {
     expect(tasks[0]?.attempts).toMatchObject([{ cluster: "small" }, { cluster: "big", memoryMiB: 1024 }]);
   });
 
-  it("moves on from a cluster that starts nothing, and charges no attempt (field case 11)", async () => {
+  it("moves on from a cluster that starts nothing, and charges no attempt", async () => {
     const placement = { ...inOrder("empty", "big"), startWithin: "2s" };
     const { tasks } = await drover.run({ groups: [{ name: "waits", command: "true", placement }] });
     expect(tasks[0]?.attempts).toMatchObject([

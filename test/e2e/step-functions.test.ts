@@ -95,7 +95,7 @@ describe("through Step Functions", () => {
     expect(isAlive(pid)).toBe(false);
   });
 
-  it("stops and reruns, uncharged, a task whose execution is stopped (field case 20)", async () => {
+  it("stops and reruns, uncharged, a task whose execution is stopped", async () => {
     const job = await drover.submit(hangingOnce("aborted"));
     const pid = await pidOf("aborted");
     const stateMachineArn = drover.connection.taskMachineArn;

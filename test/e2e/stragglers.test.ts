@@ -50,7 +50,7 @@ describe("stragglers, with real processes", () => {
     });
   });
 
-  it("has one winner, and runs dependents once, when both copies exit 0 together (field case 25)", async () => {
+  it("has one winner, and runs dependents once, when both copies exit 0 together", async () => {
     const box = onNodes("n1", "n2");
     const slow = `if [ "$DROVER_ATTEMPT" = 2 ]; then touch go; fi; until [ -e go ]; do sleep 0.01; done`;
     const after = { name: "after", command: "echo ran >> after.txt", dependsOn: ["work"] };

@@ -26,7 +26,7 @@ function gpuOptions({ isPodman }: Engine, devices: readonly string[]): string[] 
   return devices.length > 0 ? [`--gpus="device=${devices.join(",")}"`] : [];
 }
 
-/** An image that sets a number of threads means it, so that number stays. Its lists of options are added to. */
+/** If an image sets a number of threads, that number is kept. Its lists of options are added to. */
 function hintsFor({ options, imageVariables }: ContainerOptions): Variables {
   const hints = Object.entries(runtimeHints(options.assignment, imageVariables, true));
   return Object.fromEntries(hints.filter(([name]) => /OPT/.test(name) || !(name in imageVariables)));

@@ -86,7 +86,7 @@ export class Cgroup implements ProcessTracker {
   private setLimits(bytes: number): void {
     const { version } = this.location;
     writeFileSync(join(this.folder, MEMORY_FILES[version].limit), String(bytes));
-    // Swap is no way past the limit. A kernel that does not account for swap lacks some of these.
+    // Swap must not let a task pass its limit. A kernel that does not account for swap lacks some of these files.
     const optional =
       version === 1
         ? { "memory.memsw.limit_in_bytes": bytes, "memory.swappiness": 0 }

@@ -17,7 +17,7 @@ export type Value = number | string | boolean | null | Quantity | Value[] | Map<
 /** An expression needs something that the importer does not know. The message says what. */
 export class Unreadable extends Error {}
 
-/** No list of exit codes is longer, and no text that names an amount. */
+/** No real list of exit codes is longer than this, and neither is a text that names an amount. */
 const MAX_LENGTH = 1000;
 
 export function isTrue(value: Value): boolean {

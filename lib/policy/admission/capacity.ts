@@ -11,7 +11,7 @@ import { clampToLimits } from "../sizing/limits.js";
 import type { MergedSettings } from "./settings.js";
 
 /** Says who a job runs as, and which machines there are. */
-export interface Submitter {
+export interface JobContext {
   user: string;
   class: SchedulingClass;
   config: Config;
@@ -42,12 +42,12 @@ export function checkSecrets(
 /** Returns why no attempt of the group could ever start, with the key that is most likely at fault. */
 export function whyNeverRuns(
   group: GroupSpec,
-  submitter: Submitter,
+  context: JobContext,
 ): { keys: Path; message: string } | undefined {
-  const { config, nodes, user } = submitter;
+  const { config, nodes, user } = context;
   const size = clampToLimits(group.resources, config.limits);
   const candidatesOf = (changes: Partial<GroupSpec>): ReturnType<typeof findCandidates> =>
-    findCandidates({ group: { ...group, ...changes }, class: submitter.class, size, user }, config, nodes);
+    findCandidates({ group: { ...group, ...changes }, class: context.class, size, user }, config, nodes);
 
   const { clusters, reason } = candidatesOf({});
   if (clusters.length === 0) {
@@ -66,12 +66,12 @@ export function whyNeverRuns(
       [];
     return { keys: [key], message: reason };
   }
-  const [fault, ...others] = clusters.map((cluster) => quotaFault(shapeOn(cluster, size) ?? size, submitter));
+  const [fault, ...others] = clusters.map((cluster) => quotaFault(shapeOn(cluster, size) ?? size, context));
   return fault && others.every(Boolean) ? { keys: ["resources"], message: fault } : undefined;
 }
 
-function quotaFault(size: Size, submitter: Submitter): string | undefined {
-  const exceeded = new QuotaTracker(submitter.config).exceededBy(submitter, size, size.memoryMiB);
+function quotaFault(size: Size, context: JobContext): string | undefined {
+  const exceeded = new QuotaTracker(context.config).exceededBy(context, size, size.memoryMiB);
   if (!exceeded) return undefined;
   const { code, owner, name, dimension, limit } = exceeded;
   const where = code === "allotment" ? " in classes that cannot be preempted" : "";

@@ -45,7 +45,7 @@ interface ClusterOffer {
   /** These nodes have the group's tags. A cluster that has never had a node has no list, and accepts any size. */
   nodes?: NodeOffer[];
   /** It tells why the group cannot run there at any size. */
-  obstacle?: string;
+  unusable?: string;
 }
 
 /**
@@ -83,7 +83,7 @@ export function largestSizes(
   config: Config,
   nodes: NodeInfo[],
 ): Resources[] | undefined {
-  const offers = offersFor(input, config, nodes).filter(({ obstacle }) => !obstacle);
+  const offers = offersFor(input, config, nodes).filter(({ unusable }) => !unusable);
   if (offers.some((offer) => !offer.nodes)) return undefined;
   return offers.flatMap(({ nodes = [] }) => nodes.map(({ largest }) => largest));
 }
@@ -128,11 +128,11 @@ function offersFor(input: Omit<PlacementInput, "size">, config: Config, loads: N
     .filter((cluster) => criteriaOf(input.group).some((criterion) => matches(criterion, cluster)))
     .map((cluster) => {
       const known = nodeOffers(cluster, config.localNodes, loads);
-      const obstacle = obstacleOn(cluster, input, config);
-      if (obstacle || known.length === 0) return { cluster, obstacle };
+      const unusable = whyUnusable(cluster, input, config);
+      if (unusable || known.length === 0) return { cluster, unusable };
       const nodes = known.filter(({ tags }) => nodeTags.every((tag) => tags.includes(tag)));
       if (nodes.length > 0) return { cluster, nodes };
-      return { cluster, obstacle: `has no node tagged ${nodeTags.join(" and ")}` };
+      return { cluster, unusable: `has no node tagged ${nodeTags.join(" and ")}` };
     });
 }
 
@@ -159,7 +159,7 @@ function configuredOffer(local: LocalNode): NodeOffer {
   return { cluster, tags, state: "down", largest: { cpus, memoryMiB, gpus, diskMiB } };
 }
 
-function obstacleOn(
+function whyUnusable(
   cluster: Cluster,
   input: Omit<PlacementInput, "size">,
   config: Config,
@@ -179,9 +179,9 @@ function obstacleOn(
   return `cannot read the secret ${unreadable.name}, as its secrets must come from ${kinds}`;
 }
 
-function canHold({ cluster, nodes, obstacle }: ClusterOffer, size: Size): boolean {
+function canHold({ cluster, nodes, unusable }: ClusterOffer, size: Size): boolean {
   const shape = shapeOn(cluster, size);
-  return !obstacle && shape !== undefined && (nodes?.some(({ largest }) => fits(shape, largest)) ?? true);
+  return !unusable && shape !== undefined && (nodes?.some(({ largest }) => fits(shape, largest)) ?? true);
 }
 
 /** Returns true if the attempt could start there without somebody first restoring, reserving or upgrading a node. */
@@ -206,8 +206,8 @@ function whyNone({ group, size }: PlacementInput, offers: ClusterOffer[]): strin
     return `no cluster matches ${criteria.map(describeCriterion).join(" or ")}`;
   }
   const reasons = offers.map(
-    ({ cluster, nodes = [], obstacle }) =>
-      `${cluster.name} ${obstacle ?? `offers at most ${describeLargest(nodes, size)}`}`,
+    ({ cluster, nodes = [], unusable }) =>
+      `${cluster.name} ${unusable ?? `offers at most ${describeLargest(nodes, size)}`}`,
   );
   return `no cluster can hold ${describeSize({ ...size, timeSeconds: undefined })}: ${reasons.join("; ")}`;
 }

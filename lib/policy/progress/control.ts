@@ -2,7 +2,7 @@ import type { Stop } from "../../model/attempt.js";
 import type { TaskRef } from "../../model/execution.js";
 import type { JobSpec } from "../../model/job.js";
 import type { GroupProgress, Progress, Stage } from "../../model/progress.js";
-import { type Size, sizeKeys } from "../../model/resources.js";
+import { givenResources, type Size } from "../../model/resources.js";
 import { followDependencies } from "./dependencies.js";
 import { isUnfinished, stageOf } from "./progress.js";
 import { differences, mapValues, valueAt, withValues } from "./run-lengths.js";
@@ -75,7 +75,7 @@ export function retry(
   const successors = new Map<number, number>();
   const successorOf = (round: number): number => {
     const { inherited: _, ...earlier } = resourceOverrides[round - 1] ?? {};
-    const inherited = sizeKeys(earlier).filter((key) => resources[key] === undefined);
+    const inherited = givenResources(earlier).filter((key) => resources[key] === undefined);
     const successor =
       successors.get(round) ??
       resourceOverrides.push({ ...earlier, ...resources, ...(inherited.length > 0 && { inherited }) });

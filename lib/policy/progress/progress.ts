@@ -3,7 +3,7 @@ import type { Execution, TaskRef } from "../../model/execution.js";
 import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
 import type { Completion, GroupProgress, Progress, Stage } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
-import { sizeKeys } from "../../model/resources.js";
+import { givenResources } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
 import { uniform, valueAt } from "./run-lengths.js";
 
@@ -68,8 +68,8 @@ export function countTasks(progress: Progress, ...stages: Stage[]): number {
 export function groupInRound(spec: JobSpec, progress: Progress, position: number, round: number): GroupSpec {
   const group = groupAt(spec, position);
   const { inherited = [], ...given } = progress.resourceOverrides[round - 1] ?? {};
-  const setByRetry = sizeKeys(given).filter((key) => !inherited.includes(key));
-  if (sizeKeys(given).length === 0) return group;
+  const setByRetry = givenResources(given).filter((key) => !inherited.includes(key));
+  if (givenResources(given).length === 0) return group;
   const sizing = given.memoryMiB === undefined ? group.sizing : "requested";
   return { ...group, sizing, setByRetry, resources: { ...group.resources, ...given } };
 }

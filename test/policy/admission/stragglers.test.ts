@@ -13,7 +13,7 @@ const parameters = { quantile: 0.5, multiplier: 2 };
 
 describe("Cook's vectors for the job file", () => {
   it.each([{ type: "none" }, { type: "NONE", parameters: {} }, {}])(
-    "S1: %j gives the scan no rule",
+    "%j gives the scan no rule",
     (handling) => {
       expect(ruleFor(handling)).toBeUndefined();
     },
@@ -26,12 +26,12 @@ describe("Cook's vectors for the job file", () => {
     [{ type, parameters: { quantile: 0.5 } }, /multiplier: .*above 1/],
     [{ type, parameters: { multiplier: 2 } }, /quantile: .*between 0 and 1/],
     [{ type: "median", parameters }, /type: .*quantile-deviation/],
-  ])("S13: refuses %j, naming the key and what it accepts", (handling, message) => {
+  ])("refuses %j, naming the key and what it accepts", (handling, message) => {
     expect(() => ruleFor(handling)).toThrow(message);
   });
 
   it.each(["quantile_deviation", "QUANTILE_DEVIATION"])(
-    "S13: unlike Cook, accepts %s and writes it one way",
+    "unlike Cook, accepts %s and writes it one way",
     (spelling) => {
       expect(ruleFor({ type: spelling, parameters })).toEqual({
         type,

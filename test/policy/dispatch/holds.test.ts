@@ -13,7 +13,7 @@ function busy(world: World, work = {}) {
   world.submit("small", ENDLESS, { seconds: 1, ...work });
 }
 
-describe("field case 13: a big task behind an endless supply of small ones", () => {
+describe("a big task behind an endless supply of small ones", () => {
   it.each([
     ["in the same job", 1, "small", {}],
     ["in another job of the same user", 1, "big", { user: "small" }],

@@ -6,17 +6,14 @@ const EIGHT = [80, 10, 70, 20, 60, 30, 50, 40];
 const victims = (world: World) => world.plan().preemptions.map(({ victim }) => victim);
 
 describe("preemption", () => {
-  it.each([100, 1e7, 1e-7])(
-    "field case 22: at weights of %d, 8:0 settles at 4:4 in four preemptions",
-    (weight) => {
-      const world = new World(undefined, preempting());
-      world.occupy("n1", "ada", EIGHT, { class: aClass({ name: "a", weight }) });
-      world.submit("ada", 1000);
-      world.submit("bob", 1000, { class: aClass({ name: "b", weight }) });
-      world.run(15);
-      expect([world.split(), world.preemptions]).toEqual([[4, 4], 4]);
-    },
-  );
+  it.each([100, 1e7, 1e-7])("at weights of %d, 8:0 settles at 4:4 in four preemptions", (weight) => {
+    const world = new World(undefined, preempting());
+    world.occupy("n1", "ada", EIGHT, { class: aClass({ name: "a", weight }) });
+    world.submit("ada", 1000);
+    world.submit("bob", 1000, { class: aClass({ name: "b", weight }) });
+    world.run(15);
+    expect([world.split(), world.preemptions]).toEqual([[4, 4], 4]);
+  });
 
   it("takes the least advanced attempts of the user who is over their share", () => {
     const world = new World(undefined, preempting());
@@ -29,7 +26,7 @@ describe("preemption", () => {
     expect(world.split()).toEqual([4, 4]);
   });
 
-  it("field case 21: a later tier gives way once, and does not take the capacity back", () => {
+  it("a later tier gives way once, and does not take the capacity back", () => {
     const world = new World([node("n1", 300)], preempting());
     const work = { cpus: 50, class: aClass({ name: "a" }) };
     world.occupy("n1", "a", [9, 9, 9, 9, 9], work);

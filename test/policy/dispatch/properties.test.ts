@@ -108,7 +108,7 @@ describe("for any nodes and jobs", () => {
     );
   });
 
-  it("field case 24: every task that could ever run finishes, and then nothing is held", () => {
+  it("every task that could ever run finishes, and then nothing is held", () => {
     fc.assert(
       fc.property(scenario, ([capacities, jobs]) => {
         const world = worldOf([{ cpus: 4, memoryMiB: 8192, gpus: 2, diskMiB: 100 }, ...capacities]);

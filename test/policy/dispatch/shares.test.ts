@@ -39,7 +39,7 @@ describe("DUCC's share rows", () => {
   });
 });
 
-describe("turns", () => {
+describe("the fair-share order", () => {
   it("equalises each user's dominant resource", () => {
     const world = new World([node("n1", 9)]);
     world.submit("ada", ALL, { cpus: 1, memoryMiB: 4096 });

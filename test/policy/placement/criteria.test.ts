@@ -37,11 +37,11 @@ describe("matching", () => {
 
   it.each<[string, Criterion[], string[]]>([
     [
-      "G3: only the first criterion with a match counts",
+      "only the first criterion with a match counts",
       [...misses, { name: "K2" }, { tags: ["x", "y"] }],
       ["K2"],
     ],
-    ["G4: a cluster may have more tags", [...misses, { tags: ["x", "y"] }], ["K3", "K4"]],
+    ["a cluster may have more tags", [...misses, { tags: ["x", "y"] }], ["K3", "K4"]],
     ["each criterion defaults to UP on its own", [{ tags: ["t"] }, { status: "OUT_OF_SERVICE" }], ["K1"]],
     ["another status matches when asked for", [{ status: "OUT_OF_SERVICE" }], ["K5"]],
     ["no criteria means every UP cluster", [], ["K1", "K2", "K3", "K4"]],

@@ -18,7 +18,7 @@ const runsOf = (plain: string[]) => withValues(uniform("a", plain.length), plain
 const isShortest = (runs: ReturnType<typeof runsOf>) =>
   runs.every(([value, length], at) => length > 0 && value !== runs[at - 1]?.[0]);
 
-describe("runs", () => {
+describe("run lengths", () => {
   it("read as a plain list does", () => {
     fc.assert(
       fc.property(values, (plain) => {

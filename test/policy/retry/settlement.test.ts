@@ -100,7 +100,7 @@ describe("two copies", () => {
   });
 });
 
-describe("reviving a task", () => {
+describe("replacing a dead execution", () => {
   it("names one successor for an execution that died", () => {
     const replaced = replaceOwner(fresh, original);
     expect(replaced.owner.generation).toBe(1);

@@ -67,20 +67,20 @@ function rankFor(tasks: number, quantile: number): number {
 
 // S1 and S13 are about the job file: see stragglers-admission.test.ts.
 describe("Cook's vectors", () => {
-  it("S2: leaves an attempt below the threshold", () => {
+  it("leaves an attempt below the threshold", () => {
     expect(found({ tasks: 2, successes: [60 * MINUTE] }, 90 * MINUTE)).toEqual([]);
   });
 
-  it("S3: handles every straggler in one scan", () => {
+  it("handles every straggler in one scan", () => {
     const groupCase = { tasks: 9, successes: times(6, 60 * MINUTE) };
     expect(found(groupCase, 100 * MINUTE, 190 * MINUTE, 121 * MINUTE)).toEqual([190 * MINUTE, 121 * MINUTE]);
   });
 
-  it("S4: waits for the success at the rank", () => {
+  it("waits for the success at the rank", () => {
     expect(found({ tasks: 3, successes: [60 * MINUTE] }, 180 * MINUTE, 190 * MINUTE)).toEqual([]);
   });
 
-  it("S5: restarts a straggler, and gives its evidence", () => {
+  it("restarts a straggler, and gives its evidence", () => {
     const slow = running(190 * MINUTE);
     const stragglers = findStragglers(group({ tasks: 2, successes: [60 * MINUTE] }), [slow]);
     expect(stragglers).toEqual([
@@ -89,15 +89,15 @@ describe("Cook's vectors", () => {
     expect(stragglers[0]?.attempt).toBe(slow);
   });
 
-  it("S6: catches `sleep 1200` beside `true`, but unlike Cook only after minRuntime", () => {
+  it("catches `sleep 1200` beside `true`, but unlike Cook only after minRuntime", () => {
     expect(found({ tasks: 2, successes: [0.005], minRuntimeSeconds: 10 }, 10, 10.001)).toEqual([10.001]);
   });
 
-  it("S7: is strict, and unlike Cook counts 120.9 s as more than 120 s", () => {
+  it("is strict, and unlike Cook counts 120.9 s as more than 120 s", () => {
     expect(found({ tasks: 2, successes: [60] }, 120, 120.001, 120.9, 121)).toEqual([121, 120.9, 120.001]);
   });
 
-  it("S8: unlike Cook, does not take a baseline of 0.9 s for zero", () => {
+  it("unlike Cook, does not take a baseline of 0.9 s for zero", () => {
     expect(found({ tasks: 2, successes: [0.9] }, 0.9, 1, 1.8, 1.801)).toEqual([1.801]);
   });
 
@@ -109,15 +109,15 @@ describe("Cook's vectors", () => {
     [10, 0.5, 4],
     [10, 0.9, 8],
     [100, 0.95, 94],
-  ])("S9: ranks %d tasks at %d as %d", (tasks, quantile, rank) => {
+  ])("ranks %d tasks at %d as %d", (tasks, quantile, rank) => {
     expect(rankFor(tasks, quantile)).toBe(rank);
   });
 
-  it("S10: unlike Cook, does not let floating point lower any rank", () => {
+  it("unlike Cook, does not let floating point lower any rank", () => {
     for (let percent = 1; percent < 100; percent++) expect(rankFor(101, percent / 100)).toBe(percent);
   });
 
-  it("S11: sorts the successes", () => {
+  it("sorts the successes", () => {
     const groupCase = { tasks: 5, successes: [40, 10, 30, 20] };
     expect(assessGroup(group(groupCase))).toEqual({
       baselineMs: 30_000,
@@ -127,7 +127,7 @@ describe("Cook's vectors", () => {
     expect(found(groupCase, 60, 61)).toEqual([61]);
   });
 
-  it("S12: unlike Cook, does not wait for tasks that can never succeed", () => {
+  it("unlike Cook, does not wait for tasks that can never succeed", () => {
     expect(found({ tasks: 5, successes: [10, 10] }, 9999)).toEqual([]);
     expect(found({ tasks: 5, unsuccessful: 2, successes: [10, 10] }, 9999)).toEqual([9999]);
   });
@@ -165,7 +165,7 @@ describe("the threshold", () => {
   );
 });
 
-describe("eager speculation (field case 26)", () => {
+describe("eager speculation", () => {
   it("leaves a 2 s task among 0.2 s ones below a floor of 30 s", () => {
     expect(
       found({ tasks: 10, successes: times(9, 0.2), action: "speculate", minRuntimeSeconds: 30 }, 2),

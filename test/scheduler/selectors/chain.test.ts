@@ -73,7 +73,7 @@ describe("the selector chain", () => {
     ["text that is not JSON", `JSON.stringify = () => "{"`, "error"],
     ["endless recursion", "return select(input)", "error"],
     ["an error that throws when read", "throw { get message() { throw 1 } }", "error"],
-  ])("G7: judges an answer that is %s", async (_, body, outcome) => {
+  ])("judges an answer that is %s", async (_, body, outcome) => {
     const { timed, cluster } = await run([selecting(body)]);
     expect(timed[0]?.outcome).toBe(outcome);
     expect(cluster).toBe(outcome === "selected" ? "lab" : "spot");
@@ -83,7 +83,7 @@ describe("the selector chain", () => {
     ["error", selecting("throw new Error('no')")],
     ["timeout", LOOP],
   ])(
-    "G10: asks on after a script's %s, even with one candidate, and times both calls",
+    "asks on after a script's %s, even with one candidate, and times both calls",
     async (outcome, failing) => {
       const result = await run([failing, { builtin: "random" }], { candidates: [aCluster({ name: "K1" })] });
       expect(result).toMatchObject({
@@ -95,7 +95,7 @@ describe("the selector chain", () => {
     },
   );
 
-  it("G11: gives an empty result a default rationale, and times it with no cluster", async () => {
+  it("gives an empty result a default rationale, and times it with no cluster", async () => {
     const { declined, timed } = await run([selecting("return {}")]);
     const call = { selector: "pick.js", outcome: "no-preference", detail: "the script had no preference" };
     expect(declined).toEqual([call]);
