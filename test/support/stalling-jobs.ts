@@ -17,7 +17,7 @@ export function manyMatches(command: string) {
 export function manyRunTimes(command: string, groups: number) {
   const items = (group: number) =>
     numbers(16).map((at) => ({ value: `${at}`, size: 1 + (((group + at) * 7919) % 9973) }));
-  const stragglerHandling = { type: "quantile-deviation" };
+  const stragglerHandling = { type: "quantile-deviation", parameters: { quantile: 0.9, multiplier: 100 } };
   return {
     groups: numbers(groups).map((at) => ({ name: `g${at}`, command, items: items(at), stragglerHandling })),
   };
