@@ -51,8 +51,9 @@ export async function checkIsolation(facts: Facts): Promise<void> {
   await checkJobsEnd(facts, 8);
   await world.clock.sleep(2 * MINUTE);
   for (const job of facts.damaged) {
-    // A failed task may have ended the job before the damage, and then nothing is left to isolate.
-    if (facts.jobs.get(job)?.ended) continue;
+    // Nothing is left to isolate if the job ended before the damage, or an operator has stopped its execution.
+    const { ended, executionArn } = facts.jobs.get(job)!;
+    if (ended || world.stepFunctions.executions.get(executionArn)?.status === "ABORTED") continue;
     const { waiting } = await world.look("why", { job }).catch((error) => {
       throw new Error(`Invariant 8 is broken: why fails for the damaged job ${job}: ${error}`, {
         cause: error,
