@@ -75,7 +75,9 @@ export function excess(a: Resources, b: Resources): Resources {
   return minus(a, minimum(a, b));
 }
 
+const SIZE_KEYS = sizeSchema.keyof().options;
+
 /** Returns the names of the resources that a partial size sets. */
 export function givenResources(size: Partial<Size>): (keyof Size)[] {
-  return sizeSchema.keyof().options.filter((key) => size[key] !== undefined);
+  return SIZE_KEYS.filter((key) => size[key] !== undefined);
 }

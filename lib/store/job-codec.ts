@@ -1,5 +1,6 @@
 import type { GroupProgress, GroupStatistics, Progress, RunLengths, Stage } from "../model/progress.js";
 import type { Job } from "../model/stored-job.js";
+import { byBlock } from "../policy/progress/blocks.js";
 import { serialize } from "./documents.js";
 import { type Codec, jobSpelling, progressSpelling } from "./spellings.js";
 
@@ -57,25 +58,42 @@ export function statisticsOf({ causes, memory, runtimes }: GroupStatistics): Gro
   return { causes, memory, runtimes };
 }
 
-function encode({ groups, ...others }: Progress): StoredProgress {
+const encodeBlocks = byBlock((groups, first) => {
   const sizes: Column<number> = [[], []];
   const stages: Column<Stage> = [[], []];
   const rounds: Column<number> = [[], []];
   const notable: Column<boolean> = [[], []];
   const statistics: StoredProgress["statistics"] = {};
-  groups.forEach((group, position) => {
+  groups.forEach((group, at) => {
     append(sizes, appendAll(stages, group.stages), 1);
     appendAll(rounds, group.rounds);
     appendAll(notable, group.notable);
-    if (group.causes) statistics[position] = statisticsOf(group);
+    if (group.causes) statistics[first + at] = statisticsOf(group);
   });
+  return { sizes, stages, rounds, notable, statistics };
+});
+
+function encode({ groups, ...others }: Progress): StoredProgress {
+  const blocks = encodeBlocks({ groups });
+  const join = <Value>(
+    pick: (block: (typeof blocks)[number]) => Column<Value>,
+    code: (value: Value) => number,
+  ): Column<number> => {
+    const column: Column<number> = [[], []];
+    for (const [values, lengths] of blocks.map(pick))
+      for (const [at, value] of values.entries()) append(column, code(value), lengths[at] ?? 0);
+    return column;
+  };
   return {
     ...others,
-    sizes,
-    stages: [stages[0].map((stage) => STAGES.indexOf(stage)), stages[1]],
-    rounds,
-    notable: [notable[0].map(Number), notable[1]],
-    statistics,
+    sizes: join(({ sizes }) => sizes, Number),
+    stages: join(
+      ({ stages }) => stages,
+      (stage) => STAGES.indexOf(stage),
+    ),
+    rounds: join(({ rounds }) => rounds, Number),
+    notable: join(({ notable }) => notable, Number),
+    statistics: Object.assign({}, ...blocks.map(({ statistics }) => statistics)),
   };
 }
 

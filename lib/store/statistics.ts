@@ -2,6 +2,7 @@ import pMap from "p-map";
 import { groupBy } from "../model/collections.js";
 import type { GroupProgress, GroupStatistics, Progress } from "../model/progress.js";
 import type { Job } from "../model/stored-job.js";
+import { byBlock } from "../policy/progress/blocks.js";
 import { isUnfinished, progressAt } from "../policy/progress/progress.js";
 import { Documents } from "./documents.js";
 import { statisticsOf } from "./job-codec.js";
@@ -13,6 +14,9 @@ type Page = Record<number, GroupStatistics>;
 const GROUPS_PER_PAGE = 64;
 const MAX_GROUPS_ON_JOB = 32;
 
+const groupsWithStatistics = byBlock((groups, first) =>
+  groups.flatMap(({ causes }, at) => (causes ? [first + at] : [])),
+);
 const pageOf = (position: number): number => Math.floor(position / GROUPS_PER_PAGE);
 const pageKey = (job: string, page: number): Key => ({ pk: `JOB#${job}`, sk: `STATISTICS#${page}` });
 
@@ -49,10 +53,7 @@ export class Statistics {
 
   /** Returns the job with its next progress. If the stored job holds too many statistics, they move to pages first. */
   async moveOut(stored: Job, next: Progress): Promise<Job> {
-    const held: number[] = [];
-    stored.progress.groups.forEach(({ causes }, position) => {
-      if (causes) held.push(position);
-    });
+    const held = groupsWithStatistics(stored.progress).flat();
     if (held.length <= MAX_GROUPS_ON_JOB) return { ...stored, progress: next };
 
     const byPage = groupBy(held, pageOf);

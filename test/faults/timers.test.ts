@@ -2,6 +2,7 @@ import { describe, expect, it } from "vitest";
 import { HOLD_AFTER_MS } from "../../lib/policy/dispatch/aging.js";
 import { MINUTE, Scenario, SECOND } from "./scenario.js";
 import { submit } from "./users.js";
+import { MACHINE_ARNS } from "./world/stack.js";
 
 const LATE_MS = 3 * SECOND;
 const job = (group: object, more: object = {}) => ({
@@ -28,6 +29,21 @@ describe("without the sweeper, the dispatcher", () => {
       await scenario.until(() => scenario.facts.bookedTasks().size === 2);
       expect(world.clock.now() - began).toBeGreaterThan(20 * SECOND);
       expect(world.clock.now() - began).toBeLessThan(20 * SECOND + LATE_MS);
+    });
+  });
+
+  it("sets no more timers for a task that has tried every cluster", () => {
+    const clusters = ["local", "annex"].map((name) => ({ name, backend: { type: "agents" } }));
+    return Scenario.run({ nodes: [], sweepMs: 0, config: { clusters } }, async (scenario) => {
+      const { world } = scenario;
+      await scenario.submit({
+        placement: { criteria: clusters.map(({ name }) => ({ name })), startWithin: "10s" },
+      });
+      await world.clock.sleep(10 * MINUTE);
+
+      const executions = [...world.stepFunctions.executions.values()];
+      expect(executions.filter(({ machineArn }) => machineArn === MACHINE_ARNS.timer)).toHaveLength(2);
+      for (const { name } of clusters) world.addNode(name, 1, 2048);
     });
   });
 

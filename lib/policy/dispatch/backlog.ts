@@ -2,10 +2,11 @@
 // those few "in view", which means that each cycle reads and plans them. The rest wait in backlogs, so that the
 // cost of a cycle does not grow with their number.
 import { getOrInsert, groupBy } from "../../model/collections.js";
-import type { GroupSpec, JobSpec } from "../../model/job.js";
+import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
 import type { Progress } from "../../model/progress.js";
 import type { Size } from "../../model/resources.js";
 import { neededCapabilities } from "../placement/capabilities.js";
+import { byBlock } from "../progress/blocks.js";
 import { isOpen } from "../progress/progress.js";
 import { MAX_OPENED } from "./plan.js";
 
@@ -78,36 +79,43 @@ export function planBacklogs(jobs: JobInView[], backlogs: Iterable<string>): Bac
   });
 }
 
-const shapeNumbers = new WeakMap<JobSpec, number[]>();
+const groupsByShape = new WeakMap<JobSpec, (progress: Progress) => GroupsByShape[]>();
 const inView = new WeakMap<Progress, number[]>();
 
-/**
- * Returns the positions of the groups that the planner should see. These are all the groups with open tasks, and
- * the first few groups of each shape that have ready tasks.
- */
+/** Holds the positions of the groups that have open tasks, and of the others that have ready ones. */
+type GroupsByShape = Record<"open" | "ready", Map<string, number[]>>;
+
+/** Returns the positions of the groups that have open tasks, and of the first of each shape that have ready ones. */
 export function groupsInView(spec: JobSpec, progress: Progress): number[] {
   return getOrInsert(inView, progress, () => {
-    const shapeAt = getOrInsert(shapeNumbers, spec, () => {
-      const numbers = new Map<string, number>();
-      return spec.groups.map((group) => getOrInsert(numbers, shapeOf(group), () => numbers.size));
-    });
-    const [open, ready]: [number[], number[]] = [[], []];
-    progress.groups.forEach(({ stages }, position) => {
-      let list: number[] | undefined;
-      for (const run of stages) list = isOpen(run[0]) ? open : run[0] === "ready" ? (list ?? ready) : list;
-      list?.push(position);
-    });
-
-    const opened = groupBy(open, (position) => shapeAt[position]);
-    const places: number[] = [];
-    const positions = [...open];
-    for (const position of ready) {
-      const shape = shapeAt[position] ?? 0;
-      const left = places[shape] ?? clamp(opened.get(shape)?.length ?? 0, READY_GROUPS);
-      if (left > 0) positions.push(position);
-      places[shape] = left - 1;
+    const blocks = getOrInsert(groupsByShape, spec, () => sorterFor(spec))(progress);
+    const opened = new Map<string, number>();
+    const positions: number[] = [];
+    for (const [shape, open] of blocks.flatMap(({ open }) => [...open])) {
+      opened.set(shape, (opened.get(shape) ?? 0) + open.length);
+      positions.push(...open);
+    }
+    const places = new Map<string, number>();
+    for (const block of blocks) {
+      for (const [shape, ready] of block.ready) {
+        const left = places.get(shape) ?? clamp(opened.get(shape) ?? 0, READY_GROUPS);
+        if (left > 0) positions.push(...ready.slice(0, left));
+        places.set(shape, left - ready.length);
+      }
     }
     return positions.sort((a, b) => a - b);
+  });
+}
+
+function sorterFor(spec: JobSpec): (progress: Progress) => GroupsByShape[] {
+  return byBlock((groups, first) => {
+    const sorted: GroupsByShape = { open: new Map(), ready: new Map() };
+    for (const [at, { stages }] of groups.entries()) {
+      const hasReady = stages.some(([stage]) => stage === "ready");
+      const byShape = stages.some(([stage]) => isOpen(stage)) ? sorted.open : hasReady && sorted.ready;
+      if (byShape) getOrInsert(byShape, shapeOf(groupAt(spec, first + at)), () => []).push(first + at);
+    }
+    return sorted;
   });
 }
 

@@ -36,7 +36,7 @@ export function followDependencies(spec: JobSpec, before: Progress, after: Progr
 
   const hasChangedParent = new Uint8Array(groups.length);
   for (const position of order) {
-    if (!hasChangedParent[position] && !hasChanged(position)) continue;
+    if (!hasChangedParent[position] && groups[position] === before.groups[position]) continue;
     const group = progressAt({ groups }, position);
     if (countOf(group.stages, ...VERDICTS) > 0)
       groups[position] = { ...group, stages: reconsider(spec, position, before, { groups }, movedIn) };

@@ -5,6 +5,7 @@ import type { Completion, GroupProgress, Progress, Stage } from "../../model/pro
 import { OPEN_STAGES } from "../../model/progress.js";
 import { givenResources } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
+import { byBlock } from "./blocks.js";
 import { uniform, valueAt } from "./run-lengths.js";
 
 export function initialProgress(spec: JobSpec): Progress {
@@ -43,33 +44,28 @@ export function isOpenInRound(progress: Progress, task: Omit<TaskRef, "job"> & {
   return exists && isOpen(stageOf(progress, task)) && roundOf(progress, task) === task.round;
 }
 
-const totals = new WeakMap<Progress, Map<Stage, number>>();
+const totalsByBlock = byBlock((groups) => {
+  const totals = new Map<Stage, number>();
+  for (const { stages } of groups)
+    for (const run of stages) totals.set(run[0], (totals.get(run[0]) ?? 0) + run[1]);
+  return totals;
+});
+const totals = new WeakMap<Progress, Map<Stage, number>[]>();
 
 /** Each cycle asks several times about every job, so the totals are remembered. */
 export function countTasks(progress: Progress, ...stages: Stage[]): number {
-  const byStage = getOrInsert(totals, progress, () => {
-    const counts = new Map<Stage, number>();
-    let [stage, tasks]: [Stage, number] = ["ready", 0];
-    for (const group of progress.groups) {
-      for (const run of group.stages) {
-        if (run[0] !== stage) {
-          counts.set(stage, (counts.get(stage) ?? 0) + tasks);
-          [stage, tasks] = [run[0], 0];
-        }
-        tasks += run[1];
-      }
-    }
-    return counts.set(stage, (counts.get(stage) ?? 0) + tasks);
-  });
-  return stages.reduce((count, stage) => count + (byStage.get(stage) ?? 0), 0);
+  let count = 0;
+  for (const byStage of getOrInsert(totals, progress, () => totalsByBlock(progress)))
+    for (const stage of stages) count += byStage.get(stage) ?? 0;
+  return count;
 }
 
 /** Returns a group as it runs in one round, with whatever resources its retry was given. */
 export function groupInRound(spec: JobSpec, progress: Progress, position: number, round: number): GroupSpec {
   const group = groupAt(spec, position);
   const { inherited = [], ...given } = progress.resourceOverrides[round - 1] ?? {};
-  const setByRetry = givenResources(given).filter((key) => !inherited.includes(key));
   if (givenResources(given).length === 0) return group;
+  const setByRetry = givenResources(given).filter((key) => !inherited.includes(key));
   const sizing = given.memoryMiB === undefined ? group.sizing : "requested";
   return { ...group, sizing, setByRetry, resources: { ...group.resources, ...given } };
 }

@@ -3,6 +3,7 @@ import { TIMER_SOURCE } from "../../model/environment.js";
 import type { TaskRef } from "../../model/execution.js";
 import { parseAttemptId } from "../../model/execution.js";
 import { isShard } from "../../model/ledger.js";
+import type { WaitingAttempt } from "../../model/load.js";
 import type { DispatchPlan } from "../../policy/dispatch/plan.js";
 import { allOf } from "../core/parallel.js";
 import type { Cycle } from "./context.js";
@@ -23,7 +24,10 @@ export async function setTimers(cycle: Cycle, { reconsiderAt = Infinity }: Dispa
   const onPlatforms = state.fleet.ledgers
     .filter(isShard)
     .flatMap(({ bookings }) => bookings.filter(({ startedAt, stop }) => startedAt === undefined && !stop));
-  const waiting = queue.snapshot.waiting.map((attempt) => deadlineOf(attempt, attempt.since));
+  // A task that has tried every cluster goes round them at the sweeper's pace, since each move costs transitions.
+  const isFirstTry = ({ id, clusters }: WaitingAttempt): boolean =>
+    clusters.some((cluster) => !state.waiters.get(id)?.[0].excludedClusters.includes(cluster));
+  const waiting = queue.snapshot.waiting.filter(isFirstTry).map((one) => deadlineOf(one, one.since));
   await allOf([
     setTimer(cycle, "cycle", Math.min(reconsiderAt, earliest(waiting))),
     setTimer(
