@@ -23,11 +23,16 @@ export const MEMORY_FILES = {
   },
 } as const;
 
-/** The first two of these lines of memory.stat are the memory that cannot be reclaimed. The last counts page faults. */
+/**
+ * The first two of these lines of memory.stat are the memory that cannot be reclaimed. The third counts page faults,
+ * and the fourth counts those of them that allocated a huge page.
+ */
 export const STAT_LINES = {
   1: ["total_rss", "total_shmem", "total_pgfault"],
-  2: ["anon", "shmem", "pgfault"],
+  2: ["anon", "shmem", "pgfault", "thp_fault_alloc"],
 } as const;
+
+const PAGES_IN_HUGE_PAGE = 512;
 
 /** A task that does not touch files still holds about this much page cache and kernel memory. */
 const LITTLE_CACHE_BYTES = 8 * MIB;
@@ -70,13 +75,17 @@ export class CgroupUsage {
 
   add(version: CgroupVersion, read: (file: string) => string): void {
     const files = MEMORY_FILES[version];
+    const usageBefore = Number(read(files.usage));
     const stat = read(files.stat);
-    const [anonymous = 0, shared = 0, faults = 0] = STAT_LINES[version].map((line) =>
+    // Memory that is allocated or freed while the files are being read must not be taken for cache.
+    const usage = Math.min(usageBefore, Number(read(files.usage)));
+    const [anonymous = 0, shared = 0, allFaults = 0, hugeFaults = 0] = STAT_LINES[version].map((line) =>
       numberAfter(line, stat),
     );
+    const faults = allFaults + hugeFaults * (PAGES_IN_HUGE_PAGE - 1);
     const needed = anonymous + shared;
     const kernelPeak = Number(read(files.peak));
-    this.mostReclaimable = Math.max(this.mostReclaimable, Number(read(files.usage)) - needed);
+    this.mostReclaimable = Math.max(this.mostReclaimable, usage - needed);
     this.killed ||= (numberAfter("oom_kill", read(files.events)) ?? 0) > 0;
 
     // A rise in the kernel's peak may be a spike since the last reading, or cache that has been freed again.

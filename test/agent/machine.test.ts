@@ -82,16 +82,17 @@ it("samples of 2, 12 and 0.1 GiB and then a kill give a peak of 12", () => {
 });
 
 it.each([
-  ["an allocation", 300 * 256, 310],
-  ["a file that was written and removed", 50, 10],
-])("tells from page faults that a spike between two readings was %s", (_, faults, peakMiB) => {
+  ["an allocation", 300 * 256, 0, 310],
+  ["an allocation of huge pages", 150, 150, 310],
+  ["a file that was written and removed", 50, 0, 10],
+])("tells from page faults that a spike between two readings was %s", (_, faults, hugeFaults, peakMiB) => {
   const usage = new CgroupUsage();
-  for (const [peak, pgfault] of [
-    [60, 3000],
-    [360, 3000 + faults],
+  for (const [peak, pgfault, huge] of [
+    [60, 3000, 0],
+    [360, 3000 + faults, hugeFaults],
   ] as const) {
     const files: Record<string, string> = {
-      "memory.stat": `anon ${10 * MIB}\npgfault ${pgfault}`,
+      "memory.stat": `anon ${10 * MIB}\npgfault ${pgfault}\nthp_fault_alloc ${huge}`,
       "memory.current": String(60 * MIB),
       "memory.peak": String(peak * MIB),
     };
