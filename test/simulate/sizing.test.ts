@@ -136,10 +136,16 @@ it("shows used and learned memory for a trace with no requests, and compares wit
   expect(JSON.stringify(json)).not.toContain("requested");
 });
 
+it("shows the figures of a trace that took seconds", async () => {
+  const box = sandbox();
+  box.write("t.txt", `${HEADER}\ncut\tCOMPLETED\t2 GB\t0\t1\t18s\t1 GB\n`);
+  expect((await box.drover("simulate", "sizing", "t.txt")).stdout).toMatch(/^cut +1 +0\.0050 +0\.0100 /m);
+});
+
 describe.skipIf(!existsSync(TRACES))("on recorded traces", () => {
   const simulate = async (name: string) => simulateSizing((await readTrace(`${TRACES}/${name}.tsv`)).tasks);
 
-  it("allocates under 0.6 of the request, with under 2 kills in 100", async () => {
+  it("allocates under 0.6 of the request, with under 1 kill in 100", async () => {
     const results = await Promise.all(["eager", "rnaseq", "iwd"].map(simulate));
     expect(results.map(({ requested }) => requested.allocatedGiBHours.toFixed(1))).toEqual([
       "8075.8",
@@ -152,7 +158,7 @@ describe.skipIf(!existsSync(TRACES))("on recorded traces", () => {
     );
     const kills = results.reduce((all, one) => all + one.learned.outOfMemory, 0);
     expect(Math.cbrt(product)).toBeLessThan(0.6);
-    expect(kills / results.reduce((all, one) => all + one.tasks, 0)).toBeLessThan(0.02);
+    expect(kills / results.reduce((all, one) => all + one.tasks, 0)).toBeLessThan(0.01);
   });
 
   it("allocates no more than requests that were already tight", async () => {

@@ -39,8 +39,10 @@ function render(simulation: SizingSimulation, assumedRequestMiB: number | undefi
     ...processes.map((row) => ({ ...row, process: shortName(row.process, processes) })),
     { ...simulation, process: "(all)" },
   ];
+  // A short trace would otherwise show nothing but zeros.
+  const digits = simulation.usedGiBHours < 0.1 ? 4 : 1;
   const hours = (amount: number): string =>
-    amount.toLocaleString("en-US", { minimumFractionDigits: 1, maximumFractionDigits: 1 });
+    amount.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
   const figure = { align: "right", overflow: "keep" } as const;
   const columns: Column<(typeof rows)[number]>[] = [
     { title: "PROCESS", cell: (row) => row.process, overflow: "wrap" },

@@ -10,10 +10,11 @@ import { clampToLimits } from "./limits.js";
 const PEAKS_KEPT = 8;
 const FORGET_AFTER_MS = 30 * 86_400_000;
 const MARGIN = 0.05;
+const MAX_SPREAD = 0.25;
 const SLACK_MIB = 32;
-/** A run within either pair of bounds did little more than start a shell, or an interpreter such as Python or Node. */
+/** A run within either pair of bounds did little more than start a shell, or an interpreter such as Python or Java. */
 const STARTUP_ONLY = [
-  { peakMiB: 10, runtimeMs: 2000 },
+  { peakMiB: 20, runtimeMs: 2000 },
   { peakMiB: 64, runtimeMs: 250 },
 ];
 const FULLEST_STEPS = 20;
@@ -179,7 +180,7 @@ function estimateFromUse(
  */
 function headroom(largest: number, peaks: Peak[]): number {
   const spread = largest - Math.min(...peaks.map(({ peakMiB }) => peakMiB));
-  return Math.min(spread, largest / 2) + (largest * MARGIN) / peaks.length + SLACK_MIB;
+  return Math.min(spread, largest * MAX_SPREAD) + (largest * MARGIN) / peaks.length + SLACK_MIB;
 }
 
 interface MemoryTime {

@@ -27,6 +27,7 @@ describe("the estimate for a request of 1000 MiB", () => {
     ["is absent with nothing measured", [peak(), peak(0), { cause: "exit", peakMiB: 5 }], undefined],
     ["is absent after shells that exited at once", [startup(2, 5), startup(2, 900, 1)], undefined],
     ["is absent after interpreters that exited at once", [startup(9, 300), startup(45, 60, 1)], undefined],
+    ["is absent after Java or NumPy started and exited", [startup(18, 400), startup(16, 900, 1)], undefined],
     ["follows a small task that ran for a while", [startup(2, 60_000)], 35],
     ["follows a quick task that used real memory", [startup(400, 100)], 452],
     [
@@ -41,8 +42,8 @@ describe("the estimate for a request of 1000 MiB", () => {
     ],
     ["leaves a margin over one peak", [peak(400)], 452],
     ["tightens on steady peaks", Array(20).fill(peak(400)), 435],
-    ["widens on peaks that vary", [peak(300), peak(400)], 542],
-    ["widens by at most half for an outlier", [peak(3), peak(400)], 642],
+    ["widens on peaks that vary", [peak(350), peak(400)], 492],
+    ["widens by at most a quarter for an outlier", [peak(3), peak(400)], 542],
     ["stays within the request while the peaks do", [peak(990)], 1000],
     ["rises after a kill, with no peaks at all", [kill(1000), peak()], 2000],
     ["returns no further than the request after a kill below it", [peak(600), kill(662)], 1000],
