@@ -31,6 +31,7 @@ describe("a rule for memory", () => {
     ["{ 1.GB * Math.pow(3, task.attempt) }", [3, 9, 27, 81]],
     ["{ 1.GB * (1 << task.attempt) }", [2, 4, 8, 16]],
     ["{ 8.GB / 4 * Math.ceil(task.attempt * 2) }", [4, 8, 12, 16]],
+    ["{ [1.GB, 4.GB, 16.GB, 64.GB][task.attempt - 1] }", [1, 4, 16, 64]],
     ["{ (2 * task.attempt).GB }", [2, 4, 6, 8]],
     [`{ "\${4 * task.attempt} GB" }`, [4, 8, 12, 16]],
     ['{ "$task.attempt GB" }', [1, 2, 3, 4]],

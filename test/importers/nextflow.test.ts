@@ -98,6 +98,17 @@ describe("a .config file", () => {
     },
   );
 
+  it.each([
+    ["'large'", 8],
+    ["'medium'", 4],
+    ["null", 2],
+  ])("takes the branch that the parameter %s chooses", (size, cpus) => {
+    const { groupOf, warnings } = imported(`params.size = ${size}
+      if (params.size == 'large') { process.cpus = 8 }
+      else if (params.size) { process.cpus = 4 } else process.cpus = 2`);
+    expect([groupOf("a").resources.cpus, warnings]).toEqual([cpus, []]);
+  });
+
   it("takes limits from the file, unless a machine is named", () => {
     const text = "params { min_cpus = 2 }\nprocess.resourceLimits = [\ncpus: 8, memory: 9.GB,\ntime: '2h']";
     const limits = { min: { cpus: 2 }, max: { cpus: 4, memoryMiB: 9 * GB, timeSeconds: 7200 } };

@@ -6,7 +6,7 @@ import type { Directive, Directives, Place, ProcessBlock, Warn } from "./directi
 import { compile } from "./expressions.js";
 import { parseStatements, type Statement } from "./statements.js";
 import { elements, type Token, tokenize } from "./tokens.js";
-import { Unreadable, type Value } from "./values.js";
+import { isTrue, Unreadable, type Value } from "./values.js";
 
 const LIMIT_PARAMETER = /^params\.(min|max)_(cpus|memory|time)$/;
 const MAX_INCLUDES = 100;
@@ -74,20 +74,45 @@ class ConfigReader {
   }
 
   private visitAll(statements: Statement[], context: Context): void {
-    for (const statement of statements) this.visit(statement, context);
+    // This is the outcome of the latest chain of `if` and `else`, and is undefined if a condition could not be read.
+    let isTaken: boolean | undefined;
+    for (const statement of statements) {
+      const place = { file: context.file, line: statement.line };
+      if (statement.kind === "if") isTaken = this.enterIf(statement, context);
+      else if (statement.kind !== "else") this.visit(statement, context);
+      else if (isTaken === undefined) this.warn(place, "this else branch is left out");
+      else if (!isTaken) {
+        const [first, more] = statement.body;
+        if (first?.kind === "if" && !more) isTaken = this.enterIf(first, context);
+        else this.visitAll(statement.body, context);
+      }
+    }
   }
 
-  private visit(statement: Statement, context: Context): void {
+  /** Reads what an `if` guards, unless its condition is false. Returns the condition, if that can be evaluated. */
+  private enterIf(
+    { line, condition, body }: Statement & { kind: "if" },
+    context: Context,
+  ): boolean | undefined {
+    const value = this.evaluate(condition);
+    if (value === undefined) {
+      const message = "this condition is not evaluated; what it guards is imported as if it were true";
+      this.warn({ file: context.file, line }, message);
+    }
+    const holds = value === undefined ? undefined : isTrue(value);
+    if (holds !== false) this.visitAll(body, context);
+    return holds;
+  }
+
+  private visit(statement: Exclude<Statement, { kind: "if" | "else" }>, context: Context): void {
     const place = { file: context.file, line: statement.line };
     if (statement.kind === "assignment")
       this.assign(context.prefix + statement.name, statement.value, place, context.block);
     else if (statement.kind === "include") this.include(statement.path, place, context);
     else if (statement.kind === "block") this.enterBlock(statement.name, statement.body, place, context);
-    else if (statement.kind === "code") this.warn(place, describeCode(statement.name));
-    else if (statement.kind === "if") {
-      this.warn(place, "this condition is not evaluated; what it guards is imported as if it were true");
-      this.visitAll(statement.body, context);
-    } else {
+    else if (statement.kind === "code")
+      this.warn(place, `the statement that starts with "${statement.name}" is Groovy, which is not run`);
+    else {
       const { kind, pattern, body } = statement;
       const block = this.selected[kind].get(pattern) ?? {
         selector: { kind, pattern, place },
@@ -163,11 +188,6 @@ class ConfigReader {
       throw error;
     }
   }
-}
-
-function describeCode(name: string): string {
-  if (name === "else") return "this else branch is left out";
-  return `the statement that starts with "${name}" is Groovy, which is not run`;
 }
 
 function directiveOf(expression: Token[], place: Place): Directive {

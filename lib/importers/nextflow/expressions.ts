@@ -126,7 +126,10 @@ class Parser {
       const names = this.word().split(".");
       value = this.members(value, names);
     }
-    return value;
+    const index = this.tokens[this.at];
+    if (index?.kind !== "[") return value;
+    this.at += 1;
+    return call("getAt", [value, parseExpression(index.inside)]);
   }
 
   private primary(): Expression {

@@ -75,7 +75,8 @@ function amountsByAttempt(resource: Resource, valueAt: (task: TaskState) => Valu
     const exitStatus = attempt > 1 ? EXIT_STATUS[resource] : null;
     const previousTrace: Value = attempt > 1 ? new Map([[resource, previous]]) : null;
     previous = valueAt({ attempt, exitStatus, previousTrace });
-    if (previous === null && attempt === 1) break;
+    // A list with an amount for each attempt gives null past its end.
+    if (previous === null && attempt !== 2) break;
     const amount = UNITS[resource].read(previous);
     if (AMOUNTS[resource].safeParse(UNITS[resource].write(amount)).success) amounts.push(amount);
     // A rule that shrinks may reach zero at an attempt that never happens.

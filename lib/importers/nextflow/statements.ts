@@ -6,7 +6,8 @@ export type Statement = { line: number } & (
   | { kind: "block"; name: string; body: Statement[] }
   | { kind: "withName" | "withLabel"; pattern: string; body: Statement[] }
   | { kind: "include"; path: Token[] }
-  | { kind: "if"; body: Statement[] }
+  | { kind: "if"; condition: Token[]; body: Statement[] }
+  | { kind: "else"; body: Statement[] }
   | { kind: "code"; name: string }
 );
 
@@ -72,12 +73,13 @@ function parseStatement([first, ...rest]: [Token, ...Token[]], file: string): St
   if (name === "includeConfig") return { kind: "include", line, path: rest };
   if (name === "def" && second && third?.text === "=")
     return { kind: "assignment", line, name: second.text, value: rest.slice(2) };
-  if (name === "else") return { kind: "code", line, name };
+  if (name === "else")
+    return { kind: "else", line, body: parseStatements(second?.kind === "{" ? second.inside : rest, file) };
   if (name === "if") {
     const body = third?.kind === "{" ? third.inside : rest.slice(1);
     // An `if` straight after another has no bracket to limit how deep they go.
     if (second?.kind === "(" && third?.text !== "if")
-      return { kind: "if", line, body: parseStatements(body, file) };
+      return { kind: "if", line, condition: second.inside, body: parseStatements(body, file) };
   }
   if (second?.kind === "{" && rest.length === 1) {
     return { kind: "block", line, name, body: parseStatements(second.inside, file) };

@@ -143,6 +143,8 @@ export const BUILTINS = new Map(
     multiply: (a, b = null) => multiply(a, b),
     contains: (list, wanted = null) =>
       typeof list === "string" ? list.includes(String(wanted)) : contains(list, wanted),
+    getAt: (from, key = null) =>
+      Array.isArray(from) ? (from.at(toNumber(key)) ?? null) : propertyOf(from, String(key)),
     flatten: (list) => bounded([list].flat().flat()),
     "toList List": (list) => list,
     "int long Integer Long toInteger toLong intValue longValue": (value) => Math.trunc(toNumber(value)),
