@@ -61,6 +61,15 @@ export function variablesOf(
     refuse(`${cell}, cannot name a variable, as it looks like the value below it: ${advice}`);
   }
 
+  const unnamed = columns.find(({ at }) => at > 0 && header[at] === "");
+  if (unnamed) {
+    const fault = `column ${unnamed.at + 1} has no name`;
+    const advice = "if the header takes two rows, delete the upper one";
+    const below = rows[0]?.cells.map(variableFor).find((name) => mentioned.includes(name));
+    if (below && !isUsed) refuse(`${fault}, and the job's $${below} is named in the row below: ${advice}`);
+    else warn(`${fault}, so it is $${unnamed.name}: ${advice}`);
+  }
+
   const variables = [...positions].flatMap(([name, [at = 0, ...others]]): ColumnVariable[] => {
     const title = quote(header[at] ?? "");
     const fault = variableFault(name);

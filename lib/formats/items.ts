@@ -78,6 +78,11 @@ function itemsOfTable(file: string, text: string, mentioned: readonly string[]):
   const [valueAt = header.findIndex(Boolean)] = ["item", "value", ...(section ? ["sample_id"] : [])]
     .map((wanted) => header.map(columnKey).indexOf(wanted))
     .filter((at) => at >= 0);
+  const blank = rows.find(({ cells }) => !cells[valueAt]);
+  if (blank) {
+    const message = `this row has no ${quote(header[valueAt] ?? "")}, so its task's DROVER_ITEM is empty`;
+    warnings.push({ file, line: blank.line, message });
+  }
   const sizes = sizesOf(table, problems, warnings);
   const items = rows.map(({ cells }, index): Item => {
     const size = sizes[index];

@@ -43,6 +43,20 @@ describe("a header", () => {
     expect(await refusalOf(() => read(text))).toContain("a table starts with a header"),
   );
 
+  it("of two rows is refused if the job uses the lower one, and otherwise draws a warning", async () => {
+    const text = "Details,,Values\nsample,fastq,depth\na,a.fq,30\n";
+    expect(await refusalOf(() => read(text, ["fastq"]))).toMatch(
+      /^s.csv:1: column 2 has no name, and the job's \$fastq is named in the row below/,
+    );
+    expect((await read(text)).warnings).toEqual([expect.stringContaining("if the header takes two rows")]);
+  });
+
+  it("with a row of units below it draws a warning", async () => {
+    expect((await read("sample,length\n,bp\na,150\n")).warnings).toEqual([
+      `2: this row has no "sample", so its task's DROVER_ITEM is empty`,
+    ]);
+  });
+
   it("that looks like data is believed if the job uses it", async () => {
     expect((await read("gene,2025\ng,7\n", ["gene"])).env).toEqual({ gene: "g", _2025: "7" });
   });
@@ -160,6 +174,16 @@ describe("a column named like a variable of the shell", () => {
     expect([status, box.read("out")]).toEqual([0, "a.bam\n"]);
     expect(stderr).toContain('s.csv:1: the column "PATH"');
   });
+});
+
+it("runs a table of 100,000 rows, each with its own variables", { tags: "long" }, async () => {
+  const box = sandbox();
+  const rows = Array.from({ length: 100_000 }, (_, at) => `s${at},raw/s${at}_R1.fq.gz,raw/s${at}_R2.fq.gz`);
+  box.write("s.csv", ["sample,fastq_1,fastq_2", ...rows].join("\n"));
+  // A process for every row would take minutes, so each task stops at its first item.
+  const command = 'echo "$sample,$fastq_1,$fastq_2" >>seen; exit 1';
+  await box.run({ groups: [{ name: "a", itemsFrom: "s.csv", chunk: 1000, command }] });
+  expect(box.read("seen").trim().split("\n").sort()).toEqual(rows.filter((_, at) => at % 1000 === 0).sort());
 });
 
 it.each([
