@@ -35,13 +35,14 @@ export function threadVariablesOf({ command, env, runs }: Assignment): string[] 
 /**
  * Returns the variable that makes Python print at once, so that a task that is killed keeps its last lines. That
  * costs a system call for each print, so it is left out if the command sends Python's output to a file or a pipe.
+ * A pipe into `tee` does not count, because that output still reaches the log.
  */
 export function pythonOutputOf({ command }: Assignment): Record<string, string> {
   const unquoted =
     typeof command === "string" ? command.replace(/'[^']*'|"[^"]*"|\\\n|\|\||2>&?|>&/g, " ") : "";
   const isRedirected = unquoted.split(/[;\n]|&&/).some((statement) => {
     const at = statement.search(/\bpython|\.py\b/);
-    return at >= 0 && /[|>]/.test(statement.slice(at));
+    return at >= 0 && /^[^|]*>|^[^|]*\|(?!&?\s*tee\b)/.test(statement.slice(at));
   });
   return isRedirected ? {} : { PYTHONUNBUFFERED: "1" };
 }

@@ -82,6 +82,8 @@ it.for([
   ["perl", "-e", 'print "one\\ntwo\\n"; sleep 600'],
 ])("what %s printed is in the log before it is killed", long, async (command, { skip }) => {
   skip(!has(command[0]!));
+  // The task would otherwise inherit the variable from a shell that sets it.
+  setEnv({ PYTHONUNBUFFERED: "" });
   const { scheduler } = await startNode();
   const id = scheduler.book(command);
   await scheduler.firstLine(id);
@@ -93,7 +95,10 @@ it.each([
   ["./pipeline.sh >log", true],
   [`python3 -c "print(1 > 0 | 1)" 2>errors || true`, true],
   ["echo start >state; zcat in.gz | python count.py 2>&1", true],
+  ["python3 train.py 2>&1 | tee train.log", true],
+  ["python3 train.py |& tee -a train.log", true],
   ["python3 filter.py <in >out", false],
+  ["python3 filter.py | sort | tee out", false],
   ["./filter.py \\\n  --strict | gzip", false],
 ])("Python in %j prints at once: %s", (command, expected) => {
   expect("PYTHONUNBUFFERED" in pythonOutputOf({ command } as Assignment)).toBe(expected);

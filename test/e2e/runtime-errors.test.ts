@@ -1,6 +1,7 @@
 /** @module-tag long */
 import { execFileSync } from "node:child_process";
 import { afterAll, describe, expect, it } from "vitest";
+import { has } from "../agent/fake-scheduler.js";
 import { hasPodman, setUpPodman } from "../support/podman.js";
 import { causes, node, served } from "../support/served.js";
 
@@ -18,12 +19,12 @@ describe.each(["the best means at hand", "sampling"])("with memory held by %s", 
     {
       prepare: (box) => {
         Object.assign(box.env, means === "sampling" && { DROVER_MEMORY_CONTROL: means });
-        execFileSync("javac", [box.write("Hold.java", HOLD)]);
+        if (has("javac")) execFileSync("javac", [box.write("Hold.java", HOLD)]);
       },
     },
   );
 
-  it("gives Java more memory when its heap runs out", async () => {
+  it.skipIf(!has("javac"))("gives Java more memory when its heap runs out", async () => {
     const { tasks } = await drover.run({
       groups: [{ name: "heap", command: "java -cp . Hold 400", resources: { memory: "512 MB" } }],
     });
@@ -34,26 +35,30 @@ describe.each(["the best means at hand", "sampling"])("with memory held by %s", 
     });
   });
 
-  it("fails no Java task for a learned size, and fails at most one attempt", async () => {
-    const group = { name: "learned", count: 4, maxRunning: 1, sizing: "learned", retry: { attempts: 1 } };
-    const { counts, tasks } = await drover.run({
-      groups: [{ ...group, command: "java -cp . Hold 150", resources: { memory: "2 GB" } }],
-    });
-    expect(counts).toEqual({ succeeded: 4 });
-    expect(tasks.flatMap(causes).length).toBeLessThanOrEqual(5);
-  });
+  it.skipIf(!has("javac"))(
+    "fails no Java task for a learned size, and fails at most one attempt",
+    async () => {
+      const group = { name: "learned", count: 4, maxRunning: 1, sizing: "learned", retry: { attempts: 1 } };
+      const { counts, tasks } = await drover.run({
+        groups: [{ ...group, command: "java -cp . Hold 150", resources: { memory: "2 GB" } }],
+      });
+      expect(counts).toEqual({ succeeded: 4 });
+      expect(tasks.flatMap(causes).length).toBeLessThanOrEqual(5);
+    },
+  );
 
   // Each command is allowed less than it needs in its first attempt, and enough in its second.
   const capped = (command: string) => `[ "$DROVER_ATTEMPT" = 2 ] || ulimit -v 200000; ${command}`;
-  it.each([
-    ["Python", capped("python3 -c 'bytearray(300 << 20)'")],
-    ["Perl", capped(`perl -e '$n = 150 << 20; $a = "x" x $n; $b = "y" x $n'`)],
+  it.for([
+    ["python3", capped("python3 -c 'bytearray(300 << 20)'")],
+    ["perl", capped(`perl -e '$n = 150 << 20; $a = "x" x $n; $b = "y" x $n'`)],
     ["dd", capped("dd if=/dev/zero of=/dev/null bs=300M count=1")],
     [
-      "Node",
+      "node",
       `"${process.execPath}" --max-old-space-size=$((DROVER_ATTEMPT ** 4 * 20)) -e 'Array.from({ length: 2e6 }, () => ({}))'`,
     ],
-  ])("recognises the error of %s", async (_, command) => {
+  ] as const)("recognises the error of %s", async ([program, command], { skip }) => {
+    skip(!has(program));
     const { tasks } = await drover.run({ groups: [{ name: "short", command }] });
     expect(causes(tasks[0]!)).toEqual(["out-of-memory", "success"]);
   });
