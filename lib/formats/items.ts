@@ -1,7 +1,9 @@
+import { groupBy } from "../model/collections.js";
 import { InputError, type Problem, quote } from "../model/errors.js";
 import { describeLimit, MAX_ITEM_BYTES, MAX_ITEM_ROWS, MAX_ITEMS } from "../model/input-limits.js";
 import type { Item } from "../model/job.js";
-import { Problems } from "../model/parse.js";
+import { workOf } from "../model/job.js";
+import { Problems, unknownName } from "../model/parse.js";
 import { parseNumber, plural } from "../model/units.js";
 import { variableFor, variablesOf } from "./columns.js";
 import { dataSection } from "./sections.js";
@@ -9,7 +11,7 @@ import { isMissing, parseTable, type Row, type Table } from "./table.js";
 import { columnKey } from "./table-header.js";
 import { readText } from "./text.js";
 
-interface ItemList {
+export interface ItemList {
   items: (string | Item)[];
   /** Each item came from the line at the same index here. */
   lines: number[];
@@ -20,17 +22,68 @@ interface ItemList {
  * Reads a `.csv` or `.tsv` file as a table. Any other file has one item a line, unless its first line is a header that
  * names one of the `mentioned` variables, which are those that the job uses.
  */
-export async function readItems(file: string, mentioned: readonly string[] = []): Promise<ItemList> {
+export async function readItems(
+  file: string,
+  mentioned: readonly string[] = [],
+  columns?: readonly string[],
+): Promise<ItemList> {
   if (/\.(xlsx?|ods|numbers)$/i.test(file))
     throw new InputError([{ file, message: "is a spreadsheet: save its sheet as CSV" }]);
-  const text = await readText(file, MAX_ITEM_BYTES);
-  const isTable = /\.(csv|tsv)$/i.test(file) || startsWithHeader(text, mentioned);
-  const list = isTable ? itemsOfTable(file, text, mentioned) : itemsOfLines(text);
+  return nonEmpty(file, parseItems(file, await readText(file, MAX_ITEM_BYTES), mentioned, columns));
+}
+
+/** Reads the values of a matrix's axis, which has one on each line. */
+export async function readAxis(file: string): Promise<ItemList> {
+  return nonEmpty(file, itemsOfLines(await readText(file, MAX_ITEM_BYTES)));
+}
+
+function nonEmpty(file: string, list: ItemList): ItemList {
   if (list.items.length === 0) throw new InputError([{ file, message: "has no items" }]);
+  return list;
+}
+
+/** If `columns` are given, the rows that agree on them become one item. */
+export function parseItems(
+  file: string,
+  text: string,
+  mentioned: readonly string[],
+  columns: readonly string[] = [],
+): ItemList {
+  const used = [...mentioned, ...columns.map(variableFor)];
+  const isTable = columns.length > 0 || /\.(csv|tsv)$/i.test(file) || startsWithHeader(text, used);
+  const list = isTable && /\S/.test(text) ? itemsOfTable(file, text, [...new Set(used)]) : itemsOfLines(text);
   if (list.items.length > MAX_ITEMS) {
     throw new InputError([{ file, message: `is over the limit of ${plural(MAX_ITEMS, "item")}` }]);
   }
-  return list;
+  return columns.length > 0 ? groupRows(file, list, columns.map(variableFor)) : list;
+}
+
+/** Each item keeps the variables on which all its rows agree, and its size is the sum of theirs. */
+function groupRows(file: string, { items, lines, warnings }: ItemList, variables: string[]): ItemList {
+  const rows = items.map((item, at) => {
+    const { env = {}, size }: Item = typeof item === "string" ? {} : item;
+    const line = lines[at] ?? 0;
+    const values = variables.map((variable) => {
+      if (!Object.hasOwn(env, variable)) {
+        const message = `groupBy: ${unknownName("column", variable, Object.keys(env))}`;
+        throw new InputError([{ file, message }]);
+      }
+      if (env[variable]) return env[variable];
+      throw new InputError([{ file, line, message: `has no ${variable} to be grouped by` }]);
+    });
+    return { env, size, line, values };
+  });
+  const grouped: ItemList = { items: [], lines: [], warnings };
+  for (const same of groupBy(rows, ({ values }) => values.join("\0")).values()) {
+    const { env = {}, line = 0, values = [] } = same[0] ?? {};
+    const shared = Object.entries(env).filter(([name, value]) =>
+      same.every((row) => row.env[name] === value),
+    );
+    const size = workOf(same);
+    grouped.items.push({ value: values.join("_"), ...(size && { size }), env: Object.fromEntries(shared) });
+    grouped.lines.push(line);
+  }
+  return grouped;
 }
 
 /** NCBI and ENA give their run tables names that end in `.txt`. A job that splits `DROVER_ITEM` itself wants lines. */
@@ -42,7 +95,7 @@ function startsWithHeader(text: string, mentioned: readonly string[]): boolean {
   );
 }
 
-function itemsOfLines(text: string): ItemList {
+export function itemsOfLines(text: string): ItemList {
   const list: ItemList = { items: [], lines: [], warnings: [] };
   let line = 0;
   for (const [typed] of text.matchAll(/[^\n]*\n?/g)) {

@@ -1,12 +1,12 @@
-import { dirname, isAbsolute, join, parse, resolve } from "node:path";
-import { InputError, type Path, type Problem } from "../model/errors.js";
+import { dirname, parse, resolve } from "node:path";
+import { describeProblem, InputError, type Path, type Problem } from "../model/errors.js";
 import { variableFault } from "../model/fields.js";
 import { nameGroups } from "../model/group-names.js";
 import { MAX_DOCUMENT_BYTES, MAX_GROUPS, MAX_ITEM_BYTES, MAX_PROBLEMS } from "../model/input-limits.js";
 import { jobFileSchema } from "../model/job-file.js";
 import { isMapping, Problems } from "../model/parse.js";
 import { checkFileLimits, type LoadedFile, parseDocument } from "./document.js";
-import { readItems } from "./items.js";
+import { itemSourcesOf, mentionedVariables } from "./item-sources.js";
 import { pastedCommandWarning } from "./paste-faults.js";
 import { readText } from "./text.js";
 
@@ -47,31 +47,27 @@ export async function readJobFile(
     if (path[0] === "groups" && Object.keys(env).length > 0 && isMapping(keys.env ?? {})) {
       keys.env = { ...Object(keys.env), ...env };
     }
-    // When the group has another source of tasks too, `itemsFrom` is left in place so that admission refuses it.
-    if (typeof keys.itemsFrom !== "string" || "items" in keys || "count" in keys || "matrix" in keys)
-      continue;
-    const source = isAbsolute(keys.itemsFrom) ? keys.itemsFrom : join(dirname(file), keys.itemsFrom);
-    try {
-      const { items, lines, warnings: own } = await readItems(source, mentioned);
-      warnings.push(...own);
-      sources.set(path.join(), { file: source, lines });
-      keys.items = items;
-      delete keys.itemsFrom;
-      bytes += JSON.stringify(items).length;
-    } catch (error) {
-      if (!(error instanceof InputError)) throw error;
-      for (const problem of error.problems)
-        problems.include(locateAtReference([...path, "itemsFrom"], problem));
+    for (const source of itemSourcesOf(keys, dirname(file), mentioned)) {
+      if (bytes > MAX_ITEM_BYTES) break;
+      try {
+        const { items, lines, warnings: own } = await source.read();
+        warnings.push(...own);
+        if (source.file) sources.set([...path, ...source.list].join(), { file: source.file, lines });
+        bytes += JSON.stringify(items).length;
+      } catch (error) {
+        if (!(error instanceof InputError)) throw error;
+        for (const problem of error.problems)
+          problems.include(locateAtReference([...path, ...source.reference], problem));
+      }
     }
-    if (bytes > MAX_ITEM_BYTES) break;
   }
-  if (sources.size > 0) checkFileLimits(file, document);
+  if (bytes > 0) checkFileLimits(file, document);
 
   function inItemsFile(problem: Problem): Problem {
     const { path = [] } = problem;
-    const at = path.indexOf("items");
-    const source = at > 0 ? sources.get(path.slice(0, at).join()) : undefined;
-    return source ? { ...problem, file: source.file, line: source.lines[Number(path[at + 1])] } : problem;
+    const at = path.findLastIndex((key) => typeof key === "number");
+    const source = sources.get(path.slice(0, at).join());
+    return source ? { ...problem, file: source.file, line: source.lines[Number(path[at])] } : problem;
   }
   function locate(error: InputError): InputError {
     return loaded.locate(error.withProblems(error.problems.map(inItemsFile)));
@@ -118,19 +114,7 @@ function pastedCommandWarnings(blocks: { keys: Keys; path: Path }[]): Problem[] 
     .slice(0, MAX_PROBLEMS);
 }
 
-/** Returns the variables that commands expand or dependencies match on, except those that the job sets itself. */
-function mentionedVariables(blocks: Keys[]): string[] {
-  const names = blocks.flatMap(({ command, dependsOn }) => [
-    ...(JSON.stringify(command ?? "").match(/(?<=\$\{?|\benv\.)[A-Za-z_]\w*/g) ?? []),
-    ...[dependsOn].flat().flatMap((one) => (isMapping(one) ? [one.keys ?? []].flat().map(String) : [])),
-  ]);
-  const set = new Set(
-    blocks.flatMap(({ env, secrets }) => Object.keys({ ...Object(env), ...Object(secrets) })),
-  );
-  return [...new Set(names)].filter((name) => !set.has(name));
-}
-
 /** Moves a problem with a whole file, such as its absence, to the place where the job names that file. */
 function locateAtReference(path: Path, problem: Problem): Problem {
-  return problem.line === undefined ? { path, message: `${problem.file}: ${problem.message}` } : problem;
+  return problem.line === undefined ? { path, message: describeProblem(problem) } : problem;
 }

@@ -30,6 +30,9 @@ export const MAX_CHUNK_BYTES = 128 * 1024;
  * This bounds a job with its defaults and presets merged in and its matrices expanded, which handlers hold in memory.
  */
 export const MAX_SPEC_BYTES = 32 * MIB;
+/** A manifest is held in memory whole. This bounds a job's source files, a task's inputs and a task's outputs. */
+export const MAX_FILES = 200_000;
+
 export const MAX_SELECTORS = 20;
 export const MAX_SCRIPT_BYTES = 64 * 1024;
 /** Past this many, more problems tell a reader nothing new, and cost time to find. */

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { InputError } from "./errors.js";
 import {
   accepting,
   byVariable,
@@ -17,6 +18,7 @@ import {
 } from "./fields.js";
 import { MAX_GROUPS, MAX_ITEMS } from "./input-limits.js";
 import { STRATEGIES, type Strategy } from "./job.js";
+import { expandRanges } from "./ranges.js";
 import type { Size } from "./resources.js";
 import { mebibytes, parseNumber, seconds } from "./units.js";
 
@@ -44,6 +46,51 @@ const item = z.union(
     text,
   ],
   accepting("text, or { value, size, env }"),
+);
+
+const range = text.transform((given, context) => {
+  try {
+    return expandRanges(given);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    context.addIssue(error.message);
+    return z.NEVER;
+  }
+});
+
+export const itemsFromSchema = z.union(
+  [
+    word,
+    z
+      .strictObject({
+        file: word.describe("A file with an item a line, or a CSV or TSV whose columns become variables."),
+        glob: word.describe("A pattern. Each path that it matches is an item."),
+        groupBy: listOf(name, { min: 1, max: 100 }).describe(
+          "One item for each distinct value of these columns.",
+        ),
+      })
+      .partial()
+      .refine(({ file, glob }) => (file === undefined) !== (glob === undefined), "takes either file or glob")
+      .refine(({ glob, groupBy }) => !(glob && groupBy), "a glob has no columns to group by"),
+  ],
+  accepting("a file's name, { file, groupBy } or { glob }"),
+);
+
+const axis = z.union(
+  [
+    listOf(text, { min: 1, max: MAX_ITEMS }),
+    z
+      .strictObject({
+        file: word.describe("A file with a value a line."),
+        range: range.describe("Numbers, as in 1-600:10."),
+      })
+      .partial()
+      .refine(
+        ({ file, range }) => (file === undefined) !== (range === undefined),
+        "takes either file or range",
+      ),
+  ],
+  accepting("a list of values, { file } or { range }"),
 );
 
 const dependency = z.union(
@@ -176,10 +223,9 @@ export const settingsSchema = z
     items: listOf(item, { min: 1, max: MAX_ITEMS }).describe(
       "One run for each, with the item in DROVER_ITEM.",
     ),
-    itemsFrom: word.describe("A file with an item a line, or a CSV or TSV whose columns become variables."),
-    matrix: byVariable(listOf(text, { min: 1, max: MAX_ITEMS })).describe(
-      "One run for each combination of values.",
-    ),
+    itemsFrom: itemsFromSchema.describe("Where to find the items: a file, or the paths that match a glob."),
+    range: range.describe("An item for each number, as in 1-600, 1-600:10 or 001-100."),
+    matrix: byVariable(axis).describe("One run for each combination of values, and for each item."),
     chunk: wholeNumber(1, 10_000).describe("How many items a task runs in turn. Default: 1."),
     dependsOn: listOf(dependency, { max: MAX_GROUPS }).describe("The groups to wait for."),
     env: byVariable(text).describe("Variables for every task. Values stay as typed."),

@@ -33,7 +33,7 @@ export interface GroupSpec {
   tasks: number;
   /** The command runs this many times in all. That equals `tasks`, unless `chunk` is above 1. */
   itemCount: number;
-  /** A group has one of these three, or none if it has only a count. */
+  /** A group may have `items` or `paged`. With a matrix too, it runs every item with every combination. */
   items?: Item[];
   matrix?: Axis[];
   paged?: PagedItems;
@@ -66,6 +66,8 @@ export type Axis = [variable: string, values: string[]];
 /** Says where a group's items are among those that the store keeps in pages, apart from the spec. */
 export interface PagedItems {
   first: number;
+  /** It is given if it differs from the group's `itemCount`. */
+  count?: number;
   /** It is true if any of them states its size. */
   sized: boolean;
 }
@@ -132,16 +134,24 @@ export interface StragglerRule {
 }
 
 /** Returns one of a group's items. A group that has only a count gets empty ones. */
-export function itemAt({ name, items, matrix, paged, itemCount }: GroupSpec, at: number): Item {
-  if (paged) throw new Error(`the items of group ${name} must be read from the store`);
-  if (!matrix) return items?.[at] ?? {};
-  // The order is that of nested loops, in which the last variable changes fastest.
-  let stride = itemCount;
-  const pairs = matrix.map(([variable, values]) => {
+export function itemAt(group: GroupSpec, at: number): Item {
+  if (group.paged) throw new Error(`the items of group ${group.name} must be read from the store`);
+  return withCombination(group, group.items?.[Math.floor(at / combinationsOf(group))] ?? {}, at);
+}
+
+export function combinationsOf({ matrix = [] }: Pick<GroupSpec, "matrix">): number {
+  return matrix.reduce((product, [, values]) => product * values.length, 1);
+}
+
+/** Adds the matrix's variables to a listed item. The order is that of nested loops: the last variable changes fastest. */
+export function withCombination(group: GroupSpec, item: Item, at: number): Item {
+  if (!group.matrix) return item;
+  let stride = combinationsOf(group);
+  const pairs = group.matrix.map(([variable, values]) => {
     stride /= values.length;
     return [variable, values[Math.floor(at / stride) % values.length]];
   });
-  return { env: Object.fromEntries(pairs) };
+  return { ...item, env: { ...item.env, ...Object.fromEntries(pairs) } };
 }
 
 /** Returns the positions of the items that one task runs in turn. */

@@ -3,7 +3,7 @@ import pMap from "p-map";
 import { orUnreadable, UnreadableError, UnreadableJobError } from "../model/errors.js";
 import type { TaskRef } from "../model/execution.js";
 import type { Item, JobSpec } from "../model/job.js";
-import { groupAt, itemAt, itemPositions, workOf } from "../model/job.js";
+import { combinationsOf, groupAt, itemAt, itemPositions, withCombination, workOf } from "../model/job.js";
 import type { Progress } from "../model/progress.js";
 import type { AdmittedJob, Job } from "../model/stored-job.js";
 import { Documents, type Versioned } from "./documents.js";
@@ -117,8 +117,9 @@ export class Jobs {
     const { paged } = group;
     const own = itemPositions(group, index, limit);
     if (!paged) return own.map((at) => itemAt(group, at));
-    const positions = own.map((at) => paged.first + at);
-    return naming(id, this.specs.items(job, admitted.itemPages ?? [], positions));
+    const positions = own.map((at) => paged.first + Math.floor(at / combinationsOf(group)));
+    const listed = await naming(id, this.specs.items(job, admitted.itemPages ?? [], positions));
+    return listed.map((item, offset) => withCombination(group, item, index * group.chunk + offset));
   }
 
   /** Returns a task's relative amount of work. It reads no page for a group whose items state no size. */

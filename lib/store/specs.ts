@@ -118,7 +118,11 @@ function split(admitted: AdmittedJob): { header: AdmittedJob; pages: Item[][] } 
       characters += JSON.stringify(item).length;
       count++;
     }
-    return { ...group, paged: { first, sized: items.some(({ size }) => size !== undefined) } };
+    const sized = items.some(({ size }) => size !== undefined);
+    return {
+      ...group,
+      paged: { first, sized, ...(items.length !== group.itemCount && { count: items.length }) },
+    };
   };
   const whole = spec.groups.map((group) => ({ ...group, largestTaskBytes: largestTaskBytes(group) }));
   const paged = whole.map(page);

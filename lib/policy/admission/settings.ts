@@ -10,7 +10,7 @@ export interface Layer {
   preset?: string;
 }
 
-export const TASK_SOURCES = ["count", "items", "itemsFrom", "matrix"] as const;
+export const TASK_SOURCES = ["count", "items", "itemsFrom", "range", "matrix"] as const;
 
 /** Merges a group's layers key by key, and remembers where each key came from. */
 export class MergedSettings {
@@ -48,6 +48,9 @@ export class MergedSettings {
 /** If a layer has one of `TASK_SOURCES`, the other sources are dropped from the layers below it. */
 function override(base: Settings, top: Settings): Settings {
   const merged: Settings = merge(base, top);
+  // A source of items or of an axis is one value, though it is written as a mapping.
+  if (top.itemsFrom) merged.itemsFrom = top.itemsFrom;
+  if (top.matrix) merged.matrix = { ...base.matrix, ...top.matrix };
   if (TASK_SOURCES.some((key) => top[key] !== undefined)) {
     for (const key of TASK_SOURCES) if (top[key] === undefined) delete merged[key];
   }

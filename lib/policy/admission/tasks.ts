@@ -12,7 +12,7 @@ import {
   TOO_MANY_TASKS,
 } from "../../model/input-limits.js";
 import type { Axis, GroupSpec, Item } from "../../model/job.js";
-import { itemAt } from "../../model/job.js";
+import { combinationsOf, itemAt } from "../../model/job.js";
 import { plural } from "../../model/units.js";
 import { type MergedSettings, TASK_SOURCES } from "./settings.js";
 
@@ -45,31 +45,45 @@ export class JobBudget {
 
 type Tasks = Pick<GroupSpec, "tasks" | "itemCount" | "chunk" | "items" | "matrix">;
 
-export function tasksOf(merged: MergedSettings, budget: JobBudget): Tasks {
-  const { count, items, itemsFrom, matrix, chunk = 1 } = merged.values;
-  const [first, second] = TASK_SOURCES.filter((key) => merged.values[key] !== undefined);
-  if (second)
-    merged.refuse([second], `cannot go with ${first}: a group has one of ${TASK_SOURCES.join(", ")}`);
-  else if (itemsFrom !== undefined) {
-    merged.refuse(
-      ["itemsFrom"],
-      "only the drover command reads files: submit with it, or list the items in items",
-    );
-  }
-  const axes = Object.entries(matrix ?? {});
-  if (matrix && axes.length === 0) merged.refuse(["matrix"], "must not be empty");
+const ONLY_THE_COMMAND_READS = "only the drover command reads files: submit with it, or list the";
 
-  const itemCount =
-    items?.length ?? count ?? axes.reduce((product, [, values]) => product * values.length, 1);
+export function tasksOf(merged: MergedSettings, budget: JobBudget): Tasks {
+  const { count, itemsFrom, range, items = range, chunk = 1 } = merged.values;
+  const [first, second] = TASK_SOURCES.filter((key) => merged.values[key] !== undefined);
+  if (second && (second !== "matrix" || first === "count")) {
+    const rule = "a group has a count, or one of items, itemsFrom and range, which a matrix may cross";
+    merged.refuse([second], `cannot go with ${first}: ${rule}`);
+  } else if (itemsFrom !== undefined)
+    merged.refuse(["itemsFrom"], `${ONLY_THE_COMMAND_READS} items in items`);
+
+  const listed = items?.map((item) => (typeof item === "string" ? { value: item } : item));
+  return sizeGroup({ chunk, items: listed, matrix: axesOf(merged) }, budget, count);
+}
+
+function axesOf(merged: MergedSettings): Axis[] | undefined {
+  const { matrix } = merged.values;
+  if (!matrix) return undefined;
+  if (Object.keys(matrix).length === 0) merged.refuse(["matrix"], "must not be empty");
+  return Object.entries(matrix).map(([variable, axis]): Axis => {
+    if (Array.isArray(axis)) return [variable, axis];
+    if (!axis.range) merged.refuse(["matrix", variable], `${ONLY_THE_COMMAND_READS} values`);
+    return [variable, axis.range ?? [""]];
+  });
+}
+
+/** Counts a group's tasks, and charges them to the job's budget. */
+export function sizeGroup(
+  { chunk, items, matrix }: Pick<GroupSpec, "chunk" | "items" | "matrix">,
+  budget: JobBudget,
+  count = 1,
+): Tasks {
+  const combinations = combinationsOf({ matrix });
+  const itemCount = (items?.length ?? count) * combinations;
   const tasks = Math.ceil(itemCount / chunk);
   budget.spendTasks(tasks, itemCount);
-  if (first === "matrix") {
-    budget.spendBytes(bytesWrittenOut(axes, itemCount));
-    return { tasks, itemCount, chunk, matrix: axes };
-  }
-  const listed = items?.map((item) => (typeof item === "string" ? { value: item } : item));
-  if (listed) budget.spendBytes(byteLength(JSON.stringify(listed)));
-  return { tasks, itemCount, chunk, items: listed };
+  if (matrix && itemCount > 0) budget.spendBytes(bytesWrittenOut(matrix, itemCount));
+  if (items) budget.spendBytes(byteLength(JSON.stringify(items)) * combinations);
+  return { tasks, itemCount, chunk, items, ...(matrix && { matrix }) };
 }
 
 /**
@@ -99,7 +113,7 @@ export function checkLaunchSizes(group: GroupSpec, merged: MergedSettings): void
     const own = bytesOf(itemAt(group, at));
     inTask = own + (at % group.chunk === 0 ? 0 : inTask);
     if (shared + own > MAX_ENVIRONMENT_BYTES) {
-      const keys = merged.values.items ? ["items", at] : ["matrix"];
+      const keys = merged.values.items ? ["items", Math.floor(at / combinationsOf(group))] : ["matrix"];
       merged.refuse(keys, `puts the environment ${over(MAX_ENVIRONMENT_BYTES)}`);
     } else if (inTask > MAX_CHUNK_BYTES) {
       merged.refuse(["chunk"], `one task's items are ${over(MAX_CHUNK_BYTES)}: make it smaller`);

@@ -25,7 +25,8 @@ const largestTasks = new WeakMap<Item[] | Axis[], { chunk: number; bytes: number
 
 /** Returns the bytes that the items of a group's largest task take. Admission asks often, so it is remembered. */
 export function largestTaskBytes(group: GroupSpec): number {
-  const { items = group.matrix, chunk, itemCount } = group;
+  const { chunk, itemCount } = group;
+  const items = group.matrix ?? group.items;
   if (group.largestTaskBytes !== undefined) return group.largestTaskBytes;
   if (!items) return Math.min(chunk, itemCount) * jsonBytes(encodeItem({}));
   const known = largestTasks.get(items);
