@@ -10,11 +10,12 @@ export interface ColumnVariable {
   at: number;
 }
 
-/** A column cannot have one of these names, because the shell would stop finding programs or would overwrite it. */
-const SHELL_OWNED = /^(PATH|IFS|PWD|PPID|RANDOM|LINENO|OPTIND|SHLVL|SHELLOPTS|BASH|BASHOPTS|BASHPID)$/;
+/** A column cannot have one of these names, because the shell would stop finding programs, or the value would be lost. */
+const SHELL_OWNED =
+  /^(PATH|IFS|PWD|OLDPWD|TMPDIR|PPID|S?RANDOM|LINENO|OPTIND|OPTERR|PS[124]|SHLVL|SHELLOPTS|BASH|BASHOPTS|BASHPID)$/;
 /** A column may set one of these on purpose, but it changes how programs behave. */
 const READ_BY_PROGRAMS =
-  /^(HOME|USER|SHELL|LANG|LC_ALL|TZ|TMPDIR|TERM|HOSTNAME|SECONDS|UID|LINES|COLUMNS|BASH_ENV|CDPATH|LD_PRELOAD|LD_LIBRARY_PATH)$/;
+  /^(HOME|USER|SHELL|LANG|LC_ALL|TZ|TERM|HOSTNAME|SECONDS|UID|LINES|COLUMNS|BASH_ENV|CDPATH|LD_PRELOAD|LD_LIBRARY_PATH)$/;
 
 /** Returns a header's variable, so that `GEO_Accession (exp)` becomes `GEO_Accession_exp`. `at` counts from 0. */
 export function variableFor(title: string, at: number): string {

@@ -29,6 +29,8 @@ export async function readItems(
 ): Promise<ItemList> {
   if (/\.(xlsx?|ods|numbers)$/i.test(file))
     throw new InputError([{ file, message: "is a spreadsheet: save its sheet as CSV" }]);
+  if (/\.(gz|bz2|xz|zst|zip)$/i.test(file))
+    throw new InputError([{ file, message: "is compressed: unpack it first" }]);
   return nonEmpty(file, parseItems(file, await readText(file, MAX_ITEM_BYTES), mentioned, columns));
 }
 

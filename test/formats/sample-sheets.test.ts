@@ -144,7 +144,7 @@ describe("a size", () => {
 });
 
 describe("a column named like a variable of the shell", () => {
-  it.each(["PATH", "PWD", "IFS"])(
+  it.each(["PATH", "PWD", "IFS", "TMPDIR", "PS1"])(
     "is renamed if it is %s, and refused if the job uses that",
     async (name) => {
       const text = `SAMPLE,${name}\na,raw/a.bam\n`;
@@ -188,6 +188,7 @@ it("runs a table of 100,000 rows, each with its own variables", { tags: "long" }
 
 it.each([
   ["s.xlsx", "PK", "s.xlsx: is a spreadsheet: save its sheet as CSV"],
+  ["s.csv.gz", "\x1f", "s.csv.gz: is compressed: unpack it first"],
   ["s.txt", "```\na\n```\n", "s.txt:1: starts with a Markdown code fence"],
 ])("refuses %s with its cause", async (name, text, message) => {
   expect(await refusalOf(() => read(text, [], name))).toContain(message);
