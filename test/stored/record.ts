@@ -20,7 +20,7 @@ const CONFIGURATION = {
 const SELECTOR =
   'function select({ clusters }) { return { cluster: clusters[0].name, rationale: "first" }; }';
 
-const learn = { name: "learn", command: "sleep 0.5", sizing: "learned", resources: { memory: "1 GB" } };
+const learn = { name: "learn", command: "sleep 2.5", sizing: "learned", resources: { memory: "1 GB" } };
 const FINISHED = {
   name: "finished",
   groups: [
