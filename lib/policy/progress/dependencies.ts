@@ -31,6 +31,16 @@ export function followDependencies(spec: JobSpec, before: Progress, after: Progr
     getOrInsert(moved, position, () =>
       differences(progressAt(before, position).stages, progressAt({ groups }, position).stages),
     );
+  // Thousands of groups may have the same dependency, so its changed links are found once for them all.
+  const changed = new Map<string, Set<Link>>();
+  const changedLinks = (dependency: Dependency): Set<Link> =>
+    getOrInsert(changed, nameOf(dependency), () => {
+      const [was, is] = [linkVerdicts(spec, dependency, before), linkVerdicts(spec, dependency, { groups })];
+      const links = new Set(
+        movedIn(dependency.group).map(linksOf(spec, dependency.group, dependency).linkOf),
+      );
+      return new Set([...links].filter((link) => was(link) !== is(link)));
+    });
   const hasChanged = (position: number): boolean =>
     groups[position]?.stages !== before.groups[position]?.stages;
 
@@ -39,19 +49,19 @@ export function followDependencies(spec: JobSpec, before: Progress, after: Progr
     if (!hasChangedParent[position] && groups[position] === before.groups[position]) continue;
     const group = progressAt({ groups }, position);
     if (countOf(group.stages, ...VERDICTS) > 0)
-      groups[position] = { ...group, stages: reconsider(spec, position, before, { groups }, movedIn) };
+      groups[position] = { ...group, stages: reconsider(spec, position, before, { groups }, changedLinks) };
     if (hasChanged(position)) for (const child of children[position] ?? []) hasChangedParent[child] = 1;
   }
   return { ...after, groups };
 }
 
-/** `movedIn` returns the tasks of a parent group whose stages have changed. */
+/** `changedLinks` returns the links of a dependency whose verdicts have changed. */
 function reconsider(
   spec: JobSpec,
   position: number,
   before: Groups,
   now: Groups,
-  movedIn: (parent: number) => number[],
+  changedLinks: (dependency: Dependency) => Set<Link>,
 ): RunLengths<Stage> {
   const group = groupAt(spec, position);
   const { stages } = progressAt(now, position);
@@ -60,23 +70,20 @@ function reconsider(
     .filter(({ mode }) => mode !== "all")
     .map((dependency) => ({
       children: linksOf(spec, position, dependency),
-      moved: new Set(movedIn(dependency.group).map(linksOf(spec, dependency.group, dependency).linkOf)),
-      was: linkVerdicts(spec, dependency, before),
+      changed: changedLinks(dependency),
       is: linkVerdicts(spec, dependency, now),
     }));
   if (linked.length === 0) return mapValues(stages, (stage) => (isVerdict(stage) ? shared : stage));
 
   // Only the children of links whose verdict changed are looked at, so the cost grows with the changed tasks.
-  const released = linked.flatMap(({ children, moved, was, is }) =>
-    [...moved].flatMap((link) => {
-      const tasks = children.tasksOf(link);
-      return tasks.length > 0 && was(link) !== is(link) ? tasks : [];
-    }),
-  );
-  const candidates =
-    shared === sharedVerdict(group, before)
-      ? [...released, ...differences(progressAt(before, position).stages, stages)]
-      : [...indexesOf(stages, ...VERDICTS)];
+  const isWide =
+    shared !== sharedVerdict(group, before) || linked.some(({ changed }) => changed.size > group.tasks);
+  const candidates = isWide
+    ? [...indexesOf(stages, ...VERDICTS)]
+    : [
+        ...linked.flatMap(({ children, changed }) => [...changed].flatMap(children.tasksOf)),
+        ...differences(progressAt(before, position).stages, stages),
+      ];
   const verdicts = candidates
     .filter((index) => isVerdict(valueAt(stages, index)))
     .map(
@@ -91,10 +98,20 @@ function sharedVerdict(group: GroupSpec, progress: Groups): Verdict {
   let verdict: Verdict = "ready";
   for (const dependency of group.dependsOn) {
     if (dependency.mode !== "all") continue;
-    for (const run of progressAt(progress, dependency.group).stages)
-      verdict = worse(verdict, verdictOf(run[0], dependency));
+    for (const stage of distinctStages(progressAt(progress, dependency.group).stages))
+      verdict = worse(verdict, verdictOf(stage, dependency));
   }
   return verdict;
+}
+
+const distinct = new WeakMap<RunLengths<Stage>, Set<Stage>>();
+
+function distinctStages(stages: RunLengths<Stage>): Set<Stage> {
+  return getOrInsert(distinct, stages, () => new Set(stages.map(([stage]) => stage)));
+}
+
+function nameOf({ group, mode, when, keys }: Dependency): string {
+  return [group, mode, when, ...keys].join();
 }
 
 const linkVerdictCache = new WeakMap<RunLengths<Stage>, Map<string, Map<Link, Verdict>>>();
@@ -104,10 +121,10 @@ const linkVerdictCache = new WeakMap<RunLengths<Stage>, Map<string, Map<Link, Ve
  * change.
  */
 function linkVerdicts(spec: JobSpec, dependency: Dependency, progress: Groups): (link: Link) => Verdict {
-  const { group, mode, when, keys } = dependency;
+  const { group } = dependency;
   const { stages } = progressAt(progress, group);
   const ofStages = getOrInsert(linkVerdictCache, stages, () => new Map());
-  const known = getOrInsert(ofStages, [group, mode, when, ...keys].join(), () => new Map<Link, Verdict>());
+  const known = getOrInsert(ofStages, nameOf(dependency), () => new Map<Link, Verdict>());
   return (link) =>
     getOrInsert(known, link, () =>
       linksOf(spec, group, dependency)

@@ -17,8 +17,11 @@ export interface Links {
 
 const BY_INDEX: Links = { linkOf: (index) => index, tasksOf: (link) => [Number(link)] };
 
-/** A job's indexes hold this many tasks at most, which is ten times as many as it may have. */
-const MAX_INDEXED_TASKS = 1_000_000;
+/**
+ * A job's indexes hold this many tasks at most, at four bytes each. Admission goes through the same tasks far more
+ * slowly, so it has no time to admit a job that needs more.
+ */
+const MAX_INDEXED_TASKS = 20_000_000;
 
 const indexes = new WeakMap<JobSpec, LRUCache<string, Links>>();
 const columns = new WeakMap<JobSpec, MatchColumns>();
@@ -36,14 +39,35 @@ export function linksOf(spec: JobSpec, position: number, { mode, keys }: Depende
   return links;
 }
 
+/** The index is the group's tasks in the order of their values, so the tasks of one link stand together. */
 function indexByValues(spec: JobSpec, position: number, keys: string[]): Links {
   const own = matchColumnsOf(spec)[position];
   const compared = keys.map((key) => own?.[key] ?? []);
-  const linkOf = (index: number): Link => compared.map((column) => column[index] ?? column[0]).join();
-  const tasks = new Map<Link, number[]>();
-  for (let index = 0; index < groupAt(spec, position).tasks; index++)
-    getOrInsert(tasks, linkOf(index), () => []).push(index);
-  return { linkOf, tasksOf: (link) => tasks.get(link) ?? [] };
+  const numberAt = (key: number, index: number): number => compared[key]?.[index] ?? compared[key]?.[0] ?? 0;
+  const compare = (index: number, other: (key: number) => number): number => {
+    let difference = 0;
+    for (let key = 0; key < keys.length && difference === 0; key++)
+      difference = numberAt(key, index) - other(key);
+    return difference;
+  };
+  const sorted = Uint32Array.from({ length: groupAt(spec, position).tasks }, (_, index) => index).sort(
+    (a, b) => compare(a, (key) => numberAt(key, b)) || a - b,
+  );
+  return {
+    linkOf: (index) => keys.map((_, key) => numberAt(key, index)).join(),
+    tasksOf(link: Link): number[] {
+      const values = String(link).split(",").map(Number);
+      const compareAt = (at: number): number => compare(sorted[at] ?? 0, (key) => values[key] ?? 0);
+      let [low, high] = [0, sorted.length];
+      while (low < high) {
+        const middle = (low + high) >> 1;
+        if (compareAt(middle) < 0) low = middle + 1;
+        else high = middle;
+      }
+      while (high < sorted.length && compareAt(high) === 0) high++;
+      return [...sorted.subarray(low, high)];
+    },
+  };
 }
 
 export function matchColumnsOf(spec: JobSpec): MatchColumns {
