@@ -7,6 +7,7 @@ import type { AdmittedJob, Job } from "../model/stored-job.js";
 import { largestTaskBytes } from "../policy/placement/platform-limits.js";
 import { matchColumnsOf } from "../policy/progress/links.js";
 import { deserialize, serialize } from "./documents.js";
+import { shareRepeats } from "./shared-values.js";
 import { admittedSpelling } from "./spellings.js";
 import type { Key, Table } from "./table.js";
 
@@ -15,7 +16,7 @@ type SpecRef = Pick<Job, "id" | "digest">;
 export interface Header {
   job: SpecRef;
   admitted: AdmittedJob;
-  /** This is the length of its JSON. */
+  /** This is the length of its JSON, in which a value that groups share counts once. */
   characters: number;
 }
 
@@ -73,10 +74,11 @@ export class Specs {
         const admitted = admittedSpelling.read(stored as AdmittedJob);
         if (admitted.spec.groups.length !== job.progress.groups.length)
           throw new RangeError("it lacks groups");
+        const { groups, savedCharacters } = shareRepeats(admitted.spec.groups);
         return {
           job: { id: job.id, digest: job.digest },
-          admitted,
-          characters: JSON.stringify(stored).length,
+          admitted: { ...admitted, spec: { ...admitted.spec, groups } },
+          characters: JSON.stringify(stored).length - savedCharacters,
         };
       },
     });
