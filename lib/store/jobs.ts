@@ -32,7 +32,7 @@ export class Jobs {
   private readonly documents: Documents<Job>;
   private readonly specs: Specs;
   private readonly statistics: Statistics;
-  private readonly headers: LRUCache<string, Header>;
+  private readonly headers: LRUCache<string, Header, { job?: Job }>;
 
   constructor(
     private readonly table: Table,
@@ -48,7 +48,7 @@ export class Jobs {
       ttl: CACHED_MS,
       ttlResolution: 0,
       perf: { now },
-      fetchMethod: (id) => this.readHeader(id),
+      fetchMethod: (id, _stale, { context }) => this.readHeader(id, context.job),
       ignoreFetchAbort: true,
     });
   }
@@ -106,8 +106,9 @@ export class Jobs {
     return (await this.header(id)).admitted;
   }
 
-  async spec(id: string): Promise<JobSpec> {
-    return (await this.admitted(id)).spec;
+  /** A caller that has the job's item passes it, which saves a read. */
+  async spec(id: string, job?: Job): Promise<JobSpec> {
+    return (await this.header(id, job)).admitted.spec;
   }
 
   /** Returns the items that a task runs, or only the first `limit` of them. */
@@ -176,12 +177,12 @@ export class Jobs {
     return naming(id, this.documents.read(jobKey(id)));
   }
 
-  private async header(id: string): Promise<Header> {
-    return (await this.headers.fetch(id)) ?? missing(id);
+  private async header(id: string, job?: Job): Promise<Header> {
+    return (await this.headers.fetch(id, { context: { job } })) ?? missing(id);
   }
 
-  private async readHeader(id: string): Promise<Header> {
-    return naming(id, this.specs.header((await this.get(id)) ?? missing(id)));
+  private async readHeader(id: string, job?: Job): Promise<Header> {
+    return naming(id, this.specs.header(job ?? (await this.get(id)) ?? missing(id)));
   }
 }
 

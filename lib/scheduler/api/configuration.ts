@@ -30,6 +30,8 @@ export const applyConfig: Operation<"applyConfig"> = async (services, { document
   const state = await readState(services);
   const warnings = workLeftBehind(state, config);
   const changed = !isDeepStrictEqual(state.storedConfig?.document, document);
+  // This may be the repeat of a call that stored the document, and died before its notice.
+  if (!dryRun && !changed) await notifyDispatcher(services, { settings: true });
   if (dryRun || !changed) return { version: state.fleet.configVersion, changed, warnings };
 
   const { version } = await services.store.configs.change((stored) => ({

@@ -51,7 +51,9 @@ export class JobCache {
     });
     const entries = groupBy(await jobEntries.getMany(refs), ({ job }) => job);
     const load = async (id: string): Promise<void> => {
-      const stored = found.get(id);
+      // A job is stored before it is started, so one that has started since the first read is there by now.
+      const isNew = !found.has(id) && hasStarted(entries.get(id) ?? []);
+      const stored = (isNew ? await jobs.getMany([id]) : found).get(id);
       const own = stored instanceof Error ? await jobEntries.ofJob(id) : (entries.get(id) ?? []);
       if (own.length === 0) this.jobs.delete(id);
       else
@@ -68,13 +70,14 @@ export class JobCache {
     entries: JobEntry[],
   ): Promise<CachedJob> {
     if (stored instanceof Error) return { entries, fault: stored.reason };
-    if (!stored) {
-      const hasStarted = entries.some(({ token, orphaned }) => token || orphaned);
-      return { entries, fault: hasStarted ? "it is not in the table" : undefined };
-    }
-    const spec = await orUnreadable(this.services.store.jobs.spec(stored.value.id));
+    if (!stored) return { entries, fault: hasStarted(entries) ? "it is not in the table" : undefined };
+    const spec = await orUnreadable(this.services.store.jobs.spec(stored.value.id, stored.value));
     if (spec instanceof Error) return { entries, stored, fault: spec.reason };
     const marked = entries.find(({ cancelled, isolated }) => cancelled || (isolated && !this.isDispatcher));
     return { entries, stored, spec, fault: marked && (marked.isolated ?? "it could not be read") };
   }
+}
+
+function hasStarted(entries: JobEntry[]): boolean {
+  return entries.some(({ token, orphaned }) => token || orphaned);
 }
