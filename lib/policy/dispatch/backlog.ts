@@ -4,7 +4,7 @@
 import { getOrInsert, groupBy } from "../../model/collections.js";
 import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
 import type { Progress } from "../../model/progress.js";
-import type { Size } from "../../model/resources.js";
+import type { Resources, Size } from "../../model/resources.js";
 import { neededCapabilities } from "../placement/capabilities.js";
 import { byBlock } from "../progress/blocks.js";
 import { isOpen } from "../progress/progress.js";
@@ -21,7 +21,7 @@ const shapes = new WeakMap<GroupSpec, string>();
 
 /**
  * Groups have the same shape if they want the same nodes and about the same size: within a fifth in cpus and
- * memory, and within a factor of two in disk and time. So a small request never waits out of view behind a large one.
+ * memory, and within a factor of two in disk and time. So a small request never waits out of view behind a far larger one.
  */
 export function shapeOf(group: GroupSpec): string {
   return getOrInsert(shapes, group, () => {
@@ -44,6 +44,19 @@ export function kindOfJob(spec: JobSpec, groups: GroupSpec[]): string {
     spec.priority,
     [...new Set(groups.map(shapeOf))].sort(),
   ]);
+}
+
+/**
+ * A node's capacity may lie between two sizes that are rounded alike, as 15 GiB lies between 14 and 16. This returns
+ * the largest such capacity that is too small for the given size, for each resource that has one.
+ */
+export function nearMisses(size: Size, capacities: Resources[]): string[] {
+  const rounded = roundedSize(size);
+  return (["cpus", "memoryMiB", "diskMiB"] as const).flatMap((resource) => {
+    const below = capacities.map((one) => one[resource]).filter((amount) => amount < size[resource]);
+    const nearest = below.reduce((most, amount) => Math.max(most, amount), -1);
+    return roundedSize({ ...size, [resource]: nearest }) === rounded ? [`${resource} ${nearest}`] : [];
+  });
 }
 
 export interface JobInView {

@@ -27,7 +27,8 @@ export async function readWholeQueue(
   for (const demand of queue.snapshot.jobs) {
     const job = state.jobs.get(demand.id);
     const [group] = demand.groups;
-    if (job?.started && group && demand.id !== except) standIns.set(backlogFor(job, demand), group);
+    if (job?.started && group && demand.id !== except)
+      standIns.set(backlogFor(job, demand, state.fleet), group);
   }
   const addTasks = async ([backlog, length]: [string, number]): Promise<void> => {
     const group = standIns.get(backlog);

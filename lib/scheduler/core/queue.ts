@@ -9,7 +9,7 @@ import type { Progress } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
 import type { Size } from "../../model/resources.js";
 import type { Sizing, Withdrawal } from "../../model/steps.js";
-import { groupsInView, kindOfJob } from "../../policy/dispatch/backlog.js";
+import { groupsInView, kindOfJob, nearMisses } from "../../policy/dispatch/backlog.js";
 import { classOf } from "../../policy/dispatch/classes.js";
 import { NOT_NEEDED, reasonToCancel, reasonToPlaceAgain } from "../../policy/dispatch/withdrawal.js";
 import { requiredTags } from "../../policy/placement/capabilities.js";
@@ -19,6 +19,7 @@ import { groupInRound, progressAt, roundOf } from "../../policy/progress/progres
 import { countOf, indexesOf } from "../../policy/progress/run-lengths.js";
 import { retriesExits } from "../../policy/retry/retry.js";
 import { sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
+import type { Fleet } from "./fleet.js";
 import type { ActiveJob, IsolatedJob, SchedulerState } from "./state.js";
 import { isCancelled } from "./state.js";
 import { digestOf } from "./submission.js";
@@ -32,6 +33,7 @@ export interface Queue {
 }
 
 const backlogNames = new WeakMap<Progress, string>();
+const missesBySize = new WeakMap<Fleet, Map<string, string[]>>();
 
 /** Remembers what is the same for many tasks of a group, so that a cycle works it out once. */
 class GroupCache {
@@ -217,10 +219,20 @@ function demandOfIsolated({ id, stored, entries }: IsolatedJob, { classes }: Con
 }
 
 /** Returns the backlog in which a job belongs, by the groups that the planner saw of it. */
-export function backlogFor({ spec, progress }: ActiveJob, { groups }: JobDemand): string {
+export function backlogFor({ spec, progress }: ActiveJob, { groups }: JobDemand, fleet: Fleet): string {
   const inRound = ({ group }: GroupDemand): GroupSpec => {
     const [index = 0] = indexesOf(progressAt(progress, group).stages, "ready", ...OPEN_STAGES);
     return groupInRound(spec, progress, group, roundOf(progress, { group, index }));
   };
-  return getOrInsert(backlogNames, progress, () => digestOf(kindOfJob(spec, groups.map(inRound))));
+  const name = getOrInsert(backlogNames, progress, () => digestOf(kindOfJob(spec, groups.map(inRound))));
+  const known = getOrInsert(missesBySize, fleet, () => new Map<string, string[]>());
+  const misses = groups.flatMap(({ size }) =>
+    getOrInsert(known, `${size.cpus} ${size.memoryMiB} ${size.diskMiB}`, () =>
+      nearMisses(
+        size,
+        fleet.nodes.map(({ largest }) => largest),
+      ),
+    ),
+  );
+  return misses.length === 0 ? name : digestOf(name, [...new Set(misses)].sort());
 }

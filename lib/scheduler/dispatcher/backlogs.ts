@@ -18,7 +18,7 @@ export function jobsInView(state: SchedulerState, { snapshot }: Queue, plan: Dis
     const { id, submittedAt: since } = demand;
     const job = state.jobs.get(id);
     if (!job?.started || demand.groups.length === 0) return [];
-    const backlog = backlogFor(job, demand);
+    const backlog = backlogFor(job, demand, state.fleet);
     const groups = [...(plan.demand.groups.get(id)?.values() ?? [])];
     if (groups.some(({ running, promised }) => running + promised > 0))
       return [{ id, backlog, since, state: "served" }];
