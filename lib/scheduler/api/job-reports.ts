@@ -1,5 +1,5 @@
 import { groupBy } from "../../model/collections.js";
-import { orUnreadable } from "../../model/errors.js";
+import { orUnreadable, UnreadableError } from "../../model/errors.js";
 import type { TaskRef } from "../../model/execution.js";
 import { parseAttemptId } from "../../model/execution.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
@@ -61,15 +61,20 @@ function taskWarnings(spec: JobSpec, { warned }: Progress): string[] {
 }
 
 /**
- * Returns the ids of the running attempts, by job. It reads the jobs' open tasks if they are few, and otherwise the
- * ledgers.
+ * Returns the ids of the running attempts, by job. It reads the jobs' open tasks if they are few and readable, and
+ * otherwise the ledgers.
  */
 async function runningAttemptsOf({ store }: Services, jobs: Job[]): Promise<Map<string, string[]>> {
   const open = jobs.reduce((sum, { progress }) => sum + countTasks(progress, ...OPEN_STAGES), 0);
-  const attempts =
+  const tasks =
     open > MAX_TASKS_READ
-      ? (await store.ledgers.all()).flatMap(({ bookings }) => bookings.filter(hasAttempt))
-      : [...(await store.tasks.getMany(jobs.flatMap(openTasksOf))).values()].flatMap(unsettled);
+      ? undefined
+      : await store.tasks.getMany(jobs.flatMap(openTasksOf)).catch((error: unknown) => {
+          if (!(error instanceof UnreadableError)) throw error;
+        });
+  const attempts = tasks
+    ? [...tasks.values()].flatMap(unsettled)
+    : (await store.ledgers.all()).flatMap(({ bookings }) => bookings.filter(hasAttempt));
   return groupBy(
     attempts.map(({ id }) => id),
     (id) => parseAttemptId(id).job,

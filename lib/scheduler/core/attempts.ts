@@ -1,5 +1,5 @@
 import type { Evidence, Stop } from "../../model/attempt.js";
-import { orUnreadable } from "../../model/errors.js";
+import { orUnreadable, UnreadableError } from "../../model/errors.js";
 import { parseAttemptId } from "../../model/execution.js";
 import { groupAt } from "../../model/job.js";
 import type { Booking, Ledger } from "../../model/ledger.js";
@@ -26,10 +26,29 @@ export async function reportEnd(
   const retry = spec instanceof Error ? { outOfMemoryCodes: [] } : groupAt(spec, ref.group).retry;
   const logTail =
     evidence.logTail ?? (needsLogTail(evidence, stop) ? await agentLog(services, id) : undefined);
-  const task = await services.store.tasks.change(ref, (task) =>
-    endAttempt(task, id, { ...evidence, logTail }, stop, retry),
-  );
-  await answerRun(services, findAttempt(task, id));
+  try {
+    const task = await services.store.tasks.change(ref, (task) =>
+      endAttempt(task, id, { ...evidence, logTail }, stop, retry),
+    );
+    await answerRun(services, findAttempt(task, id));
+  } catch (error) {
+    if (!(error instanceof UnreadableError)) throw error;
+    services.telemetry.warn("An attempt ended, and its task cannot be read", { attempt: id, error });
+    await releaseUnsettled(services, id);
+  }
+}
+
+/**
+ * An attempt whose task cannot be read never reaches Settle, so its capacity is given back here. Not every caller may
+ * invoke the dispatcher, so the notice waits for the next cycle.
+ */
+async function releaseUnsettled({ store, now, random }: Services, id: string): Promise<void> {
+  const booking = (await store.ledgers.all())
+    .flatMap(({ bookings }) => bookings)
+    .find((one) => one.id === id);
+  if (!booking) return;
+  await store.ledgers.release(booking);
+  await store.inbox.notify({ ledger: booking.ledger }, now(), random());
 }
 
 /** Returns all that was kept of the output of an attempt on an agent, which is at most a few hundred kilobytes. */
