@@ -3,7 +3,7 @@ import { findScope } from "../../lib/scheduler/api/lookup.js";
 import type { Services } from "../../lib/scheduler/core/services.js";
 
 const groups = ["chr:1", "a", "a:1"].map((name) => ({ name, tasks: 2 }));
-const jobs = { get: async (id: string) => ({ id }), spec: async () => ({ groups }) };
+const jobs = { getUnexpired: async (id: string) => ({ id }), spec: async () => ({ groups }) };
 const services = { store: { jobs } } as unknown as Services;
 
 it.each([

@@ -105,8 +105,11 @@ export class SimulatedPlatforms {
       const { exitCode, observed, output } = evidence;
       const reason = observed === "out-of-memory" ? "OutOfMemoryError: Container killed" : undefined;
       const statusReason = observed === "interrupted" ? "Your Spot Task was interrupted." : undefined;
-      const line = closingLine(container, output, exitCode === 0 ? "done" : "timeout");
-      const lines = exitCode === 0 || exitCode === TIMED_OUT ? [line] : [];
+      const [kind, text] =
+        exitCode === 0 ? ["done", output] : exitCode === TIMED_OUT ? ["timeout"] : ["failed", "0 1"];
+      // The wrapper writes a closing line unless it is killed.
+      const lines =
+        process.interruption && exitCode !== TIMED_OUT ? [] : [closingLine(container, text, kind)];
       this.announce(aws.end(container, { exitCode, reason, statusReason }, lines));
     });
     container.onStop = () => process.interrupt({});
