@@ -16,7 +16,7 @@ async function fastForward({ store: { jobs }, random }: World, job: string, task
     const ready = [...stored.value.progress.groups.entries()]
       .map(([group, { stages }]) => ({ group, count: Math.min(3000, left, countOf(stages, "ready")) }))
       .filter(({ count }) => count > 0);
-    const wanted = ready.slice(0, ready[0].count > 100 ? 1 : 100);
+    const wanted = ready.slice(0, ready[0].count > 100 || left < 1600 ? 1 : 100);
     const counted = await jobs.withStatistics(
       stored.value,
       wanted.map(({ group }) => group),
