@@ -41,6 +41,8 @@ export function createHandlers(
     dispatcher: {
       functionName: names.dispatcher,
       timeout: Duration.seconds(DISPATCHER_TIMEOUT_SECONDS),
+      // This is the size at which Lambda gives a whole vCPU. All work passes through this one function.
+      memorySize: 1769,
       // The dispatcher invokes itself when its time is nearly up.
       recursiveLoop: RecursiveLoop.ALLOW,
     },

@@ -54,6 +54,15 @@ export class UnreadableJobError extends UnreadableError {
   }
 }
 
+export class UnreadableTaskError extends UnreadableJobError {
+  constructor(
+    readonly task: { job: string; group: number; index: number },
+    reason: string,
+  ) {
+    super(task.job, reason);
+  }
+}
+
 /** Turns the error of an unreadable job into a result, for the callers that can go on without that job. */
 export function orUnreadable<Value>(reading: Promise<Value>): Promise<Value | UnreadableJobError> {
   return reading.catch((error: unknown) => {

@@ -32,6 +32,8 @@ export interface JobEntry extends JobRef {
   backlog?: string;
   /** It tells why the dispatcher has isolated the job. */
   isolated?: string;
+  /** This task's item was found unreadable. The dispatcher reads no other task's, and checks this one at each reload. */
+  unreadableTask?: TaskRef;
   /** The job was cancelled while it was isolated. */
   cancelled?: boolean;
 }

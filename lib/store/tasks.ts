@@ -1,3 +1,4 @@
+import { UnreadableError, UnreadableTaskError } from "../model/errors.js";
 import { type Execution, type TaskRef, taskId } from "../model/execution.js";
 import type { Task, TaskAttempt } from "../model/task.js";
 import { archivableAttempts, taskFor } from "../policy/retry/attempts.js";
@@ -26,7 +27,7 @@ export class Tasks {
   }
 
   async get(task: TaskRef): Promise<Task | undefined> {
-    return (await this.documents.read(taskKey(task)))?.value;
+    return (await naming(task, this.documents.read(taskKey(task))))?.value;
   }
 
   /** Returns the tasks by their ids. A task that has never been booked has no item. */
@@ -41,7 +42,7 @@ export class Tasks {
       const task = change(taskFor(stored, execution));
       return task === stored ? task : this.archive(task);
     };
-    return this.documents.change(taskKey(execution), changed, likelyAbsent);
+    return naming(execution, this.documents.change(taskKey(execution), changed, likelyAbsent));
   }
 
   /** Returns all the task's attempts in order, including the archived ones. */
@@ -75,4 +76,15 @@ export class Tasks {
     const attempts = task.attempts.filter((attempt) => !past.includes(attempt));
     return { ...task, attempts, archivedPages: (task.archivedPages ?? 0) + 1 };
   }
+}
+
+/** Makes an error about unreadable data say which task the data belongs to. */
+function naming<Value>({ job, group, index }: TaskRef, work: Promise<Value>): Promise<Value> {
+  return work.catch((error: unknown) => {
+    if (!(error instanceof UnreadableError)) throw error;
+    throw new UnreadableTaskError(
+      { job, group, index },
+      `in the item ${taskPartition({ job, group, index })}, ${error.message}`,
+    );
+  });
 }

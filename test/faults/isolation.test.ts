@@ -22,23 +22,36 @@ it.each(Object.keys(DAMAGES))(
     }),
 );
 
-it("runs another user's job on a node whose agent reports the end of a task with a garbled item", () => {
-  const world = new World(1);
-  const node = world.addNode("local", 2, 4096);
-  world.sweepEvery(MINUTE);
-  world.allowsErrors = true;
-  world.behaviourOf = () => ({ ms: 10 * SECOND });
-  return world.run(async () => {
-    expectOk(await world.requestUntilAnswered("ada", "submit", submissionOf({})));
-    while (node.running.size === 0) await world.clock.sleep(SECOND);
-    const item = world.table.all().find((one) => identify(one).kind === "task");
-    world.table.overwrite(item, { ...item, data: "garbled" });
-    await world.clock.sleep(MINUTE);
-    const { id } = expectOk(
-      await world.requestUntilAnswered("bob", "submit", submissionOf({ resources: { cpus: 2 } })),
-    );
-    await world.clock.sleep(2 * MINUTE);
+it.each([
+  ["runs", { ms: 10 * SECOND }, 0],
+  ["backs off", { ms: SECOND, failsToLaunch: true }, 3 * SECOND],
+])(
+  "isolates a job whose task is garbled while it %s, frees its node, and cancels it",
+  (_, behaviour, afterMs) => {
+    const world = new World(1);
+    world.addNode("local", 2, 4096);
+    world.sweepEvery(MINUTE);
+    world.allowsErrors = true;
+    world.behaviourOf = ({ size }) => (size.cpus === 1 ? behaviour : { ms: SECOND });
+    const call = async (user: string, route, fields: object) =>
+      expectOk(await world.requestUntilAnswered(user, route, fields));
+    return world.run(async () => {
+      const { id: job } = await call("ada", "submit", submissionOf({}));
+      while (world.starts === 0) await world.clock.sleep(100);
+      await world.clock.sleep(afterMs);
+      const item = world.table.all().find((one) => identify(one).kind === "task");
+      world.table.overwrite(item, { ...item, data: "garbled" });
+      await world.clock.sleep(MINUTE);
+      const { id } = await call("bob", "submit", submissionOf({ resources: { cpus: 2 } }));
+      await world.clock.sleep(60 * MINUTE);
 
-    expect((await world.look("jobs", {})).jobs[0]).toMatchObject({ id, state: "succeeded" });
-  });
-});
+      expect((await world.look("jobs", {})).jobs[0]).toMatchObject({ id, state: "succeeded" });
+      expect((await world.look("why", { job })).waiting).toMatchObject([
+        { code: "job-isolated", message: expect.stringContaining(item.pk) },
+      ]);
+      await call("ada", "cancel", { job });
+      await world.clock.sleep(10 * SECOND);
+      expect((await world.look("job", { job })).state).toBe("cancelled");
+    });
+  },
+);

@@ -1,5 +1,5 @@
 import type { Evidence, Stop } from "../../model/attempt.js";
-import { orUnreadable, UnreadableError } from "../../model/errors.js";
+import { orUnreadable, UnreadableTaskError } from "../../model/errors.js";
 import { parseAttemptId } from "../../model/execution.js";
 import { groupAt } from "../../model/job.js";
 import type { Booking, Ledger } from "../../model/ledger.js";
@@ -32,16 +32,24 @@ export async function reportEnd(
     );
     await answerRun(services, findAttempt(task, id));
   } catch (error) {
-    if (!(error instanceof UnreadableError)) throw error;
-    services.telemetry.warn("An attempt ended, and its task cannot be read", { attempt: id, error });
+    if (!(error instanceof UnreadableTaskError)) throw error;
+    await isolateJobOf(services, error);
     await releaseUnsettled(services, id);
   }
 }
 
-/**
- * An attempt whose task cannot be read never reaches Settle, so its capacity is given back here. Not every caller may
- * invoke the dispatcher, so the notice waits for the next cycle.
- */
+/** Has the dispatcher isolate a task's job. Not every caller may invoke it, so the notice waits for the next cycle. */
+export async function isolateJobOf(
+  { store, now, random }: Services,
+  { task }: UnreadableTaskError,
+): Promise<void> {
+  for (const { job, round } of await store.jobEntries.ofJob(task.job)) {
+    await store.jobEntries.mark({ job, round }, { unreadableTask: task });
+    await store.inbox.notify({ job: { job, round } }, now(), random());
+  }
+}
+
+/** An attempt whose task cannot be read never reaches Settle, so its capacity is given back here. */
 async function releaseUnsettled({ store, now, random }: Services, id: string): Promise<void> {
   const booking = (await store.ledgers.all())
     .flatMap(({ bookings }) => bookings)

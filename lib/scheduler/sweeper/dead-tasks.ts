@@ -1,4 +1,4 @@
-import { orUnreadable } from "../../model/errors.js";
+import { orUnreadable, UnreadableTaskError } from "../../model/errors.js";
 import {
   type Execution,
   executionOf,
@@ -15,7 +15,7 @@ import { firstExecution } from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
 import { findAttempt, taskFor, unsettled } from "../../policy/retry/attempts.js";
 import { replaceOwner } from "../../policy/retry/settlement.js";
-import { markLost, stopAttempt } from "../core/attempts.js";
+import { isolateJobOf, markLost, stopAttempt } from "../core/attempts.js";
 import { startTaskExecution } from "../core/executions.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
@@ -59,8 +59,17 @@ export async function reconcileTasks(services: Services, state: SchedulerState):
   );
 
   await inParallel(lapsed, (booking) => releaseUnused(services, booking));
-  await inParallel(orphaned, (booking) => reconcileBooking(services, booking));
-  await inParallel(suspects.values(), (execution) => reconcileTask(services, state, execution));
+  const isolate = (error: unknown): Promise<void> =>
+    error instanceof UnreadableTaskError ? isolateJobOf(services, error) : Promise.reject(error);
+  await inParallel(orphaned, (booking) =>
+    reconcileBooking(services, booking).catch(async (error: unknown) => {
+      await isolate(error);
+      await releaseUnused(services, booking);
+    }),
+  );
+  await inParallel(suspects.values(), (execution) =>
+    reconcileTask(services, state, execution).catch(isolate),
+  );
 }
 
 async function releaseUnused(services: Services, booking: Booking): Promise<void> {

@@ -73,6 +73,9 @@ export class JobCache {
     if (!stored) return { entries, fault: hasStarted(entries) ? "it is not in the table" : undefined };
     const spec = await orUnreadable(this.services.store.jobs.spec(stored.value.id, stored.value));
     if (spec instanceof Error) return { entries, stored, fault: spec.reason };
+    const suspect = entries.find(({ unreadableTask }) => unreadableTask)?.unreadableTask;
+    const task = suspect && (await orUnreadable(this.services.store.tasks.get(suspect)));
+    if (task instanceof Error) return { entries, stored, spec, fault: task.reason };
     const marked = entries.find(({ cancelled, isolated }) => cancelled || (isolated && !this.isDispatcher));
     return { entries, stored, spec, fault: marked && (marked.isolated ?? "it could not be read") };
   }
