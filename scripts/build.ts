@@ -51,7 +51,11 @@ function bundleHandlers(): Promise<unknown> {
 function bundlePrograms(): Promise<unknown> {
   return build({
     ...forNode,
-    entryPoints: { drover: "bin/drover.ts", "local-agents": "lib/cli/host/agents-process.ts" },
+    entryPoints: {
+      drover: "bin/drover.ts",
+      "local-agents": "lib/cli/host/agents-process.ts",
+      "background-runtime": "lib/cli/host/background-process.ts",
+    },
     outdir: "dist",
     format: "esm",
     // Each command loads only the code that it uses.

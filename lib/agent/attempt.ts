@@ -9,7 +9,7 @@ import type { AttemptResult } from "./journal.js";
 import { Masker } from "./masker.js";
 import type { NodeContext } from "./node-context.js";
 import { ProcessSandbox } from "./process/process-sandbox.js";
-import { LaunchError, type MemoryUsage, type Sandbox, type SandboxOptions } from "./sandbox.js";
+import { LaunchError, type Measurement, type Sandbox, type SandboxOptions } from "./sandbox.js";
 import { makeScratch, readOutput, removeScratch, type Scratch, scratchAt } from "./scratch.js";
 import { readSecrets } from "./secrets.js";
 import { messageOf } from "./system.js";
@@ -36,6 +36,8 @@ export class RunningAttempt {
   private stopReason: StopReason | undefined;
   private warning: string | undefined;
   private peakMiB: number | undefined;
+  /** It holds the processor time of each run of the command, in order. */
+  private readonly cpuSeconds: (number | undefined)[] = [];
   private isOver = false;
 
   /** The attempt starts once `capacityFreed` has resolved. */
@@ -68,6 +70,7 @@ export class RunningAttempt {
 
     const { stopReason, startedAt, peakMiB, warning } = this;
     const detail = stopReason?.detail ?? outcome.detail;
+    const measured = this.cpuSeconds.filter((seconds) => seconds !== undefined);
     const evidence: Evidence = {
       startedAt,
       endedAt,
@@ -78,6 +81,7 @@ export class RunningAttempt {
       ...(peakMiB !== undefined && { memoryWatched: true }),
       // A command that exits before the first sample has no peak, which is not the same as a peak of zero.
       ...(peakMiB && { peakMiB: Math.ceil(peakMiB) }),
+      ...(measured.length > 0 && { cpuSeconds: Number(measured.reduce((a, b) => a + b).toFixed(2)) }),
     };
     const stopped = stopReason !== undefined && stopReason.observed === undefined;
     return { ended: { id: this.assignment.id, evidence, stopped }, logs: this.log.takeAll() };
@@ -91,6 +95,7 @@ export class RunningAttempt {
     this.timeLimit.start((size.timeSeconds ?? Infinity) * 1000);
 
     for (const [index, variables] of (runs.length > 0 ? runs : [{}]).entries()) {
+      this.cpuSeconds.push(undefined);
       const exitCode = await sandbox.run(variables);
       const failedItem = runs.length > 1 ? { position: index + 1, count: runs.length } : undefined;
       // A shell may ignore a killed child, or exit 0 on SIGTERM, with the work half done.
@@ -146,7 +151,7 @@ export class RunningAttempt {
         this.warning = message;
       },
       pauseTimeLimit: () => this.timeLimit.pause(),
-      onMemory: (usage) => this.recordMemory(usage),
+      onMeasurement: (usage) => this.recordMeasurement(usage),
     };
     const sandbox =
       engine && image
@@ -156,7 +161,8 @@ export class RunningAttempt {
     return { sandbox, scratch };
   }
 
-  private recordMemory({ peakMiB, exceeded }: MemoryUsage): void {
+  private recordMeasurement({ peakMiB, exceeded, cpuSeconds }: Measurement): void {
+    if (cpuSeconds !== undefined) this.cpuSeconds.push(Math.max(this.cpuSeconds.pop() ?? 0, cpuSeconds));
     this.peakMiB = Math.max(this.peakMiB ?? 0, peakMiB);
     if (!exceeded) return;
     const detail = `it needed more than its ${formatMiB(this.assignment.size.memoryMiB)}`;

@@ -16,9 +16,11 @@ export class LaunchError extends Error {
   }
 }
 
-export interface MemoryUsage {
+export interface Measurement {
   peakMiB: number;
   exceeded: boolean;
+  /** The processes of the present run have used this much processor time, if that is known. */
+  cpuSeconds?: number;
 }
 
 /** Holds what a sandbox needs to know about its attempt. */
@@ -41,7 +43,7 @@ export interface SandboxOptions {
   warn(message: string): void;
   /** Stops the clock of the attempt's time limit, and returns a function that starts it again. */
   pauseTimeLimit(): () => void;
-  onMemory(verdict: MemoryUsage): void;
+  onMeasurement(measurement: Measurement): void;
 }
 
 /** Runs an attempt's command, either as a process or in a container. */

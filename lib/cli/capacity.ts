@@ -7,7 +7,7 @@ export function readCapacity(flags: CommonFlags): Promise<ResponseOf<"capacity">
     if (scheduler.kind === "empty")
       await (await import("./configure.js")).seedDefaultConfig(scheduler, flags);
     const capacity = await scheduler.client.call("capacity", {});
-    if (capacity.shares.length > 0) noteIfPaused(scheduler);
+    if (capacity.shares.length > 0) noteIfPaused(scheduler, flags);
     return capacity;
   });
 }

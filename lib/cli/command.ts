@@ -1,5 +1,7 @@
 import { Command, InvalidArgumentError } from "commander";
 import type { z } from "zod";
+import { InputError } from "../model/errors.js";
+import { parseSeconds } from "../model/units.js";
 
 /** Every command takes these flags. They arrive among the command's own flags, wherever they were typed. */
 export interface CommonFlags {
@@ -8,6 +10,18 @@ export interface CommonFlags {
   config?: string;
   stack?: string;
   endpoint?: string;
+}
+
+export const DEFAULT_STATE = ".drover";
+
+/** Variables stand in for the flags that name a scheduler. If one of those flags is typed, no deployment is implied. */
+export function withPlaceFromEnvironment(typed: Partial<CommonFlags>): CommonFlags {
+  const { DROVER_STATE, DROVER_STACK, DROVER_ENDPOINT } = process.env;
+  const state = typed.state ?? (DROVER_STATE || DEFAULT_STATE);
+  if ((typed.state ?? typed.stack ?? typed.endpoint) !== undefined) return { ...typed, state };
+  if (DROVER_STACK && DROVER_ENDPOINT)
+    throw new InputError("DROVER_STACK and DROVER_ENDPOINT are both set: unset one");
+  return { ...typed, state, stack: DROVER_STACK || undefined, endpoint: DROVER_ENDPOINT || undefined };
 }
 
 export const EXIT = { done: 0, jobFailed: 1, badInput: 2, unreachable: 3 } as const;
@@ -48,4 +62,17 @@ export function wholeNumber(least: number, most = Number.MAX_SAFE_INTEGER): (tex
 export function positiveNumber(text: string): number {
   if (Number.isFinite(Number(text)) && Number(text) > 0) return Number(text);
   throw new InvalidArgumentError("Give a number above 0.");
+}
+
+export const TIME_HELP = "a date such as 2027-01-05, or a time ago such as 7d";
+
+/** Reads a duration as that long ago, and a date without a zone in the local one. It returns the time in ISO form. */
+export function pointInTime(text: string): string {
+  const ago = parseSeconds(text);
+  if (ago !== undefined) return new Date(Math.max(0, Date.now() - ago * 1000)).toISOString();
+  const [, day = "", time = "00:00"] = /^(\d{4}-\d\d-\d\d)(?:[T ](\d.+))?$/.exec(text.trim()) ?? [];
+  const date = new Date(`${day}T${time}`);
+  // JavaScript would take the 30th of February for a day in March.
+  if (!Number.isNaN(date.getTime()) && new Date(day).toISOString().startsWith(day)) return date.toISOString();
+  throw new InvalidArgumentError(`Give ${TIME_HELP}.`);
 }

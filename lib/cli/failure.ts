@@ -7,7 +7,7 @@ import { answer, say } from "./output.js";
 import { statusAfter } from "./signals.js";
 import { lines, paint } from "./text.js";
 
-interface Failure {
+export interface Failure {
   error: string;
   message: string;
   problems?: readonly Problem[];
@@ -34,7 +34,14 @@ export function reportInterruption(message: string, flags: { json?: boolean }, s
   process.exitCode = statusAfter(stopped);
 }
 
-function classify(thrown: unknown): [number, Failure] {
+/** Returns an error that is reported as this failure of another process was. */
+export function errorOf(status: number, { error, message, problems, remedy = "" }: Failure): Error {
+  const rebuilt =
+    status === EXIT.badInput ? new InputError(problems ?? message) : new UnreachableError(message, remedy);
+  return Object.assign(rebuilt, { name: error });
+}
+
+export function classify(thrown: unknown): [number, Failure] {
   const cause = thrown instanceof Error ? thrown : new Error(String(thrown));
   const { name: error, message } = cause;
   if (cause instanceof CommanderError) {

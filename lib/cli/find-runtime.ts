@@ -1,8 +1,11 @@
 // A runtime that is suspended, as by Ctrl-Z, still accepts connections and never answers. This file tells the user
 // when that happens.
+import { setTimeout as sleep } from "node:timers/promises";
 import { type CallOptions, DroverClient } from "../client/client.js";
-import { type Connection, findRuntime as probeRuntime } from "../embedded/connection.js";
+import { type Connection, type ConnectionFile, findRuntime as probeRuntime } from "../embedded/connection.js";
+import { StateFolderBusy } from "../embedded/errors.js";
 import type { RequestOf, ResponseOf, RouteName } from "../model/routes.js";
+import { isHandoverUnderWay } from "./host/handover.js";
 import { say } from "./output.js";
 import { wrap } from "./text.js";
 
@@ -10,10 +13,33 @@ import { wrap } from "./text.js";
 const SLOW_PROBE_MS = 3000;
 const SLOW_CALL_MS = 2000;
 
+/**
+ * This is long enough for a runtime that has locked the folder to publish its address, or for a passive one to
+ * finish.
+ */
+const BUSY_TIMEOUT_MS = 30_000;
+
 let hasSaidSo = false;
 
-/** Returns the state folder's runtime, if one answers. It says once that it is still waiting, if that takes long. */
-export async function findRuntime(stateDir: string): Promise<Connection | undefined> {
+export async function whenFolderIsFree<Result>(open: () => Promise<Result>): Promise<Result> {
+  for (const deadline = Date.now() + BUSY_TIMEOUT_MS; ; await sleep(50)) {
+    try {
+      return await open();
+    } catch (error) {
+      if (!(error instanceof StateFolderBusy) || Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/**
+ * Returns the state folder's runtime, if one answers. It says once that it is still waiting, if that takes long.
+ * During a handover it waits for the next runtime, unless the caller is about to start that one.
+ */
+export async function findRuntime(
+  stateDir: string,
+  { isSuccessor = false } = {},
+): Promise<ConnectionFile | undefined> {
+  while (!isSuccessor && (await isHandoverUnderWay(stateDir))) await sleep(50);
   let timer: NodeJS.Timeout | undefined;
   const connection = await probeRuntime(stateDir, (pid) => {
     timer = setTimeout(() => sayStillWaiting(pid), SLOW_PROBE_MS);

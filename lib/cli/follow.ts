@@ -2,14 +2,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { DroverClient } from "../client/client.js";
 import { isFinal, type JobReport, type Why } from "../model/report.js";
 import { plural } from "../model/units.js";
-import { EXIT } from "./command.js";
-import { say } from "./output.js";
+import { type CommonFlags, EXIT } from "./command.js";
+import { say, warn } from "./output.js";
 import { printReport, type ReportFlags } from "./report/print-report.js";
 import { Progress } from "./report/progress.js";
-import { PAUSED, type Scheduler } from "./scheduler.js";
-import { statusAfter } from "./signals.js";
+import { PAUSED, type Scheduler, withScheduler } from "./scheduler.js";
+import { statusAfter, stopSignal } from "./signals.js";
 import { commandLine } from "./target.js";
-import { oneLine, wrap } from "./text.js";
+import { lines, oneLine, wrap } from "./text.js";
 
 /**
  * A wait on a deployment should survive a few minutes without a network. An embedded runtime that has gone is
@@ -47,11 +47,12 @@ export async function follow(
 
 /** Prints the report, says what becomes of unfinished work, and sets the exit status. */
 export async function conclude(
-  { client, kind }: Scheduler,
+  scheduler: Scheduler,
   job: JobReport,
   flags: ReportFlags,
   stopped: AbortSignal,
 ): Promise<void> {
+  const { client, kind } = scheduler;
   await printReport(client, job, flags);
   if (!isFinal(job.state)) {
     const advice = kind === "working" ? PAUSED : `\`${commandLine(flags, "cancel", job.id)}\` ends it.`;
@@ -62,8 +63,41 @@ export async function conclude(
   process.exitCode = job.state === "succeeded" ? EXIT.done : EXIT.jobFailed;
   if (kind !== "working") return;
   await letExecutionEnd(client, job);
-  const { activeJobs } = await client.call("health", {});
-  if (activeJobs > 0) say(wrap(`${plural(activeJobs, "other job")} had not ended. ${PAUSED}`));
+  await leaveRuntimeForOthers(scheduler, flags);
+}
+
+/** If this command's own runtime has other jobs, one in the background takes them over, and their attempts go on. */
+export async function leaveRuntimeForOthers({ host }: Scheduler, flags: CommonFlags): Promise<void> {
+  const jobs = await host?.withdrawIfIdle();
+  if (!host || !jobs) return;
+  const { startInBackground } = await import("./host/background.js");
+  await host.handOver();
+  const others = `${plural(jobs, "other job")} had not ended`;
+  await startInBackground(flags, { owner: "background", keepsConfiguration: true }).then(
+    () =>
+      say(
+        lines(
+          `${others}, so a runtime goes on in the background until none is left.`,
+          `\`${commandLine(flags, "serve", "--stop")}\` stops it sooner.`,
+        ),
+      ),
+    (error: Error) =>
+      warn(lines(`${others}, and no runtime could be left for them: ${error.message}`, PAUSED)),
+  );
+}
+
+/** Follows a job to its end and reports on it. It starts no runtime for a job that has ended or does not exist. */
+export async function waitFor(job: string, flags: ReportFlags): Promise<void> {
+  const stopped = stopSignal();
+  const { id, state } = await withScheduler(flags, "look", async (scheduler) => {
+    const report = await scheduler.client.call("job", { job });
+    if (isFinal(report.state)) await conclude(scheduler, report, flags, stopped);
+    return report;
+  });
+  if (isFinal(state)) return;
+  await withScheduler(flags, "work", async (scheduler) =>
+    conclude(scheduler, await follow(scheduler, id, stopped), flags, stopped),
+  );
 }
 
 /**
@@ -82,8 +116,8 @@ function stallExplainer(client: DroverClient): (job: JobReport) => Promise<void>
   const printed = new Set<Why["waiting"][number]["code"]>(["dependency", "starting"]);
   let since = Date.now();
   let intervalMs = STALL_MS;
-  return async ({ id, counts }) => {
-    if (counts.running || !counts.waiting) since = Date.now();
+  return async ({ id, counts, onEnd }) => {
+    if (counts.running || !(counts.waiting || onEnd?.state === "waiting")) since = Date.now();
     if (Date.now() - since < intervalMs) return;
     intervalMs *= 2;
     for (const { code, group, message, remedy } of (await client.call("why", { job: id })).waiting) {

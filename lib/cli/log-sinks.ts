@@ -60,7 +60,7 @@ export function collectLogs(): LogSink & { logs(): (LogSource & { text: string; 
   };
 }
 
-function bytesOf({ cutBytes, data }: LogPage["pieces"][number]): Buffer {
+export function bytesOf({ cutBytes, data }: LogPage["pieces"][number]): Buffer {
   const mark = cutBytes > 0 ? `\n[drover: ${plural(cutBytes, "byte")} cut here]\n` : "";
   return Buffer.concat([Buffer.from(mark), Buffer.from(data, "base64")]);
 }

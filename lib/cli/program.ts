@@ -1,18 +1,21 @@
 import { type Command, Option } from "commander";
 import manifest from "../../package.json" with { type: "json" };
-import { type CommonFlags, command } from "./command.js";
+import { type CommonFlags, command, DEFAULT_STATE, withPlaceFromEnvironment } from "./command.js";
 import { agentCommand } from "./commands/agent.js";
 import { classesCommand } from "./commands/classes.js";
 import { clustersCommand } from "./commands/clusters.js";
+import { completeCommand, completionCommand } from "./commands/completion.js";
 import { configCommand } from "./commands/config.js";
 import { consoleCommand } from "./commands/console.js";
 import { doctorCommand } from "./commands/doctor.js";
 import { envCommand } from "./commands/env.js";
+import { execCommand } from "./commands/exec.js";
 import { historyCommand } from "./commands/history.js";
 import { importDuccCommand } from "./commands/import-ducc.js";
 import { importNextflowCommand } from "./commands/import-nextflow.js";
 import { initCommand } from "./commands/init.js";
 import { cancelCommand, retryCommand, skipCommand } from "./commands/job-control.js";
+import { holdCommand, releaseCommand, updateCommand } from "./commands/job-updates.js";
 import { jobsCommand } from "./commands/jobs.js";
 import { logsCommand } from "./commands/logs.js";
 import { nodesCommand } from "./commands/nodes.js";
@@ -20,32 +23,37 @@ import { planCommand } from "./commands/plan.js";
 import { reserveCommand } from "./commands/reserve.js";
 import { runCommand } from "./commands/run.js";
 import { serveCommand } from "./commands/serve.js";
+import { showCommand } from "./commands/show.js";
 import { simulateSharingCommand } from "./commands/simulate-sharing.js";
 import { simulateSizingCommand } from "./commands/simulate-sizing.js";
 import { simulateStragglersCommand } from "./commands/simulate-stragglers.js";
 import { smokeCommand } from "./commands/smoke.js";
 import { statusCommand } from "./commands/status.js";
 import { submitCommand } from "./commands/submit.js";
+import { usageCommand } from "./commands/usage.js";
 import { waitCommand } from "./commands/wait.js";
 import { whyCommand } from "./commands/why.js";
 import { reportFailure } from "./failure.js";
 import { say } from "./output.js";
-import { DEFAULT_STATE } from "./target.js";
 
 /** Returns every command, under its heading in the help. A command's file loads its heavy code inside its action. */
 function commands(): Record<string, Command[]> {
   return {
-    "Run jobs:": [initCommand(), planCommand(), runCommand(), submitCommand(), waitCommand()],
+    "Run jobs:": [initCommand(), planCommand(), runCommand(), execCommand(), submitCommand(), waitCommand()],
     "Inspect and control jobs:": [
       consoleCommand(),
       jobsCommand(),
       statusCommand(),
+      showCommand(),
       logsCommand(),
       whyCommand(),
       historyCommand(),
       cancelCommand(),
       retryCommand(),
       skipCommand(),
+      holdCommand(),
+      releaseCommand(),
+      updateCommand(),
     ],
     "Operate:": [
       agentCommand(),
@@ -54,10 +62,12 @@ function commands(): Record<string, Command[]> {
       clustersCommand(),
       nodesCommand(),
       classesCommand(),
+      usageCommand(),
       configCommand(),
       reserveCommand(),
       doctorCommand(),
       smokeCommand(),
+      completionCommand(),
     ],
     "Try things out:": [
       parent(
@@ -87,18 +97,24 @@ export function createProgram(): Command {
   )
     .version(manifest.version)
     .option("--json", "print one JSON document, and all else on stderr")
-    .option("--state <dir>", "the embedded runtime's folder", DEFAULT_STATE)
+    .option("--state <dir>", `the embedded runtime's folder (default: $DROVER_STATE, else ${DEFAULT_STATE})`)
     .option("--config <file>", "the configuration (default: ./drover.yaml, else the active one)")
-    .option("--stack <name>", "use the deployment in this CloudFormation stack")
-    .addOption(new Option("--endpoint <url>", "use the deployment at this URL").conflicts("stack"))
+    .option("--stack <name>", "use the deployment in this CloudFormation stack (default: $DROVER_STACK)")
+    .addOption(
+      new Option("--endpoint <url>", "use the deployment at this URL (default: $DROVER_ENDPOINT)").conflicts(
+        "stack",
+      ),
+    )
     .helpCommand(false)
     .exitOverride()
     .configureHelp({ showGlobalOptions: true })
     .configureOutput({ writeErr: say })
     .hook("preAction", (root, chosen) => {
-      for (const [name, value] of Object.entries(root.opts())) chosen.setOptionValue(name, value);
+      for (const [name, value] of Object.entries(withPlaceFromEnvironment(root.opts())))
+        chosen.setOptionValue(name, value);
     });
   for (const [heading, group] of Object.entries(commands())) parent(program.commandsGroup(heading), group);
+  program.addCommand(completeCommand(program), { hidden: true });
   inherit(program.helpCommand(true), "drover");
   return program;
 }

@@ -2,18 +2,18 @@ import { existsSync } from "node:fs";
 import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import { DroverClient } from "../client/client.js";
 import { UnreachableError } from "../client/errors.js";
-import { StateFolderBusy } from "../embedded/errors.js";
+import type { Connection } from "../embedded/connection.js";
 import { InputError } from "../model/errors.js";
 import { shellVariables } from "../model/shell-variables.js";
 import type { CommonFlags } from "./command.js";
-import { FoundRuntimeClient, findRuntime } from "./find-runtime.js";
+import { FoundRuntimeClient, findRuntime, whenFolderIsFree } from "./find-runtime.js";
 import { clientFor } from "./host/client-for.js";
+import type { Host } from "./host/host.js";
 import { say } from "./output.js";
 import { commandLine } from "./target.js";
-import { wrap } from "./text.js";
+import { lines } from "./text.js";
 
 export interface Scheduler {
   client: DroverClient;
@@ -25,25 +25,29 @@ export interface Scheduler {
   kind: "deployed" | "found" | "working" | "passive" | "empty";
   /** This promise rejects if this process's own runtime cannot go on. */
   failed?: Promise<never>;
+  /** A `working` scheduler has this. */
+  host?: Host;
   close(): Promise<void>;
 }
 
 /**
  * This says what to do when no runtime is up. `look` opens the state folder passively and never creates it. `store`
- * does the same but creates it. `work` starts the whole runtime with its nodes. `running` fails.
+ * does the same but creates it. `work` starts the whole runtime with its nodes, and `background` does so in a
+ * process that outlives this one. `running` fails.
  */
-export type Need = "look" | "store" | "work" | "running";
-
-/**
- * This is long enough for a runtime that has locked the folder to publish its address, or for a passive one to
- * finish.
- */
-const BUSY_TIMEOUT_MS = 30_000;
+export type Need = "look" | "store" | "work" | "background" | "running";
 
 export const PAUSED = "The work goes on at the next `serve`, `run` or `wait`.";
 
 export function isDeployed(flags: CommonFlags): boolean {
   return flags.stack !== undefined || flags.endpoint !== undefined;
+}
+
+/** Says which scheduler the flags name, for a message that has found nothing there. */
+export function describePlace({ stack, endpoint, state }: CommonFlags): string {
+  if (stack !== undefined) return `in the stack ${stack}`;
+  if (endpoint !== undefined) return `at ${endpoint}`;
+  return `in ${resolve(state)}${existsSync(state) ? "" : ", which does not exist"}`;
 }
 
 /** Returns the variables that tasks on local nodes inherit from this shell. A deployment is sent none. */
@@ -77,29 +81,34 @@ export async function openScheduler(flags: CommonFlags, need: Need): Promise<Sch
 
   const stateDir = resolve(flags.state);
   return whenFolderIsFree(async (): Promise<Scheduler> => {
-    const connection = await findRuntime(stateDir);
+    let connection: Connection | undefined = await findRuntime(stateDir);
+    if (!connection && need === "background") {
+      const { startInBackground } = await import("./host/background.js");
+      connection = await startInBackground(flags, { owner: "background" });
+    }
     if (connection) return { client: new FoundRuntimeClient(stateDir, connection), kind: "found", close };
     if (need === "running") throw noRuntime(flags);
     if (need === "work") {
       const { startHost } = await import("./host/host.js");
-      return { ...(await startHost(flags)), kind: "working" };
+      const host = await startHost(flags, { owner: "command" });
+      return { client: host.client, kind: "working", failed: host.failed, host, close: host.close };
     }
     return need === "look" && !existsSync(stateDir) ? openEmpty() : openPassive(stateDir);
   });
 }
 
-export async function whenFolderIsFree<Result>(open: () => Promise<Result>): Promise<Result> {
-  for (const deadline = Date.now() + BUSY_TIMEOUT_MS; ; await sleep(50)) {
-    try {
-      return await open();
-    } catch (error) {
-      if (!(error instanceof StateFolderBusy) || Date.now() > deadline) throw error;
-    }
-  }
-}
-
-export function noteIfPaused({ kind }: Scheduler): void {
-  if (kind === "passive") say(wrap(`No runtime is up. ${PAUSED}`));
+/** Says that work is paused, and how to resume it, if no runtime is up. */
+export function noteIfPaused({ kind }: Scheduler, flags: CommonFlags, job?: string): void {
+  if (kind !== "passive") return;
+  const serve = `\`${commandLine(flags, "serve", "--detach")}\``;
+  say(
+    job === undefined
+      ? lines("No runtime is up, so unfinished jobs are paused.", `Resume them with ${serve}.`)
+      : lines(
+          "No runtime is up, so the job is paused.",
+          `Resume it with \`${commandLine(flags, "wait", job)}\` or ${serve}.`,
+        ),
+  );
 }
 
 export function noRuntime(flags: CommonFlags): UnreachableError {

@@ -2,14 +2,19 @@ import { constants } from "node:os";
 
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-/** Aborts at the first request to stop, with the signal's name as its reason. A second one ends the process. */
-export function stopSignal(): AbortSignal {
+/**
+ * Aborts at the first request to stop, with the signal's name as its reason. A second one ends the process. A terminal
+ * that hangs up is no such request, unless `atHangUp` is set.
+ */
+export function stopSignal({ atHangUp = false } = {}): AbortSignal {
+  const signals = SIGNALS.filter((name) => atHangUp || name !== "SIGHUP");
+  if (!atHangUp) process.on("SIGHUP", () => {});
   const controller = new AbortController();
   const stop = (name: NodeJS.Signals): void => {
-    for (const each of SIGNALS) process.off(each, stop);
+    for (const each of signals) process.off(each, stop);
     controller.abort(name);
   };
-  for (const name of SIGNALS) process.on(name, stop);
+  for (const name of signals) process.on(name, stop);
   return controller.signal;
 }
 

@@ -20,17 +20,20 @@ import { callerEnvOf, isDeployed, type Scheduler, withScheduler } from "./schedu
 export interface SubmitFlags extends CommonFlags {
   env?: Record<string, string>;
   key?: string;
+  after?: string[];
+  priority?: number;
 }
 
 /**
- * Reads and checks a job file, and returns a function that submits it. That function can be called again, with
- * another runtime, and still makes only one job.
+ * Checks a job, which is a file's path or has been loaded, and returns a function that submits it. That function can
+ * be called again, with another runtime, and still makes only one job.
  */
 export async function prepareSubmission(
-  file: string,
+  source: string | LoadedFile,
   flags: SubmitFlags,
 ): Promise<(scheduler: Scheduler) => Promise<ResponseOf<"submit">>> {
-  const job = await readJobFile(file, { env: flags.env });
+  const job = typeof source === "string" ? await readJobFile(source, { env: flags.env }) : source;
+  if (flags.priority !== undefined) job.document = { ...Object(job.document), priority: flags.priority };
   warningsOf(job).forEach(warn);
   await admitBeforeStarting(job, flags);
   const key = flags.key ?? randomUUID();
@@ -44,7 +47,12 @@ export async function prepareSubmission(
       );
     }
     const submitted = await located(job, () =>
-      scheduler.client.submit(job.document, { folder: job.folder, key, callerEnv: callerEnvOf(flags) }),
+      scheduler.client.submit(job.document, {
+        folder: job.folder,
+        key,
+        after: flags.after,
+        callerEnv: callerEnvOf(flags),
+      }),
     );
     submitted.warnings.forEach(warn);
     return submitted;
@@ -71,6 +79,10 @@ function warningsOf({ warnings }: LoadedFile): string[] {
 /** Runs admission in this process when no scheduler is up, so that a bad job is refused without starting one. */
 async function admitBeforeStarting(job: LoadedFile, flags: SubmitFlags): Promise<void> {
   if (isDeployed(flags) || (await findRuntime(resolve(flags.state)))) return;
+  if (flags.after)
+    await withScheduler(flags, "look", async ({ client }) => {
+      for (const awaited of flags.after ?? []) await client.call("revisions", { job: awaited });
+    });
   const { document } = await embeddedConfiguration(configFileOf(flags), await measureMachine(flags.state));
   const config = resolveConfig(document, "agents");
   try {

@@ -1,9 +1,8 @@
-import type { CommonFlags } from "./command.js";
+import { type CommonFlags, DEFAULT_STATE } from "./command.js";
 import { oneLine } from "./text.js";
 
-export const DEFAULT_STATE = ".drover";
-export const JOB_HELP = "a job's id, or enough of its start to tell it from the others";
-export const TARGET_HELP = "a group, or one task as GROUP:INDEX";
+export const JOB_HELP = "a job's id or its start, a job's name, or last";
+export const TARGET_HELP = "a group, or tasks as GROUP:INDEX, GROUP:3-9 or GROUP=ITEMS";
 
 export interface Scope {
   job: string;
@@ -11,9 +10,9 @@ export interface Scope {
   index?: number;
 }
 
-/** A group's name may hold colons too, so only a last part of digits is an index. */
+/** A group's name may hold colons too, so only a last number is an index. The scheduler reads the other forms. */
 export function scopeOf(job: string, target: string | undefined): Scope {
-  const [, group, index] = /^(.+):(\d+)$/s.exec(target ?? "") ?? [];
+  const [, group, index] = /^(.+):(0|[1-9]\d{0,8})$/s.exec(target ?? "") ?? [];
   return group === undefined ? { job, group: target } : { job, group, index: Number(index) };
 }
 
@@ -34,7 +33,7 @@ export function commandLine({ state, stack, endpoint }: CommonFlags, ...words: s
       ? ["--stack", stack]
       : endpoint !== undefined
         ? ["--endpoint", endpoint]
-        : state === DEFAULT_STATE
+        : state === (process.env.DROVER_STATE || DEFAULT_STATE)
           ? []
           : ["--state", state];
   return ["drover", ...words, ...where].map(shellWord).join(" ");

@@ -74,3 +74,10 @@ export function paragraphs(...blocks: (string | false | undefined)[]): string {
 export function lines(...all: (string | false | undefined)[]): string {
   return all.filter(Boolean).join("\n");
 }
+
+/** Formats a time to the minute, in the local zone. */
+export function localTime(iso: string): string {
+  const date = new Date(iso);
+  const shifted = new Date(date.getTime() - date.getTimezoneOffset() * 60_000);
+  return shifted.toISOString().slice(0, 16).replace("T", " ");
+}

@@ -5,6 +5,7 @@ import { ForbiddenError, InputError } from "../model/errors.js";
 import { isFinal, type JobReport, type TaskReport } from "../model/report.js";
 import type { Route } from "../model/route.js";
 import { type RequestOf, type ResponseOf, ROUTES, type RouteName } from "../model/routes.js";
+import { mergeUsageRows, type UsageRow } from "../model/usage.js";
 import { encode } from "./encode.js";
 import { AccessDeniedError, CredentialsError, errorOf, notDrover, UnreachableError } from "./errors.js";
 import { type Credentials, type Reply, type Request, send } from "./http.js";
@@ -117,6 +118,23 @@ export class DroverClient {
       concurrency: PAGES_AT_ONCE,
     });
     return [first.tasks, ...pages].flat();
+  }
+
+  /** Returns a job's document as it was submitted, and the folder that its relative paths start from. */
+  async show(job: string): Promise<{ id: string; folder?: string; document: unknown }> {
+    const { id, folder, json } = await this.call("show", { job });
+    return { id, folder, document: JSON.parse(json.join("")) };
+  }
+
+  /** Adds up what the tasks that ended in a period used, over every page. */
+  async usage(choice: Omit<RequestOf<"usage">, "after"> = {}): Promise<UsageRow[]> {
+    let page = await this.call("usage", choice);
+    let rows = page.usage;
+    while (page.next !== undefined) {
+      page = await this.call("usage", { ...choice, after: page.next });
+      rows = mergeUsageRows([...rows, ...page.usage]);
+    }
+    return rows;
   }
 
   /** Resolves when the job has ended, whether or not it succeeded. */

@@ -57,6 +57,7 @@ export function resolveConfig(document: unknown, defaultBackend: "agents" | "far
     classes: classes ?? [],
     users: usersOf(file, checkClass),
     secrets: secretsOf(file, checkClass, problems),
+    licenses: new Map(Object.entries(file.licenses ?? {})),
     dispatch: file.dispatch ?? dispatchSchema.parse({}),
     preemption: {
       enabled: file.preemption?.enabled ?? false,

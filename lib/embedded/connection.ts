@@ -24,20 +24,31 @@ const connectionSchema = z.object({
 });
 export type Connection = z.infer<typeof connectionSchema>;
 
-const connectionFileSchema = connectionSchema.extend({ pid: z.int(), instance: z.string() });
+/**
+ * A runtime belongs to a `serve`, or to another `command` that ends with its own work. One that Drover left in the
+ * `background` ends when no job is active, and gives way to a `serve`.
+ */
+const ownerSchema = z.enum(["serve", "command", "background"]);
+export type RuntimeOwner = z.infer<typeof ownerSchema>;
+
+const connectionFileSchema = connectionSchema.extend({
+  pid: z.int().positive(),
+  instance: z.string(),
+  owner: ownerSchema.optional(),
+});
 export type ConnectionFile = z.infer<typeof connectionFileSchema>;
 
 /** Returns the runtime that a state folder's connection file names, if it still answers. It takes no lock. */
 export async function findRuntime(
   stateDir: string,
   onProbe?: (pid: number) => void,
-): Promise<Connection | undefined> {
+): Promise<ConnectionFile | undefined> {
   try {
     const file = await readFile(join(stateDir, CONNECTION_FILE), "utf8");
     const stored = connectionFileSchema.parse(JSON.parse(file));
     onProbe?.(stored.pid);
     // The file outlives a runtime that was killed, and some other program may have its port by now.
-    return (await probe(stored)) === stored.instance ? connectionSchema.parse(stored) : undefined;
+    return (await probe(stored)) === stored.instance ? stored : undefined;
   } catch {
     return undefined;
   }

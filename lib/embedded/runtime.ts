@@ -3,7 +3,7 @@ import { RESTART_EVENT } from "../model/environment.js";
 import { REGION } from "./account.js";
 import { runExpiry, runSchedule } from "./background.js";
 import { Cloud, type CloudOptions } from "./cloud.js";
-import type { Connection, ConnectionFile } from "./connection.js";
+import type { Connection, ConnectionFile, RuntimeOwner } from "./connection.js";
 import { openStateFolder, type StateFolder } from "./disk/state-folder.js";
 import { listen, type Server } from "./http/server.js";
 import type { FunctionUsage } from "./lambda/functions.js";
@@ -42,7 +42,8 @@ export interface Runtime {
   /** Resolves with the cause if the runtime cannot go on, as on a full disk. It should then be closed. */
   failed: Promise<Error>;
   /** Writes the file through which `findRuntime` finds this runtime. */
-  writeConnectionFile(): Promise<void>;
+  writeConnectionFile(owner?: RuntimeOwner): Promise<void>;
+  removeConnectionFile(): void;
   /** Calls a function, named by its handler or its logical id, and returns or throws what it does. */
   invoke(name: string, event: unknown): Promise<unknown>;
   /** Queues an event for the targets of each rule whose pattern it matches. */
@@ -119,12 +120,17 @@ class EmbeddedRuntime implements Runtime {
     if (scheduleMs !== false) runSchedule(cloud, scheduleMs, this.background.signal).catch(this.fail);
   }
 
-  async writeConnectionFile(): Promise<void> {
+  async writeConnectionFile(owner?: RuntimeOwner): Promise<void> {
     this.folder.writeConnectionFile({
       ...this.connection,
       pid: process.pid,
       instance: this.cloud.instance,
+      owner,
     } satisfies ConnectionFile);
+  }
+
+  removeConnectionFile(): void {
+    this.folder.removeConnectionFile();
   }
 
   async invoke(name: string, event: unknown): Promise<unknown> {

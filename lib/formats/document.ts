@@ -23,7 +23,7 @@ export interface LoadedFile {
  */
 const OPTIONAL_SECTIONS = new Set<unknown>(
   `defaults dependsOn labels env secrets resources retry placement stragglerHandling clusters localNodes limits presets
-  selectors properties dispatch preemption tags volumes quota`.split(/\s+/),
+  selectors properties dispatch preemption tags volumes quota licenses onEnd`.split(/\s+/),
 );
 
 export function parseDocument(file: string, text: string): LoadedFile {

@@ -8,19 +8,21 @@ import { isMapping, Problems } from "../model/parse.js";
 import { checkFileLimits, type LoadedFile, parseDocument } from "./document.js";
 import { itemSourcesOf, mentionedVariables } from "./item-sources.js";
 import { pastedCommandWarning } from "./paste-faults.js";
-import { readText } from "./text.js";
+import { readStandardInput, readText, STANDARD_INPUT } from "./text.js";
 
 type Keys = Record<string, unknown>;
 
 /**
  * Reads a job file and the item files that it names. `env` holds the `--env` flags, which override the variables of
- * `defaults` and of every group.
+ * `defaults` and of every group. The path `-` is standard input, whose folder is the current one.
  */
 export async function readJobFile(
-  file: string,
+  given: string,
   { env = {} }: { env?: Record<string, string> } = {},
 ): Promise<LoadedFile> {
-  const loaded = parseDocument(file, await readText(file, MAX_DOCUMENT_BYTES));
+  const file = given === "-" ? STANDARD_INPUT : given;
+  const reading = given === "-" ? readStandardInput(MAX_DOCUMENT_BYTES) : readText(file, MAX_DOCUMENT_BYTES);
+  const loaded = parseDocument(file, await reading);
   if (!isMapping(loaded.document)) {
     const fault = loaded.document === undefined ? "is empty" : "is not a job";
     throw loaded.locate(
@@ -44,7 +46,7 @@ export async function readJobFile(
   const warnings: Problem[] = pastedCommandWarnings(blocks).map((warning) => ({ ...warning, file }));
   let bytes = 0;
   for (const { keys, path } of blocks) {
-    if (path[0] === "groups" && Object.keys(env).length > 0 && isMapping(keys.env ?? {})) {
+    if (path[0] !== "defaults" && Object.keys(env).length > 0 && isMapping(keys.env ?? {})) {
       keys.env = { ...Object(keys.env), ...env };
     }
     for (const source of itemSourcesOf(keys, dirname(file), mentioned)) {
@@ -87,7 +89,7 @@ export async function readJobFile(
 }
 
 /**
- * Replaces `defaults` and each group with a copy, and returns the copies. They can then be edited safely even if a
+ * Replaces `defaults`, `onEnd` and each group with a copy, and returns the copies. They can then be edited safely even if a
  * YAML alias shares the originals.
  */
 function copySettingsBlocks(document: Keys): { keys: Keys; path: Path }[] {
@@ -99,6 +101,7 @@ function copySettingsBlocks(document: Keys): { keys: Keys; path: Path }[] {
     return keys;
   };
   if ("defaults" in document) document.defaults = copy(document.defaults, ["defaults"]);
+  if ("onEnd" in document) document.onEnd = copy(document.onEnd, ["onEnd"]);
   if (Array.isArray(document.groups) && document.groups.length <= MAX_GROUPS) {
     document.groups = document.groups.map((group, at) => copy(group, ["groups", at]));
   }

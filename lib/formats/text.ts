@@ -19,6 +19,21 @@ export async function readText(file: string, limit = DEFAULT_LIMIT): Promise<str
   return decode(file, bytes, limit);
 }
 
+/** Problems are placed in this file when the text came from standard input. */
+export const STANDARD_INPUT = "stdin";
+
+/** Does the same as `readText` for standard input. */
+export async function readStandardInput(limit: number): Promise<string> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  for await (const chunk of process.stdin) {
+    chunks.push(chunk);
+    length += chunk.length;
+    if (length > limit) break;
+  }
+  return decode(STANDARD_INPUT, Buffer.concat(chunks), limit);
+}
+
 /** Does the same as `readText` for a caller that cannot await, such as a CDK construct. */
 export function readTextSync(file: string, limit: number): string {
   let bytes: Buffer;

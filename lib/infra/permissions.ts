@@ -23,8 +23,12 @@ const ON_EXECUTIONS: readonly string[] = [
 /** Each function's role allows exactly these calls. The permissions on Fargate and Batch are in platforms.ts. */
 const CALLS: Record<HandlerName, Calls> = {
   admit: { table: [...READ, ...WRITE] },
-  "run-tasks": { table: ["GetItem", ...WRITE], wakesDispatcher: true },
-  summarize: { table: [...READ, "BatchGetItem", ...WRITE, "DeleteItem"], publishesEvents: true },
+  "run-tasks": { table: [...READ, ...WRITE, "DeleteItem"], wakesDispatcher: true },
+  summarize: {
+    table: [...READ, "BatchGetItem", ...WRITE, "DeleteItem"],
+    wakesDispatcher: true,
+    publishesEvents: true,
+  },
   "size-attempt": { table: READ },
   "select-cluster": { table: READ },
   "await-capacity": { table: ["GetItem", ...WRITE], wakesDispatcher: true },

@@ -58,6 +58,7 @@ export const evidenceSchema = z.object({
   /** It is true if memory was watched in a way that tells an out-of-memory kill from other kills. */
   memoryWatched: z.boolean().optional(),
   peakMiB: z.number().nonnegative().optional(),
+  cpuSeconds: z.number().nonnegative().optional(),
   /** This is the JSON text that was written to DROVER_OUTPUT. If it was refused, `outputError` tells why. */
   output: z.string().max(MAX_OUTPUT_BYTES).optional(),
   outputError: z.string().max(1000).optional(),
@@ -106,6 +107,8 @@ export const attemptSchema = sizeSchema.extend({
   exitCode: z.int().optional(),
   failedItem: failedItemSchema.optional(),
   peakMiB: z.number().optional(),
+  /** This is the user and system time of all its processes. Only agents on Linux measure it. */
+  cpuSeconds: z.number().optional(),
 });
 export type Attempt = z.infer<typeof attemptSchema>;
 export type EndedAttempt = Attempt & { cause: Cause; endedAt: number };

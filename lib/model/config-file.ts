@@ -17,6 +17,7 @@ import {
 } from "./fields.js";
 import { MAX_CLASSES, MAX_PRESETS, MAX_SCRIPT_BYTES, MAX_SELECTORS } from "./input-limits.js";
 import { clusterStatus, schemaKey, settingsSchema, sizeKeys } from "./job-file.js";
+import { licensesSchema } from "./licenses.js";
 import { mebibytes, seconds } from "./units.js";
 
 /** A new AWS account may run this many vCPUs on Fargate at once. */
@@ -197,6 +198,7 @@ export const configFileSchema = z
     ),
     users: listOf(user).describe("Each user's class, quota and allotment."),
     secrets: listOf(secret, { max: 1000 }).describe("Where secrets are. Their values are never stored."),
+    licenses: licensesSchema.describe("How many of each licence there are, over all clusters."),
     dispatch: dispatchSchema.describe("The limits on one pass over a node."),
     preemption: z
       .strictObject({

@@ -15,6 +15,8 @@ export interface Config {
   /** The name `*` stands for everyone else. */
   users: UserRule[];
   secrets: Secret[];
+  /** These are the totals, which all clusters share. */
+  licenses: Map<string, number>;
   dispatch: { maxTasksPerPass: number; maxCoresPerPass: number; maxReservationFailures: number };
   preemption: { enabled: boolean; minRuntimeSeconds: number };
 }

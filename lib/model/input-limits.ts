@@ -32,7 +32,10 @@ export const MAX_CHUNK_BYTES = 128 * 1024;
 export const MAX_SPEC_BYTES = 32 * MIB;
 /** A manifest is held in memory whole. This bounds a job's source files, a task's inputs and a task's outputs. */
 export const MAX_FILES = 200_000;
-
+/** Each booking lists its licences, and a node's bookings share one item. */
+export const MAX_GROUP_LICENSES = 4;
+export const MAX_LICENSE_NAME_LENGTH = 32;
+export const MAX_AFTER_JOBS = 1000;
 export const MAX_SELECTORS = 20;
 export const MAX_SCRIPT_BYTES = 64 * 1024;
 /** Past this many, more problems tell a reader nothing new, and cost time to find. */

@@ -18,6 +18,7 @@ import {
 } from "./fields.js";
 import { MAX_GROUPS, MAX_ITEMS } from "./input-limits.js";
 import { STRATEGIES, type Strategy } from "./job.js";
+import { licensesSchema } from "./licenses.js";
 import { expandRanges } from "./ranges.js";
 import type { Size } from "./resources.js";
 import { mebibytes, parseNumber, seconds } from "./units.js";
@@ -233,6 +234,7 @@ export const settingsSchema = z
     workdir: word.describe("Where the command runs. A relative one starts at the job file's folder."),
     image: word.describe("A container image. Its ENTRYPOINT is not used."),
     maxRunning: wholeNumber(1).describe("The most tasks of this group to run at once."),
+    licenses: licensesSchema.describe("The licences that each task holds, as in { matlab: 1 }."),
     labels: listOf(name, { max: 100 }).describe("A preset's withLabel selects the group by these."),
     resources: sizeKeys.describe("What a task asks for. Default: 1 cpu and 512 MB."),
     gracePeriod: seconds
@@ -253,6 +255,24 @@ export const groupSchema = z.strictObject({
   ...settingsSchema.shape,
 });
 
+/** These are the keys that mean something for a single task that depends on nothing. */
+export const onEndSchema = settingsSchema.pick({
+  command: true,
+  shell: true,
+  env: true,
+  secrets: true,
+  workdir: true,
+  image: true,
+  licenses: true,
+  labels: true,
+  resources: true,
+  gracePeriod: true,
+  retry: true,
+  placement: true,
+});
+
+export const prioritySchema = wholeNumber(-1_000_000, 1_000_000);
+
 const maxFailures = text.transform((given, context) => {
   const amount = parseNumber(given.replace(/%$/, "")) ?? 0;
   if (given.endsWith("%") && amount > 0 && amount <= 100) return { percent: amount };
@@ -270,15 +290,14 @@ export const jobFileSchema = z.strictObject({
   name: name.optional().describe("Learned sizes are kept under it. Default: the file's name."),
   class: name.optional().describe("Default: the user's class, or else the default FAIR_SHARE class."),
   debug: flag.optional().describe("Run in the class's debug class."),
-  priority: wholeNumber(-1_000_000, 1_000_000)
-    .optional()
-    .describe("Higher first, among one user's jobs. Default: 50."),
+  priority: prioritySchema.optional().describe("Higher first, among one user's jobs. Default: 50."),
   user: name.optional().describe("Whom to run as; for admins only. Default: the caller."),
   maxFailures: maxFailures.optional().describe("At that many failed tasks, as in 5 or 10%, the job stops."),
   defaults: settingsSchema.optional().describe("Group keys, for every group."),
   groups: listOf(groupSchema, { min: 1, max: MAX_GROUPS }).describe(
     "Each is one command, run as one or many tasks.",
   ),
+  onEnd: onEndSchema.optional().describe("A task that runs after any end, with DROVER_JOB_STATE set."),
 });
 
 /** This checks a job without its groups, which are then checked one at a time. */

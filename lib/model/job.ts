@@ -1,4 +1,5 @@
 import type { SchedulingClass } from "./config.js";
+import { MAX_GROUPS } from "./input-limits.js";
 import type { Size } from "./resources.js";
 
 /**
@@ -14,9 +15,18 @@ export interface JobSpec {
   /** This is a number of tasks, even if the job file gave a percentage. */
   maxFailures?: number;
   groups: GroupSpec[];
+  /** This one task runs whenever all the others have ended. Its position is `ON_END`. */
+  onEnd?: GroupSpec;
   /** A stored spec has these, so that its `match` dependencies can be followed without reading its items. */
   matchColumns?: MatchColumns;
 }
+
+/** A job's `onEnd` is scheduled as a group, at a position that none of its `groups` can have. */
+export const ON_END = MAX_GROUPS;
+export const ON_END_NAME = "onEnd";
+
+/** Maps a licence's name to a number of its seats. */
+export type Licenses = Record<string, number>;
 
 /**
  * Holds the values that `match` dependencies compare, by the group's position and then by variable. There is one
@@ -47,6 +57,8 @@ export interface GroupSpec {
   workdir?: string;
   image?: string;
   maxRunning?: number;
+  /** Each attempt holds these for as long as it is booked. */
+  licenses?: Licenses;
   /** This is the size that was requested, before `limits` clamp it. */
   resources: Size;
   /** The manual retry that began the present round set these resources. They are never part of a stored spec. */
@@ -170,8 +182,12 @@ export function workOf(items: Item[]): number | undefined {
   return items.reduce((sum, { size = 0 }) => sum + size, 0);
 }
 
+export function findGroup(job: JobSpec | undefined, position: number): GroupSpec | undefined {
+  return position === ON_END ? job?.onEnd : job?.groups[position];
+}
+
 export function groupAt(job: JobSpec, position: number): GroupSpec {
-  const group = job.groups[position];
+  const group = findGroup(job, position);
   if (!group) throw new RangeError(`job ${job.name} has no group at position ${position}`);
   return group;
 }

@@ -1,4 +1,5 @@
 import type { Stop } from "./attempt.js";
+import type { Licenses } from "./job.js";
 import type { PlatformType } from "./platforms.js";
 import type { Resources, Size } from "./resources.js";
 
@@ -29,6 +30,7 @@ export interface Booking {
   id: string;
   ledger: string;
   size: Size;
+  licenses?: Licenses;
   bookedAt: number;
   /** The Run step sets this to the attempt's number, once it has recorded the attempt. */
   number?: number;

@@ -1,4 +1,5 @@
 import type { Config, SchedulingClass } from "./config.js";
+import type { Licenses } from "./job.js";
 import type { Resources, Size } from "./resources.js";
 
 /** This is what the policies see of the machines and of the work that wants them. Times are epoch milliseconds. */
@@ -54,6 +55,7 @@ export interface RunningAttempt {
   group: number;
   index: number;
   size: Size;
+  licenses?: Licenses;
   speculative: boolean;
   bookedAt: number;
   startedAt?: number;
@@ -84,6 +86,7 @@ export interface GroupDemand {
   clusters: string[];
   nodeTags: string[];
   maxRunning?: number;
+  licenses?: Licenses;
 }
 
 export interface WaitingAttempt {

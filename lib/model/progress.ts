@@ -2,6 +2,7 @@ import type { Cause, InterventionOutcome } from "./attempt.js";
 import type { TaskRef } from "./execution.js";
 import type { Size } from "./resources.js";
 import type { GroupRuntimes } from "./runtimes.js";
+import type { ClusterUsage } from "./usage.js";
 
 /**
  * An open task has an execution. A task that is being cancelled or skipped stays open until its execution has
@@ -28,6 +29,10 @@ export interface Progress {
   /** This many tasks succeeded with a warning. Only the first warning is kept here; each attempt has its own. */
   warned?: { tasks: number; group: number; index: number; warning: string };
   stoppedBy?: "cancel" | "max-failures";
+  /** It tells why Drover itself cancelled the job. */
+  cancelReason?: string;
+  /** The stage of the job's `onEnd` stays `blocked` until it opens. It is ready while no other task is left. */
+  onEnd?: { stage: Stage; round: number };
 }
 
 /** `inherited` names the resources that an earlier retry set, and that this one only keeps. */
@@ -72,4 +77,6 @@ export interface TaskOutcome extends TaskRef {
   /** This is the task's amount of work. It is given only if the task's items are stored in pages. */
   work?: number;
   interventions: InterventionOutcome[];
+  /** The attempts of this round used this much. Format 1 lacks it. */
+  usage?: ClusterUsage;
 }

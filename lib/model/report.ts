@@ -97,11 +97,18 @@ export const jobSummarySchema = z.object({
   submittedAt: time,
   endedAt: time.optional(),
   counts: countsSchema,
+  /** It is absent from a job of release 0.1.0, unless it has been changed. */
+  priority: z.int().optional(),
+  held: z.boolean().optional(),
+  /** The job waits for these jobs to succeed. */
+  after: z.array(z.string()).optional(),
 });
 export type JobSummary = z.infer<typeof jobSummarySchema>;
 
 export const jobReportSchema = jobSummarySchema.extend({
   groups: z.array(groupReportSchema),
+  /** This is the state of the job's `onEnd`. The other routes know that task as the group `onEnd`. */
+  onEnd: z.object({ state: taskStateSchema }).optional(),
   warnings: z.array(z.string()),
 });
 export type JobReport = z.infer<typeof jobReportSchema>;

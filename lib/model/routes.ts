@@ -8,6 +8,8 @@ import {
   nodeReportSchema,
   sharesSchema,
 } from "./capacity-report.js";
+import { MAX_AFTER_JOBS, MAX_NAME_LENGTH } from "./input-limits.js";
+import { prioritySchema } from "./job-file.js";
 import {
   executionReportSchema,
   jobReportSchema,
@@ -21,12 +23,13 @@ import {
 import type { Route } from "./route.js";
 import { callerEnvSchema } from "./shell-variables.js";
 import { mebibytes, seconds } from "./units.js";
+import { usageBySchema, usageRowSchema } from "./usage.js";
 
 const wholeNumber = z.coerce.number<number | string>().int().nonnegative();
 const nothing = z.object({});
-/** A job is named by its id, or by a prefix that only one job has. */
+/** A job is named by its id or a prefix that only it has. `last` and a name mean the caller's newest such job. */
 const job = z.strictObject({ job: z.string().min(1) });
-/** A scope is a job, one of its groups, or one of that group's tasks. */
+/** A scope is a job, a group, or a task. `group` may also choose tasks, as in `align:3-9` or `align=a.fq,b.fq`. */
 const scope = job.extend({ group: z.string().optional(), index: wholeNumber.optional() });
 const submission = z.strictObject({
   /** This is a job file's content, with `itemsFrom` already read. */
@@ -38,6 +41,8 @@ const submission = z.strictObject({
 const page = { offset: wholeNumber.optional() };
 const next = { next: z.int().optional() };
 const controlResult = z.object({ id: z.string(), tasks: z.int() });
+const updateResult = z.object({ id: z.string(), held: z.boolean(), priority: z.int() });
+const time = z.iso.datetime({ offset: true });
 
 export const ROUTES = {
   submit: {
@@ -48,6 +53,8 @@ export const ROUTES = {
     takesGzip: true,
     request: submission.extend({
       key: z.string().min(1).max(1000).optional(),
+      /** The job starts when these jobs have succeeded, and is cancelled if one of them does not. */
+      after: z.array(job.shape.job).max(MAX_AFTER_JOBS).optional(),
       /** Processes on local nodes inherit these variables, which are the caller's PATH and toolchain settings. */
       callerEnv: callerEnvSchema.optional(),
     }),
@@ -72,6 +79,10 @@ export const ROUTES = {
     request: z.strictObject({
       user: z.string().optional(),
       state: jobStateSchema.optional(),
+      /** The job's name must contain this text, in any letter case. */
+      name: z.string().max(MAX_NAME_LENGTH).optional(),
+      /** The job must have been submitted at this time or later. */
+      since: time.optional(),
       limit: wholeNumber.min(1).max(100).default(50),
       after: z.string().optional(),
     }),
@@ -85,6 +96,15 @@ export const ROUTES = {
     request: job.extend(page),
     response: jobReportSchema.extend(next),
     pagedLists: ["warnings", "groups"],
+  },
+  show: {
+    role: "user",
+    method: "GET",
+    path: "/jobs/{job}/document",
+    summary: "Give the job as it was submitted. Joined, the pieces of `json` are its text.",
+    request: job.extend(page),
+    response: z.object({ id: z.string(), folder: z.string().optional(), json: z.array(z.string()), ...next }),
+    pagedLists: ["json"],
   },
   tasks: {
     role: "user",
@@ -177,6 +197,44 @@ export const ROUTES = {
     request: scope,
     /** `items` counts the items that will not be run. It is left out if each task had just one of them. */
     response: controlResult.extend({ items: z.int().optional() }),
+  },
+  hold: {
+    role: "user",
+    method: "POST",
+    path: "/jobs/{job}/hold",
+    summary: "Start no more of a job's tasks. Those that are running finish.",
+    request: job,
+    response: updateResult,
+  },
+  release: {
+    role: "user",
+    method: "POST",
+    path: "/jobs/{job}/release",
+    summary: "Let a held job go on",
+    request: job,
+    response: updateResult,
+  },
+  update: {
+    role: "user",
+    method: "POST",
+    path: "/jobs/{job}/update",
+    summary: "Change the priority of a job that has not ended",
+    request: job.extend({ priority: prioritySchema }),
+    response: updateResult,
+  },
+  usage: {
+    role: "user",
+    method: "GET",
+    path: "/usage",
+    summary:
+      "Add up what the tasks that ended in a period used. The rows of all pages must be added together.",
+    request: z.strictObject({
+      by: usageBySchema.default("user"),
+      since: time.optional(),
+      until: time.optional(),
+      after: z.string().max(100).optional(),
+    }),
+    response: z.object({ usage: z.array(usageRowSchema), next: z.string().optional() }),
   },
   capacity: {
     role: "user",

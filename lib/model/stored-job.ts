@@ -1,5 +1,6 @@
 import type { JobSpec } from "./job.js";
 import type { Completion, Progress } from "./progress.js";
+import type { HourlyUsage } from "./usage.js";
 
 /** Holds the part of a job that changes, and enough of the rest to list the job. */
 export interface Job {
@@ -16,6 +17,17 @@ export interface Job {
   round: number;
   executionArn: string;
   progress: Progress;
+  /** It wins over the spec's priority, because `drover update` may have changed it. */
+  priority?: number;
+  held?: true;
+  /** The time for which the job was held before this moment does not count as waiting. */
+  releasedAt?: number;
+  /** The job starts when these jobs have succeeded. Each is taken off the list once it has. */
+  after?: string[];
+  /** This is what its tasks used in the last hour in which any of them ended. */
+  usage?: HourlyUsage;
+  /** It is absent from a job of format 1, which is listed only by its id and its age. */
+  indexedByName?: true;
   /** These are the caller's variables at the latest manual retry. They replace `callerEnv` for the retried tasks. */
   retryEnv?: Record<string, string>;
   /** These pages hold the statistics that `progress` leaves out. */

@@ -25,6 +25,9 @@ export const VERSION_1_CODES = [
 /** Add a new code here, with the nearest code of version 1, which older callers get in its place. */
 export const ADDED_CODES = {
   "job-isolated": "set-aside",
+  "job-held": "held",
+  "after-job": "dependency",
+  license: "quota",
 } as const satisfies Record<string, (typeof VERSION_1_CODES)[number]>;
 
 /** A reason tells why a task is not running. The code is stable, and the sentences are for people. */

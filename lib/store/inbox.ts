@@ -18,6 +18,8 @@ const FORMAT_1 = { pk: "INBOX", between: ["OUTCOME#", "WAITER#~"] as [string, st
 
 const waitingKey = (name: string): Key => ({ pk: `WAITING#${crc32(name) % PARTITIONS.length}`, sk: name });
 
+const heldPartition = (job: string): string => `HELD#${job}`;
+
 /** Waiters and backoffs are indexed by their names, and notices by their ids. */
 export interface InboxContent {
   notices: Map<string, Notice>;
@@ -58,12 +60,21 @@ export class Inbox {
 
   /**
    * Returns the waiter's name. Each try of AwaitCapacity has its own item, so deleting an answered waiter cannot
-   * delete a newer token.
+   * delete a newer token. For the same reason, each move of a waiter gives its name a random `suffix`.
    */
-  async addWaiter({ token, ...waiter }: Waiter): Promise<string> {
-    const name = `WAITER#${attemptId(waiter)}#${waiter.tries}`;
-    await this.table.put({ ...waitingKey(name), token, data: serialize(stepSpelling.write(waiter)) });
-    return name;
+  async addWaiter(waiter: Waiter, suffix?: number): Promise<string> {
+    const item = itemOf(waiter, suffix);
+    await this.table.put(item);
+    return item.sk;
+  }
+
+  /** Copies a waiter to its job's own partition, which no cycle reads. */
+  async addHeldWaiter(waiter: Waiter, suffix: number): Promise<void> {
+    await this.table.put({ ...itemOf(waiter, suffix), pk: heldPartition(waiter.job) });
+  }
+
+  async heldWaiters(job: string): Promise<Waiter[]> {
+    return [...this.contentOf(await this.table.query({ pk: heldPartition(job) })).waiters.values()];
   }
 
   /** Returns the backoff's name. */
@@ -116,4 +127,9 @@ export class Inbox {
       backoffs: new Map(all("REST#", ({ data }) => deserialize<Backoff>(data))),
     };
   }
+}
+
+function itemOf({ token, ...waiter }: Waiter, suffix: number | undefined): Item {
+  const name = `WAITER#${attemptId(waiter)}#${waiter.tries}${suffix === undefined ? "" : `#${suffix}`}`;
+  return { ...waitingKey(name), token, data: serialize(stepSpelling.write(waiter)) };
 }

@@ -3,15 +3,25 @@ import pMap from "p-map";
 import { orUnreadable, UnreadableError, UnreadableJobError } from "../model/errors.js";
 import type { TaskRef } from "../model/execution.js";
 import type { Item, JobSpec } from "../model/job.js";
-import { combinationsOf, groupAt, itemAt, itemPositions, withCombination, workOf } from "../model/job.js";
+import {
+  combinationsOf,
+  groupAt,
+  itemAt,
+  itemPositions,
+  ON_END,
+  withCombination,
+  workOf,
+} from "../model/job.js";
 import type { Progress } from "../model/progress.js";
 import type { AdmittedJob, Job } from "../model/stored-job.js";
+import { resultOfTasks } from "../policy/progress/progress.js";
 import { Documents, type Versioned } from "./documents.js";
 import { jobCodec } from "./job-codec.js";
+import { indexItems } from "./job-index.js";
 import { usedKeyItems } from "./job-keys.js";
 import type { Retention } from "./retention.js";
 import type { Header } from "./specs.js";
-import { itemPageKey, partKey, Specs } from "./specs.js";
+import { documentKey, itemPageKey, partKey, Specs } from "./specs.js";
 import { Statistics } from "./statistics.js";
 import type { Condition, Update } from "./table.js";
 import { EXISTS, type Key, type Table } from "./table.js";
@@ -22,11 +32,6 @@ const CACHED_CHARACTERS = 32_000_000;
 const CACHED_MS = 5 * 60_000;
 
 const jobKey = (id: string): Key => ({ pk: `JOB#${id}`, sk: "JOB" });
-const idKey = (id: string): Key => ({ pk: "JOBS-BY-ID", sk: id });
-const timeKey = ({ id, submittedAt }: Job): Key => ({
-  pk: "JOBS-BY-TIME",
-  sk: `${new Date(submittedAt).toISOString()}#${id}`,
-});
 
 export class Jobs {
   private readonly documents: Documents<Job>;
@@ -74,6 +79,15 @@ export class Jobs {
     );
   }
 
+  /** Returns those that can be read and have not expired, in the order of their ids in the list. */
+  async getManyUnexpired(ids: string[]): Promise<Job[]> {
+    const found = await this.getMany(ids);
+    return ids.flatMap((id) => {
+      const job = found.get(id);
+      return job instanceof Error ? [] : (this.unexpired(job) ?? []);
+    });
+  }
+
   /** Returns the job that is stored. If a job with the same id was stored earlier, it returns that one. */
   create(job: Job): Promise<Job> {
     return this.documents.change(jobKey(job.id), (stored) => stored ?? job, true);
@@ -102,6 +116,15 @@ export class Jobs {
     return this.specs.put({ id, digest }, admitted);
   }
 
+  putDocument(id: string, digest: string, document: unknown): Promise<void> {
+    return this.specs.putDocument({ id, digest }, document);
+  }
+
+  /** Returns the JSON text of the job as it was submitted. Format 1 did not keep it. */
+  documentText(job: Job): Promise<string | undefined> {
+    return naming(job.id, this.specs.documentText(job));
+  }
+
   async admitted(id: string): Promise<AdmittedJob> {
     return (await this.header(id)).admitted;
   }
@@ -111,8 +134,12 @@ export class Jobs {
     return (await this.header(id, job)).admitted.spec;
   }
 
-  /** Returns the items that a task runs, or only the first `limit` of them. */
+  /** Returns the items that a task runs, or only the first `limit` of them. The item of `onEnd` is the job's state. */
   async items({ job: id, group: position, index }: TaskRef, limit = Infinity): Promise<Item[]> {
+    if (position === ON_END) {
+      const result = resultOfTasks(((await this.get(id)) ?? missing(id)).progress);
+      return [{ env: result && { DROVER_JOB_STATE: result.state } }];
+    }
     const { job, admitted } = await this.header(id);
     const group = groupAt(admitted.spec, position);
     const { paged } = group;
@@ -129,12 +156,12 @@ export class Jobs {
     return items || paged?.sized ? workOf(await this.items(task)) : undefined;
   }
 
-  /** Makes the job findable by a prefix of its id, by its age and by its key. */
+  /** Makes the job findable by a prefix of its id, by its age, by its name and by its key. */
   async index(job: Job): Promise<void> {
     const expiresAt = job.ended && this.retention.ofJob(job.ended.at);
     const { step, isNewest } = lifeOf(job);
     await Promise.all(
-      [idKey(job.id), timeKey(job), ...usedKeyItems(job)].map((key) =>
+      [...indexItems(job), ...usedKeyItems(job)].map((key) =>
         this.table.put({ ...key, id: job.id, step, expiresAt }, [isNewest]),
       ),
     );
@@ -149,24 +176,9 @@ export class Jobs {
     const align = (key: Key): Promise<boolean> =>
       this.table.update(key, { ...expiry, when: [EXISTS, isNewest] });
     await this.index(job);
-    for (const keyAt of [partKey, itemPageKey]) for (let at = 0; await align(keyAt(job, at)); at++);
+    for (const keyAt of [partKey, itemPageKey, documentKey])
+      for (let at = 0; await align(keyAt(job, at)); at++);
     for (const key of this.statistics.keysOf(job)) await align(key);
-  }
-
-  async idsStartingWith(prefix: string, limit: number): Promise<string[]> {
-    return (await this.table.query({ pk: idKey(prefix).pk, prefix, limit })).map(({ sk }) => sk);
-  }
-
-  async newestFirst(limit: number, after?: string): Promise<{ jobs: Job[]; next?: string }> {
-    const entries = await this.table.query({ pk: "JOBS-BY-TIME", descending: true, limit, after });
-    const found = await this.getMany(entries.map(({ id }) => String(id)));
-    const jobs = [...found.values()].flatMap((one) =>
-      one instanceof Error ? [] : (this.unexpired(one) ?? []),
-    );
-    return {
-      jobs: jobs.sort((a, b) => (timeKey(a).sk < timeKey(b).sk ? 1 : -1)),
-      next: entries.length === limit ? entries.at(-1)?.sk : undefined,
-    };
   }
 
   private unexpired(job: Versioned<Job> | undefined): Job | undefined {

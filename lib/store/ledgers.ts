@@ -50,10 +50,14 @@ export class Ledgers {
    */
   async book(
     { name, cluster, version }: Pick<Ledger, "name" | "cluster"> & { version?: string },
-    bookings: Pick<Booking, "id" | "size" | "bookedAt">[],
+    bookings: Pick<Booking, "id" | "size" | "licenses" | "bookedAt">[],
   ): Promise<Ledger | undefined> {
     const entries = bookings.map(
-      ({ id, size, bookedAt }) => [id, { size: encodeSize(size), at: bookedAt }] as const,
+      ({ id, size, licenses, bookedAt }) =>
+        [
+          id,
+          { size: encodeSize(size), at: bookedAt, ...(licenses && { licenses: text(licenses) }) },
+        ] as const,
     );
     const when = [unchanged("version", version)];
     if (version === undefined) {
@@ -192,7 +196,13 @@ function decodeSize(packed: string): Size {
   return { cpus, memoryMiB, gpus, diskMiB, timeSeconds };
 }
 
-type StoredBooking = Omit<Marks, "stop"> & { size: string; at: number; stop?: string; launch?: string };
+type StoredBooking = Omit<Marks, "stop"> & {
+  size: string;
+  at: number;
+  licenses?: string;
+  stop?: string;
+  launch?: string;
+};
 
 function bookingIn(item: Item | undefined, id: string): Booking | undefined {
   return item && toLedger(item).bookings.find((booking) => booking.id === id);
@@ -200,11 +210,12 @@ function bookingIn(item: Item | undefined, id: string): Booking | undefined {
 
 function toLedger(item: Item): Ledger {
   const bookings = Object.entries(item.bookings as Record<string, StoredBooking>).map(
-    ([id, { size, at, stop, launch, ...marks }]): Booking => ({
+    ([id, { size, at, licenses, stop, launch, ...marks }]): Booking => ({
       ...marksSpelling.read(marks),
       id,
       ledger: item.sk,
       size: decodeSize(size),
+      licenses: parse(licenses),
       bookedAt: at,
       stop: stopSpelling.read(parse(stop)),
       launch: parse(launch),

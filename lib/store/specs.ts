@@ -1,4 +1,4 @@
-import { deflateRawSync } from "node:zlib";
+import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { LRUCache } from "lru-cache";
 import pMap from "p-map";
 import { UnreadableError } from "../model/errors.js";
@@ -36,6 +36,8 @@ const keyOf = ({ id }: SpecRef, prefix: string, number: number): Key => ({
 });
 export const partKey = (job: SpecRef, part: number): Key => keyOf(job, partPrefix(job.digest), part);
 export const itemPageKey = (job: SpecRef, page: number): Key => keyOf(job, `ITEMS#${job.digest}#`, page);
+const documentPrefix = (digest: string): string => `DOCUMENT#${digest}#`;
+export const documentKey = (job: SpecRef, part: number): Key => keyOf(job, documentPrefix(job.digest), part);
 
 /**
  * A spec is stored as a header, which is all that scheduling needs, and pages of items, which are read only to start
@@ -56,19 +58,29 @@ export class Specs {
 
   async put(job: SpecRef, admitted: AdmittedJob): Promise<void> {
     const { header, pages } = split(admitted);
-    const data = deflateRawSync(JSON.stringify(admittedSpelling.write(header)), { level: 3 });
-    const parts = Array.from({ length: Math.ceil(data.length / PART_BYTES) }, (_, part) => ({
-      ...partKey(job, part),
-      data: data.subarray(part * PART_BYTES, (part + 1) * PART_BYTES),
-    }));
+    const parts = inParts(admittedSpelling.write(header), (part) => partKey(job, part));
     const items = pages.map((page, number) => ({ ...itemPageKey(job, number), data: serialize(page) }));
     await pMap([...parts, ...items], (item) => this.table.put(item), { concurrency: 8 });
   }
 
+  /** The document is kept beside the spec only to be shown, so that the job can be run again. */
+  async putDocument(job: SpecRef, document: unknown): Promise<void> {
+    const parts = inParts(document, (part) => documentKey(job, part));
+    await pMap(parts, (item) => this.table.put(item), { concurrency: 8 });
+  }
+
+  async documentText(job: SpecRef): Promise<string | undefined> {
+    const data = await this.readParts(job, documentPrefix(job.digest));
+    try {
+      return data && inflateRawSync(data).toString();
+    } catch {
+      throw new UnreadableError("its stored document is damaged");
+    }
+  }
+
   async header(job: Job): Promise<Header> {
-    const parts = await this.table.query({ pk: partKey(job, 0).pk, prefix: partPrefix(job.digest) });
-    if (parts.length === 0) throw new UnreadableError("its stored definition is missing");
-    const data = Buffer.concat(parts.map((part) => Buffer.from(part.data as Uint8Array)));
+    const data = await this.readParts(job, partPrefix(job.digest));
+    if (!data) throw new UnreadableError("its stored definition is missing");
     return deserialize<Header>(data, {
       read(stored: unknown): Header {
         const admitted = admittedSpelling.read(stored as AdmittedJob);
@@ -100,6 +112,21 @@ export class Specs {
     }
     return items;
   }
+
+  private async readParts(job: SpecRef, prefix: string): Promise<Buffer | undefined> {
+    const parts = await this.table.query({ pk: partKey(job, 0).pk, prefix });
+    return parts.length > 0
+      ? Buffer.concat(parts.map(({ data }) => Buffer.from(data as Uint8Array)))
+      : undefined;
+  }
+}
+
+function inParts(value: unknown, keyAt: (part: number) => Key): { pk: string; sk: string; data: Buffer }[] {
+  const data = deflateRawSync(JSON.stringify(value), { level: 3 });
+  return Array.from({ length: Math.ceil(data.length / PART_BYTES) }, (_, part) => ({
+    ...keyAt(part),
+    data: data.subarray(part * PART_BYTES, (part + 1) * PART_BYTES),
+  }));
 }
 
 function split(admitted: AdmittedJob): { header: AdmittedJob; pages: Item[][] } {

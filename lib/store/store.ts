@@ -1,8 +1,10 @@
 import { Backlogs } from "./backlogs.js";
 import { Configs } from "./configs.js";
+import { Dependents } from "./dependents.js";
 import { FleetSummaries } from "./fleet-summaries.js";
 import { Inbox } from "./inbox.js";
 import { JobEntries } from "./job-entries.js";
+import { JobIndex } from "./job-index.js";
 import { JobKeys } from "./job-keys.js";
 import { Jobs } from "./jobs.js";
 import { Lease } from "./lease.js";
@@ -15,11 +17,15 @@ import { SizeHistories } from "./size-histories.js";
 import { Sweeps } from "./sweeps.js";
 import type { Table } from "./table.js";
 import { Tasks } from "./tasks.js";
+import { UsageRecords } from "./usage-records.js";
 
 export interface Store {
   configs: Configs;
   jobs: Jobs;
+  jobIndex: JobIndex;
   jobKeys: JobKeys;
+  dependents: Dependents;
+  usageRecords: UsageRecords;
   tasks: Tasks;
   logs: Logs;
   sizeHistories: SizeHistories;
@@ -39,7 +45,10 @@ export function openStore(table: Table, retentionDays: number, now: () => number
   return {
     configs: new Configs(table),
     jobs: new Jobs(table, expiry, now),
+    jobIndex: new JobIndex(table, now),
     jobKeys: new JobKeys(table, expiry),
+    dependents: new Dependents(table),
+    usageRecords: new UsageRecords(table, expiry),
     tasks: new Tasks(table, expiry),
     logs: new Logs(table, expiry),
     sizeHistories: new SizeHistories(table, expiry),

@@ -65,7 +65,7 @@ describe("a first job", () => {
     });
 
     box.write("input", "fixed");
-    expect((await box.drover("retry", id!, "--memory", "1GB")).stderr).toContain("goes on at the next");
+    expect((await box.drover("retry", id!, "--memory", "1GB")).stderr).toContain("the job is paused");
     const { json } = await box.json("wait", id!);
     expect(json.tasks[0].attempts).toMatchObject([{ cause: "exit" }, { cause: "success", memoryMiB: 1024 }]);
     expect((await box.drover("logs", id!, "read", "--attempt", "1")).stdout).toContain("No such file");

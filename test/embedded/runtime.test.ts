@@ -193,7 +193,7 @@ describe("findRuntime", () => {
     const { runtime } = await start(stack);
     expect(await findRuntime(stack.stateDir)).toBeUndefined();
     await runtime.writeConnectionFile();
-    expect(await findRuntime(stack.stateDir)).toEqual(runtime.connection);
+    expect(await findRuntime(stack.stateDir)).toMatchObject(runtime.connection);
     expect(statSync(join(stack.stateDir, "connection.json")).mode & 0o777).toBe(0o600);
     await runtime.close();
     expect(await findRuntime(stack.stateDir)).toBeUndefined();

@@ -9,6 +9,7 @@ const KINDS = {
   "backlogged job": /^BACKLOG#.*#(\w+)#\d+$/,
   waiter: /^WAITING#\d+ WAITER#(\w+)/,
   backoff: /^WAITING#\d+ REST#(\w+)/,
+  "held waiter": /^HELD#(\w+)/,
   notice: /^NOTICES#/,
   ledger: /^LEDGERS#\d+ (.+)/,
   job: /^JOB#(\w+) JOB$/,
@@ -25,6 +26,7 @@ export const INBOX_KINDS: Kind[] = [
   "active job",
   "backlogged job",
   "waiter",
+  "held waiter",
   "backoff",
   "notice",
 ];

@@ -14,7 +14,9 @@ const EVENTS = [
   ...["cancelled", "skipped", "retried", "upstream-failed"].map((stage) => `${stage} task`),
   "learned size",
   "winning copy",
-  "reason quota",
+  ...["quota", "job-held", "after-job", "license"].map((code) => `reason ${code}`),
+  "held waiter",
+  "onEnd",
   "maxFailures",
   "reopened job",
   "direct start",
@@ -43,13 +45,13 @@ async function runSeeds(count: number, inTurn: (Feature | undefined)[], calm = f
 
 describe("the scheduler", () => {
   it("keeps its invariants through every kind of fault, and ends everything once they stop", async () => {
-    const met = await runSeeds(40, [...light, "platforms", undefined, undefined]);
+    const met = await runSeeds(45, [...light, "platforms", undefined, undefined]);
     expect([...FAULTS, ...CONSEQUENCES, ...EVENTS].filter((what) => !met.includes(what))).toEqual([]);
   }, 600_000);
 
   it("ends every job without the sweeper when nothing goes wrong", async () => {
     const met = await runSeeds(
-      10,
+      12,
       [undefined, ...light.filter((feature) => !NEED_SWEEPER.includes(feature))],
       true,
     );

@@ -1,6 +1,7 @@
 import { changeConfig } from "./features/config-changes.js";
 import { checkIsolation, runDamagedJob } from "./features/damage.js";
 import { chooseFeatures, type Feature } from "./features/features.js";
+import { chainJobs, holdJobs, runWithOnEnd, shareLicenses } from "./features/job-control.js";
 import {
   runHugeJob,
   runLargeChunks,
@@ -72,6 +73,10 @@ export function simulate(
       has("damage") && (() => runDamagedJob(facts)),
       has("backlog") && (() => runLikeJobs(facts)),
       has("paged-items") && (() => runPagedItems(facts)),
+      has("holds") && (() => holdJobs(facts, calm)),
+      has("after") && (() => chainJobs(facts)),
+      has("licenses") && (() => shareLicenses(facts, calm)),
+      has("on-end") && (() => runWithOnEnd(facts, calm)),
       has("wide-job") && (() => runWideJob(facts)),
       has("many-jobs") && (() => runManyJobs(facts)),
       has("huge-job") && (() => runHugeJob(facts)),

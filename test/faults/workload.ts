@@ -49,6 +49,7 @@ export function randomConfig(random: Random) {
       quota: maybe(0.3, random.pick([{ cpus: 3 }, { tasks: 2 }])),
       allotment: random.pick(["6 GB", "10 GB"]),
     })),
+    licenses: { matlab: 2 },
     preemption: { enabled: random.chance(0.7), minRuntime: "2s" },
   };
 }

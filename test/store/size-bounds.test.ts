@@ -1,5 +1,6 @@
 import { expect, it } from "vitest";
 import { attemptId } from "../../lib/model/execution.js";
+import { MAX_GROUP_LICENSES, MAX_LICENSE_NAME_LENGTH } from "../../lib/model/input-limits.js";
 import { MAX_BOOKINGS } from "../../lib/model/ledger.js";
 import { UNSUCCESSFUL_STAGES } from "../../lib/model/progress.js";
 import { serialize } from "../../lib/store/documents.js";
@@ -57,9 +58,15 @@ it("holds a node's most bookings in one item, when all of them are being stopped
   const ref = { job: "j".repeat(26), group: 4999, round: 9999, generation: 99, iteration: 99, copy: 99 };
   const size = aSize({ cpus: 0.001, memoryMiB: 1_000_000, diskMiB: 10_000_000, timeSeconds: 31_000_000 });
   const ids = Array.from({ length: MAX_BOOKINGS }, (_, at) => attemptId({ ...ref, index: 99_000 + at }));
+  const licenses = Object.fromEntries(
+    Array.from({ length: MAX_GROUP_LICENSES }, (_, at) => [
+      `${at}`.repeat(MAX_LICENSE_NAME_LENGTH),
+      1_000_000,
+    ]),
+  );
   await ledgers.book(
     { name: "n1", cluster: "c" },
-    ids.map((id) => ({ id, size, bookedAt: Date.now() })),
+    ids.map((id) => ({ id, size, licenses, bookedAt: Date.now() })),
   );
   for (const id of ids) {
     const stop = { cause: "preempted", reason: "é".repeat(1000), preemptedFor: id } as const;

@@ -45,6 +45,13 @@ describe.each(readFixtures())("$name", ({ recordedAt, jobs, nextJob, answers, it
           expect(lasting((await box.json(...command)).json), command.join(" ")).toMatchObject(lasting(json));
       }
 
+      const { id, name } = (await box.json("status", jobs.finished)).json;
+      const listed = (await box.json("jobs", "--name", name, "--since", "1d")).json.jobs;
+      expect(listed).toContainEqual(expect.objectContaining({ id }));
+      expect((await box.json("status", name)).json.name).toBe(name);
+      box.write("again.yaml", (await box.drover("show", id)).stdout);
+      expect(await box.drover("plan", "again.yaml")).toMatchObject({ status: 0 });
+
       expect(await box.drover("retry", jobs.failed)).toMatchObject({ status: 0 });
       const causes = async (job: string) => {
         const { state, tasks } = (await box.json("wait", job)).json;
@@ -57,6 +64,7 @@ describe.each(readFixtures())("$name", ({ recordedAt, jobs, nextJob, answers, it
         "exit,node-lost,success",
         "success",
       ]);
+      expect((await box.json("status", "last")).json.id).toBe(jobs.queued);
       expect(await causes(jobs.queued)).toEqual(["success"]);
       expect(await causes(jobs.failed)).toEqual(["success", "exit,success", "success"]);
     },

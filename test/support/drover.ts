@@ -69,11 +69,15 @@ export class Sandbox {
   }
 
   start(...args: string[]): Started {
+    return this.startWithInput("", ...args);
+  }
+
+  startWithInput(input: string, ...args: string[]): Started {
     const child = spawn(process.execPath, [this.program, ...args], {
       cwd: this.folder,
       env: { ...process.env, ...this.env },
-      stdio: ["ignore", "pipe", "pipe"],
     });
+    child.stdin.on("error", () => {}).end(input);
     const output = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"] as const) {
       child[name].setEncoding("utf8").on("data", (text) => {
@@ -140,6 +144,8 @@ export class Sandbox {
         clearTimeout(force);
       }),
     );
+    // A command may have left a runtime in the background.
+    if ((await findRuntime(this.stateDir))?.owner) await this.drover("serve", "--stop");
     rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
   }
 }

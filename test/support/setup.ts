@@ -4,7 +4,7 @@ fc.configureGlobal({ seed: 20_26 });
 
 // No test may reach AWS or the metadata address, whatever credentials its caller has.
 for (const name of Object.keys(process.env)) {
-  if (name.startsWith("AWS_")) delete process.env[name];
+  if (/^(AWS_|DROVER_(STATE|STACK|ENDPOINT)$)/.test(name)) delete process.env[name];
 }
 Object.assign(process.env, {
   AWS_EC2_METADATA_DISABLED: "true",

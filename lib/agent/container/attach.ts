@@ -30,7 +30,7 @@ export async function attach(
     detached: true,
   });
   const closed = once(client, "close");
-  const readings = new WrapperReadings(containerLimitBytes(options), options.onMemory);
+  const readings = new WrapperReadings(containerLimitBytes(options), options.onMeasurement);
   let stderr = "";
   let unfinished = "";
   client.stderr?.on("data", (data: Buffer) => {

@@ -112,6 +112,7 @@ class ContainerSandbox implements Sandbox {
     ]);
     const state = stateSchema.parse(JSON.parse(reply));
     if (NEVER_STARTED.test(state.Status)) throw new Error(stderr.trim());
-    if (state.OOMKilled) options.onMemory({ peakMiB: options.assignment.size.memoryMiB, exceeded: true });
+    if (state.OOMKilled)
+      options.onMeasurement({ peakMiB: options.assignment.size.memoryMiB, exceeded: true });
   }
 }

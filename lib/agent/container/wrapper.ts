@@ -1,6 +1,7 @@
 import { MIB } from "../../model/units.js";
 import { CgroupUsage, MEMORY_FILES, STAT_LINES } from "../cgroup-files.js";
-import type { MemoryUsage } from "../sandbox.js";
+import { cpuSecondsIn } from "../process/process-table.js";
+import type { Measurement } from "../sandbox.js";
 
 const TAG = "drover-reading";
 const FILES = [...new Set([MEMORY_FILES[1], MEMORY_FILES[2]].flatMap(Object.values))];
@@ -19,6 +20,7 @@ const WANTED_LINES = [...STAT_LINES[1], ...STAT_LINES[2], "oom_kill"]
  */
 export const WRAPPER = `
 drover_read() (
+  read -r line </proc/$$/stat && echo "${TAG} times \${line##*) }"
   cd /sys/fs/cgroup/memory || cd /sys/fs/cgroup || exit
   for file in ${FILES.join(" ")}; do
     [ -r $file ] && while read -r line; do
@@ -76,10 +78,11 @@ export class WrapperReadings {
   });
   private readonly usage = new CgroupUsage();
   private files = new Map<string, string>();
+  private cpuSeconds: number | undefined;
 
   constructor(
     private readonly limitBytes: number,
-    private readonly onMemory: (usage: MemoryUsage) => void,
+    private readonly onMeasurement: (usage: Measurement) => void,
   ) {}
 
   /** Takes in one line of stderr, and returns true if it was part of a reading. */
@@ -87,6 +90,8 @@ export class WrapperReadings {
     const [tag, file = "", ...words] = line.split(" ");
     if (tag !== TAG) return false;
     if (FILES.includes(file)) this.files.set(file, `${words.join(" ")}\n${this.soFar(file, words)}`);
+    // The script's times include the command's only once that has exited.
+    else if (file === "times") this.cpuSeconds = cpuSecondsIn(words) || 0;
     else if (file === "processes") this.takeProcesses(words);
     else this.finishReading(file === "last");
     return true;
@@ -117,6 +122,7 @@ export class WrapperReadings {
     if (!version) return;
     usage.add(version, read);
     this.isComplete ||= isLast;
-    this.onMemory({ peakMiB: usage.peakBytes / MIB, exceeded: usage.killed });
+    const cpuSeconds = isLast ? this.cpuSeconds : undefined;
+    this.onMeasurement({ peakMiB: usage.peakBytes / MIB, exceeded: usage.killed, cpuSeconds });
   }
 }

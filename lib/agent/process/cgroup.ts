@@ -3,9 +3,10 @@ import { existsSync, mkdirSync, readdirSync, rmdirSync, writeFileSync } from "no
 import { join } from "node:path";
 import { MIB } from "../../model/units.js";
 import { type CgroupLocation, CgroupUsage, findOwnCgroup, MEMORY_FILES } from "../cgroup-files.js";
-import type { MemoryUsage } from "../sandbox.js";
+import type { Measurement } from "../sandbox.js";
 import { readOrEmpty } from "../system.js";
 import { ProcessSpikes } from "./process-memory.js";
+import { cpuSecondsOf } from "./process-table.js";
 import type { ProcessTracker } from "./tracker.js";
 
 let cached: { location: CgroupLocation | undefined } | undefined;
@@ -101,14 +102,18 @@ export class Cgroup implements ProcessTracker {
     return cgroupMembers(this.folder);
   }
 
-  async measure(): Promise<MemoryUsage> {
+  async measure(): Promise<Measurement> {
     const read = (file: string): string => readOrEmpty(join(this.folder, file));
     this.usage.add(this.location.version, read);
     // A process's high-water mark shows a spike between two readings, which page cache would otherwise hide.
     const pids = read("cgroup.procs").split("\n").filter(Boolean).map(Number);
     this.spikes.sample(pids);
     const peakMiB = Math.max(this.usage.peakBytes, this.spikes.bytes) / MIB;
-    return { peakMiB: Math.min(peakMiB, this.limitMiB), exceeded: this.usage.killed };
+    return {
+      peakMiB: Math.min(peakMiB, this.limitMiB),
+      exceeded: this.usage.killed,
+      cpuSeconds: cpuSecondsOf(pids),
+    };
   }
 
   remove(): void {

@@ -95,13 +95,13 @@ export class ProcessSandbox implements Sandbox {
     const releases = [
       context.watchdog.track(String(pid)),
       context.sampler.watch(context.cgroups ? SAMPLE_MS.cgroup : SAMPLE_MS.tree, async (shared) =>
-        options.onMemory(await tracker.measure(shared)),
+        options.onMeasurement(await tracker.measure(shared)),
       ),
     ];
     try {
       await superviseToEnd(this.controlOf(child, pid, exited), options);
       const [code, signal] = await exited;
-      options.onMemory(await tracker.measure());
+      options.onMeasurement(await tracker.measure());
       return exitCodeOf(code, signal);
     } finally {
       for (const release of releases) release();

@@ -42,6 +42,19 @@ export function minorFaultsOf(pid: number): number {
   return Number(statFields(pid)[7] ?? 0);
 }
 
+/** Linux reports times in hundredths of a second, whatever the kernel's own tick is. */
+const TICKS_PER_SECOND = 100;
+
+/** `fields` are those of /proc/PID/stat from the state onwards. The time includes that of the children that have exited. */
+export function cpuSecondsIn(fields: readonly string[]): number {
+  return fields.slice(11, 15).reduce((sum, ticks) => sum + Number(ticks), 0) / TICKS_PER_SECOND;
+}
+
+export function cpuSecondsOf(pids: readonly number[]): number | undefined {
+  const running = pids.map(statFields).filter(({ length }) => length > 1);
+  return running.length > 0 ? running.reduce((sum, fields) => sum + cpuSecondsIn(fields), 0) : undefined;
+}
+
 /** Returns the names of the programs that these processes run. One that has exited gives an empty name. */
 export async function programNames(pids: readonly number[]): Promise<string[]> {
   if (process.platform === "linux") return pids.map((pid) => readOrEmpty(`/proc/${pid}/comm`).trim());

@@ -1,7 +1,7 @@
 import { MIB } from "../../model/units.js";
-import type { MemoryUsage } from "../sandbox.js";
+import type { Measurement } from "../sandbox.js";
 import { ProcessPeak } from "./process-memory.js";
-import { listProcesses, type ProcessRow, type ProcessTable } from "./process-table.js";
+import { cpuSecondsOf, listProcesses, type ProcessRow, type ProcessTable } from "./process-table.js";
 import type { Leader, ProcessTracker, SharedProcessList } from "./tracker.js";
 
 /**
@@ -32,7 +32,7 @@ export class ProcessTree implements ProcessTracker {
       .map((row) => row.pid);
   }
 
-  async measure(shared: SharedProcessList = {}): Promise<MemoryUsage> {
+  async measure(shared: SharedProcessList = {}): Promise<Measurement> {
     shared.processes ??= this.list();
     const rows = this.select(await shared.processes);
     if (rows.some((row) => row.residentBytes !== undefined)) {
@@ -41,7 +41,12 @@ export class ProcessTree implements ProcessTracker {
     } else {
       this.peak.sample(rows.map((row) => row.pid));
     }
-    return { peakMiB: this.peak.bytes / MIB, exceeded: this.peak.seenBytes / MIB > this.limitMiB };
+    const cpuSeconds = cpuSecondsOf(rows.map((row) => row.pid));
+    return {
+      peakMiB: this.peak.bytes / MIB,
+      exceeded: this.peak.seenBytes / MIB > this.limitMiB,
+      cpuSeconds,
+    };
   }
 
   private select(table: readonly ProcessRow[]): ProcessRow[] {

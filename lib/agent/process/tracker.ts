@@ -1,4 +1,4 @@
-import type { MemoryUsage } from "../sandbox.js";
+import type { Measurement } from "../sandbox.js";
 import type { ProcessRow } from "./process-table.js";
 
 /** The leader is the command's first process. Its pid is also the id of its process group. */
@@ -18,6 +18,6 @@ export interface ProcessTracker {
   readonly joinFile?: string;
   adopt?(leader: Leader): void;
   members(): Promise<number[]>;
-  measure(shared?: SharedProcessList): Promise<MemoryUsage>;
+  measure(shared?: SharedProcessList): Promise<Measurement>;
   remove?(): void;
 }

@@ -21,7 +21,7 @@ export function consoleCommand(): Command {
     .option("--port <port>", "the loopback port (default: a free one)", wholeNumber(0, 65_535))
     .option("--no-open", "print the page's URL, and open no browser")
     .action(async (flags: Flags) => {
-      const stopped = stopSignal();
+      const stopped = stopSignal({ atHangUp: true });
       const { startConsole } = await import("../../console/server.js");
       const { openBrowser } = await import("../../console/browser.js");
       const scheduler = new ReconnectingScheduler(flags);

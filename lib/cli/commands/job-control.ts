@@ -2,12 +2,15 @@ import type { Command } from "commander";
 import type { RequestOf, ResponseOf } from "../../model/routes.js";
 import { mebibytes, plural, seconds } from "../../model/units.js";
 import { type CommonFlags, checkedBy, command, positiveNumber, wholeNumber } from "../command.js";
-import { answer } from "../output.js";
+import { waitFor } from "../follow.js";
+import { answer, say } from "../output.js";
+import { type ReportFlags, tasksOption } from "../report/print-report.js";
 import { callerEnvOf, noteIfPaused, withScheduler } from "../scheduler.js";
 import { commandLine, commandLineFor, JOB_HELP, scopeOf, TARGET_HELP } from "../target.js";
 import { lines, wrap } from "../text.js";
 
 type Resources = NonNullable<RequestOf<"retry">["resources"]>;
+type RetryFlags = ReportFlags & Resources & { wait?: boolean };
 
 export function cancelCommand(): Command {
   return scoped(
@@ -43,7 +46,7 @@ export function retryCommand(): Command {
     command(
       "retry",
       "Run again what failed, and what it blocked",
-      "drover retry 3f2a",
+      "drover retry last --wait",
       "drover retry 3f2a align --memory 16GB",
     ),
   )
@@ -52,21 +55,26 @@ export function retryCommand(): Command {
     .option("--time <duration>", "with this time limit", checkedBy(seconds))
     .option("--gpus <count>", "with this many GPUs", wholeNumber(0))
     .option("--disk <size>", "with this much disk", checkedBy(mebibytes))
-    .action((job: string, target: string | undefined, flags: CommonFlags & Resources) => {
+    .option("--wait", "follow the job to its end, and report on it")
+    .addOption(tasksOption())
+    .action(async (job: string, target: string | undefined, flags: RetryFlags) => {
       const { memory, cpus, time, gpus, disk } = flags;
       const given = { memory, cpus, time, gpus, disk };
       const resources = Object.values(given).some((value) => value !== undefined) ? given : undefined;
       const request = { ...scopeOf(job, target), resources, callerEnv: callerEnvOf(flags) };
-      return controlJob("retry", request, flags, ({ id, tasks }) =>
+      const describe = ({ id, tasks }: ResponseOf<"retry">): string =>
         tasks > 0
-          ? `Running ${plural(tasks, "task")} again. ${followIt(flags, id)}`
+          ? `Running ${plural(tasks, "task")} again.${flags.wait ? "" : ` ${followIt(flags, id)}`}`
           : nothingDone(
               flags,
               id,
               target,
               "has failed or been cancelled. One that is upstream-failed runs once what failed before it is retried or skipped.",
-            ),
-      );
+            );
+      if (!flags.wait) return controlJob("retry", request, flags, describe);
+      const result = await withScheduler(flags, "look", ({ client }) => client.call("retry", request));
+      say(describe(result));
+      await waitFor(result.id, flags);
     });
 }
 
@@ -95,6 +103,6 @@ function controlJob(
   return withScheduler(flags, "look", async (scheduler) => {
     const result = await scheduler.client.call(route, request);
     answer(flags, result, () => describe(result));
-    if (result.tasks > 0) noteIfPaused(scheduler);
+    if (result.tasks > 0) noteIfPaused(scheduler, flags, result.id);
   });
 }

@@ -1,17 +1,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Command } from "commander";
+import { type Command, Option } from "commander";
 import type { DroverClient } from "../../client/client.js";
 import { NotFoundError } from "../../model/errors.js";
 import { isFinal, type TaskReport } from "../../model/report.js";
+import { plural } from "../../model/units.js";
 import { type CommonFlags, command, wholeNumber } from "../command.js";
+import { writeLogFiles } from "../log-files.js";
 import { collectLogs, type LogSink, type LogSource, printLogs } from "../log-sinks.js";
 import { answer, say } from "../output.js";
+import { tasksWithOnEnd } from "../report/print-report.js";
 import { noteIfPaused, withScheduler } from "../scheduler.js";
 import { commandLineFor, JOB_HELP, type Scope, scopeOf, TARGET_HELP } from "../target.js";
 
 interface Flags extends CommonFlags {
   follow?: boolean;
   attempt?: number;
+  out?: string;
 }
 
 interface Cursor extends LogSource {
@@ -25,6 +29,7 @@ export function logsCommand(): Command {
     "Print what tasks wrote",
     "drover logs 3f2a align:17 --follow",
     "drover logs 3f2a align:17 --attempt 1",
+    "drover logs last --out logs",
   )
     .argument("<job>", JOB_HELP)
     .argument("[target]", TARGET_HELP)
@@ -34,17 +39,23 @@ export function logsCommand(): Command {
       "this attempt (default: the one that succeeded, else the newest)",
       wholeNumber(1),
     )
+    .addOption(
+      new Option("--out <dir>", "write every attempt's output to a file in this folder").conflicts("follow"),
+    )
     .action(async (job: string, target: string | undefined, flags: Flags) => {
       const scope = scopeOf(job, target);
+      if (flags.out !== undefined) return saveLogs(scope, flags.out, flags);
       const collected = collectLogs();
       const reader = new LogReader(scope, flags, flags.json ? collected : printLogs());
       await withScheduler(flags, "look", async (scheduler) => {
+        // A name could come to mean a newer job while this one is followed.
+        scope.job = (await scheduler.client.call("job", { job: scope.job })).id;
         // Nothing more will be written while this process holds the state folder.
         const follows = flags.follow && scheduler.kind !== "passive";
         for (;;) {
           const began = performance.now();
           if (!(await reader.readNew(scheduler.client))) return;
-          if (!follows) return noteIfPaused(scheduler);
+          if (!follows) return noteIfPaused(scheduler, flags, scope.job);
           await sleep(Math.max(scheduler.kind === "deployed" ? 1000 : 200, performance.now() - began));
         }
       });
@@ -55,6 +66,19 @@ export function logsCommand(): Command {
       }
       answer(flags, { logs: collected.logs() }, () => "");
     });
+}
+
+function saveLogs(scope: Scope, folder: string, flags: Flags): Promise<void> {
+  return withScheduler(flags, "look", async ({ client }) => {
+    const job = await client.call("job", { job: scope.job });
+    const tasks = await tasksWithOnEnd(client, job, { ...scope, job: job.id });
+    const files = await writeLogFiles(client, { job: job.id, tasks, attempt: flags.attempt }, folder);
+    answer(
+      flags,
+      { files },
+      () => `Wrote ${plural(files.length, "file")} to ${folder}, named GROUP.INDEX.ATTEMPT.log.`,
+    );
+  });
 }
 
 /** Remembers how far each attempt's output has been read, so that it can continue with another runtime. */

@@ -7,7 +7,7 @@ import { answer } from "../output.js";
 import { heading } from "../report/words.js";
 import type { SubmitFlags } from "../submission.js";
 import { lines, oneLine, paint, paragraphs, wrap } from "../text.js";
-import { envOption } from "./submit.js";
+import { envOption, FILE_HELP } from "./submit.js";
 
 export function planCommand(): Command {
   return command(
@@ -15,7 +15,7 @@ export function planCommand(): Command {
     "Say what a job would get, and write nothing",
     "drover plan job.yaml --config drover.yaml",
   )
-    .argument("<file>", "the job file")
+    .argument("<file>", FILE_HELP)
     .addOption(envOption())
     .action(async (file: string, flags: SubmitFlags) => {
       const { readJobFile } = await import("../../formats/job-file.js");

@@ -1,11 +1,15 @@
-import { resolve } from "node:path";
-import { type Command, InvalidArgumentError } from "commander";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import type { Connection } from "../../embedded/connection.js";
 import { ConflictError } from "../../model/errors.js";
 import { seconds } from "../../model/units.js";
 import { type CommonFlags, command, parsedBy, wholeNumber } from "../command.js";
 import { findRuntime } from "../find-runtime.js";
+import { BACKGROUND_LOG, startInBackground } from "../host/background.js";
+import { isHandoverUnderWay } from "../host/handover.js";
 import { answer, say } from "../output.js";
-import { refuseDeployment, whenFolderIsFree } from "../scheduler.js";
+import { PAUSED, refuseDeployment } from "../scheduler.js";
 import { stopSignal, whenAborted } from "../signals.js";
 import { commandLine } from "../target.js";
 import { lines } from "../text.js";
@@ -14,12 +18,19 @@ interface Flags extends CommonFlags {
   port?: number;
   schedule?: number | false;
   lambdaConcurrency?: number;
+  detach?: boolean;
+  stop?: boolean;
 }
 
 const LONGEST_SCHEDULE_MS = 86_400_000;
 
 export function serveCommand(): Command {
-  return command("serve", "Keep the embedded runtime up, and resume its work", "drover serve --port 8600")
+  return command(
+    "serve",
+    "Keep the embedded runtime up, and resume its work",
+    "drover serve --port 8600",
+    "drover serve --detach",
+  )
     .option("--port <port>", "the loopback port (default: a free one)", wholeNumber(0, 65_535))
     .option("--schedule <duration|off>", "the pause between sweeps (default: 1s)", schedule)
     .option(
@@ -27,32 +38,68 @@ export function serveCommand(): Command {
       "how many functions may run at once (default: 1000)",
       wholeNumber(1),
     )
+    .option("--detach", "go on in the background, until --stop")
+    .addOption(new Option("--stop", "stop the runtime that is in the background").conflicts("detach"))
     .action(async (flags: Flags) => {
       refuseDeployment(flags, "serve");
-      const stopped = stopSignal();
-      const { startHost } = await import("../host/host.js");
-      const { port, schedule: scheduleMs, lambdaConcurrency } = flags;
-      const host = await whenFolderIsFree(async () => {
-        const other = await findRuntime(resolve(flags.state));
-        if (!other) return startHost(flags, { port, scheduleMs, lambdaConcurrency, verbose: true });
-        throw new ConflictError(
-          `A runtime is already serving ${flags.state}, at ${other.url}. Use it, stop it, or give another --state.`,
-        );
-      });
+      if (flags.stop) return stop(flags);
       try {
-        const { url, apiUrl, jobMachineArn } = host.connection;
-        answer(flags, { url, apiUrl, jobMachineArn }, () =>
-          lines(
-            `Serving ${flags.state} at ${url}. Ctrl-C stops it.`,
-            `Submit a job from another terminal with \`${commandLine(flags, "submit", "FILE")}\`.`,
-          ),
-        );
-        await Promise.race([whenAborted(stopped), host.failed]);
-      } finally {
-        await host.close();
+        await serve(flags);
+      } catch (error) {
+        // A runtime in the background may have handed over to this one, and its attempts must not be lost.
+        if (await isHandoverUnderWay(resolve(flags.state)))
+          await startInBackground({ state: flags.state }, { owner: "background", keepsConfiguration: true });
+        throw error;
       }
-      say("Stopped. Unfinished work goes on at the next `serve`, `run` or `wait`.");
     });
+}
+
+async function serve(flags: Flags): Promise<void> {
+  const { port, schedule: scheduleMs, lambdaConcurrency } = flags;
+  const options = { port, scheduleMs, lambdaConcurrency };
+  const announce = ({ url, apiUrl, jobMachineArn }: Connection, ...advice: string[]): void =>
+    answer(
+      flags,
+      { url, apiUrl, jobMachineArn },
+      () => `Serving ${flags.state} at ${url}. ${lines(...advice)}`,
+    );
+  if (flags.detach) {
+    return announce(
+      await startInBackground(flags, { ...options, owner: "serve" }),
+      `It prints to ${join(flags.state, BACKGROUND_LOG)}.`,
+      `\`${commandLine(flags, "serve", "--stop")}\` stops it.`,
+    );
+  }
+
+  const stopped = stopSignal();
+  const { startServing } = await import("../host/serving.js");
+  const host = await startServing(flags, options);
+  try {
+    announce(
+      host.connection,
+      "Ctrl-C stops it.",
+      `Submit a job from another terminal with \`${commandLine(flags, "submit", "FILE")}\`.`,
+    );
+    await Promise.race([whenAborted(stopped), host.failed]);
+  } finally {
+    await host.close();
+  }
+  say("Stopped. Unfinished work goes on at the next `serve`, `run` or `wait`.");
+}
+
+async function stop(flags: Flags): Promise<void> {
+  const runtime = await findRuntime(resolve(flags.state));
+  if (!runtime) return answer(flags, { stopped: false }, () => `No runtime is up in ${flags.state}.`);
+  const { pid, owner } = runtime;
+  // SIGTERM would make a `run` cancel its job.
+  if (owner !== "serve" && owner !== "background")
+    throw new ConflictError(
+      `The runtime in ${flags.state} belongs to the command in process ${pid}. Stop that.`,
+    );
+  const { listProcesses } = await import("../../agent/process/process-table.js");
+  process.kill(pid, "SIGTERM");
+  while ((await listProcesses()).find((row) => row.pid === pid)?.isAlive()) await sleep(50);
+  answer(flags, { stopped: true }, () => `Stopped. ${PAUSED}`);
 }
 
 function schedule(text: string): number | false {

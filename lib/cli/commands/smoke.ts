@@ -3,6 +3,7 @@ import { seconds } from "../../model/units.js";
 import { type CommonFlags, command, parsedBy } from "../command.js";
 import { reportFindings } from "../doctor/finding.js";
 import { smokeTest } from "../doctor/smoke.js";
+import { leaveRuntimeForOthers } from "../follow.js";
 import { say } from "../output.js";
 import { withScheduler } from "../scheduler.js";
 import { stopSignal } from "../signals.js";
@@ -21,9 +22,11 @@ export function smokeCommand(): Command {
     .action(async (flags: Flags) => {
       const timeout = AbortSignal.timeout(Math.ceil((flags.timeout ?? DEFAULT_TIMEOUT_SECONDS) * 1000));
       const signal = AbortSignal.any([stopSignal(), timeout]);
-      const findings = await withScheduler(flags, "work", ({ client }) => {
+      const findings = await withScheduler(flags, "work", async (scheduler) => {
         say("Running four small jobs. On Fargate or Batch this takes some minutes.");
-        return smokeTest(client, flags, signal);
+        const found = await smokeTest(scheduler.client, flags, signal);
+        if (!signal.aborted) await leaveRuntimeForOthers(scheduler, flags);
+        return found;
       });
       reportFindings(flags, findings);
     });

@@ -21,8 +21,8 @@ export function whyCommand(): Command {
       withScheduler(flags, "look", async (scheduler) => {
         const reply = await scheduler.client.call("why", scopeOf(job, target));
         const why = scheduler.kind === "passive" ? whilePaused(reply, flags) : reply;
-        answer(flags, why, () => render(why, flags, target));
-        if (!isFinal(why.state)) noteIfPaused(scheduler);
+        answer(flags, why, () => render(why, flags, target, scheduler.kind === "passive"));
+        if (!isFinal(why.state)) noteIfPaused(scheduler, flags, why.id);
       }),
     );
 }
@@ -30,21 +30,28 @@ export function whyCommand(): Command {
 /** Corrects the reasons when no runtime is up, because the scheduler itself cannot tell that. */
 function whilePaused(why: Why, flags: CommonFlags): Why {
   const paused = {
-    message: "No runtime is up to start it.",
+    message: "No runtime is up to start it. The job is paused.",
     remedy: `Start one with \`${commandLine(flags, "wait", why.id)}\`.`,
   };
+  // The nodes are down for as long as no runtime is up.
+  const codes = ["starting", "no-nodes"];
   return {
     ...why,
-    waiting: why.waiting.map((one) => (one.code === "starting" ? { ...one, ...paused } : one)),
+    waiting: why.waiting.map((one) => (codes.includes(one.code) ? { ...one, ...paused } : one)),
   };
 }
 
-function render({ id, state, waiting, notes }: Why, flags: CommonFlags, target: string | undefined): string {
+function render(
+  { id, state, waiting, notes }: Why,
+  flags: CommonFlags,
+  target: string | undefined,
+  isPaused: boolean,
+): string {
   const status = commandLineFor(flags, "status", id, target);
   return paragraphs(
     waiting.length === 0 &&
       lines(
-        `Nothing ${target ? "there " : ""}is waiting. The job's state is ${paintState(state)}.`,
+        `Nothing ${target ? "there " : ""}is waiting. ${isPaused && !isFinal(state) ? "The job is paused" : `The job's state is ${paintState(state)}`}.`,
         `\`${status}\` tells more.`,
       ),
     ...waiting.map((reason) =>

@@ -1,62 +1,93 @@
-import { type ChildProcess, fork } from "node:child_process";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { connect, type Socket } from "node:net";
 import { fileURLToPath } from "node:url";
 import type { Connection } from "../../embedded/connection.js";
 import type { LocalNode } from "../../model/config.js";
+import { openChannel } from "./channel.js";
 
 export type AgentsRequest =
-  | { do: "start"; node: LocalNode; connection: Connection; workDir: string }
-  | { do: "stop"; name: string; forGood: boolean };
-export type AgentsMessage = { replyTo: number; error?: string } | { log: string; routine?: boolean };
+  | { do: "connect"; connection: Connection }
+  | { do: "start"; node: LocalNode; workDir: string }
+  | { do: "stop"; name: string; forGood: boolean }
+  | { do: "hand-over" };
+
+export interface AgentsReply {
+  error?: string;
+  /** The reply to `connect` lists the nodes that are running already. */
+  nodes?: LocalNode[];
+  /** The reply to `hand-over` says where the agents wait for the next runtime. */
+  socketPath?: string;
+}
+
+export type AgentsMessage = (AgentsReply & { replyTo: number }) | { log: string; routine?: boolean };
+
+type Log = (line: string, routine: boolean) => void;
 
 /**
- * Manages the child process in which the local nodes' agents run, apart from the runtime's busy event loop.
- * The child has a process group of its own, so that Ctrl-C reaches only the command, which decides what
- * happens to the job.
+ * Manages the process in which the local nodes' agents run, apart from the runtime's busy event loop. It has a
+ * process group of its own, so that Ctrl-C reaches only the command, which decides what happens to the job.
  */
 export class AgentsProcess {
-  private readonly child: ChildProcess;
+  private readonly send: (request: AgentsRequest & { id: number }) => void;
   private readonly ended: Promise<void>;
-  private readonly pending = new Map<number, (error?: string) => void>();
+  private readonly pending = new Map<number, (reply: AgentsReply) => void>();
   private nextId = 0;
 
-  constructor(log: (line: string, routine: boolean) => void) {
-    // The build puts this script beside the command.
-    this.child = fork(fileURLToPath(new URL("./local-agents.js", import.meta.url)), {
-      detached: true,
-      execArgv: [],
-      stdio: ["ignore", "ignore", "inherit", "ipc"],
-    });
-    this.child.on("message", (message: AgentsMessage) => {
+  private constructor(
+    private readonly socket: Socket,
+    log: Log,
+  ) {
+    this.send = openChannel(socket, (message: AgentsMessage) => {
       if ("log" in message) log(message.log, message.routine ?? false);
-      else this.pending.get(message.replyTo)?.(message.error);
+      else this.pending.get(message.replyTo)?.(message);
     });
-    this.ended = new Promise<unknown>((resolve) => this.child.on("exit", resolve).on("error", resolve)).then(
-      () => {
-        for (const settle of this.pending.values()) settle("the agents' process ended");
-      },
+    this.ended = new Promise((resolve) => socket.on("close", resolve)).then(() => {
+      for (const settle of this.pending.values()) settle({ error: "the agents' process ended" });
+    });
+  }
+
+  static start(log: Log): AgentsProcess {
+    // The build puts this script beside the command. It must not keep the terminal open, since it may outlive us.
+    const child = spawn(process.execPath, [fileURLToPath(new URL("./local-agents.js", import.meta.url))], {
+      detached: true,
+      stdio: ["ignore", "ignore", "pipe", "pipe"],
+    });
+    const [stderr, socket] = [child.stderr as Socket, child.stdio[3] as Socket];
+    stderr.unref().on("data", (data) => process.stderr.write(data));
+    child.on("error", () => socket.destroy()).unref();
+    return new AgentsProcess(socket, log);
+  }
+
+  /** Returns the process that an earlier runtime handed over, unless it has stopped waiting. */
+  static async adopt(socketPath: string, log: Log): Promise<AgentsProcess | undefined> {
+    const socket = connect(socketPath);
+    return once(socket, "connect").then(
+      () => new AgentsProcess(socket, log),
+      () => undefined,
     );
   }
 
   get isAlive(): boolean {
-    return this.child.connected;
+    return this.socket.writable;
   }
 
-  request(request: AgentsRequest): Promise<void> {
+  request(request: AgentsRequest): Promise<AgentsReply> {
+    if (!this.isAlive) return Promise.reject(new Error("the agents' process ended"));
     const id = this.nextId++;
     return new Promise((resolve, reject) => {
-      const settle = (error?: string): void => {
+      this.pending.set(id, (reply) => {
         this.pending.delete(id);
-        if (error === undefined) resolve();
-        else reject(new Error(error));
-      };
-      this.pending.set(id, settle);
-      this.child.send({ ...request, id }, (error) => error && settle(error.message));
+        if (reply.error === undefined) resolve(reply);
+        else reject(new Error(reply.error));
+      });
+      this.send({ ...request, id });
     });
   }
 
-  /** Resolves once every agent has ended its attempts and left. */
+  /** Resolves once every agent has ended its attempts and left. After `hand-over`, it only closes the channel. */
   close(): Promise<void> {
-    if (this.child.connected) this.child.disconnect();
+    this.socket.end();
     return this.ended;
   }
 }

@@ -9,28 +9,29 @@ export function configWatch(
   client: DroverClient,
   file: string,
   machine: Resources,
-  first: Configuration,
+  first: Configuration | InputError,
 ): () => Promise<void> {
   let handled = contentOf(first);
   let previous = handled;
-  const refuse = (error: unknown): InputError => {
-    if (error instanceof InputError) return error;
-    throw error;
-  };
   return async () => {
-    const reading = await embeddedConfiguration(file, machine).catch(refuse);
+    const reading = await embeddedConfiguration(file, machine).catch(asRefusal);
     const content = contentOf(reading);
     // A file caught while it is being saved may be empty, and an empty one is valid. So two readings must agree.
     const settled = content === previous;
     previous = content;
     if (!settled || content === handled) return;
 
-    const result = reading instanceof InputError ? reading : await apply(client, reading).catch(refuse);
+    const result = reading instanceof InputError ? reading : await apply(client, reading).catch(asRefusal);
     handled = content;
     if (result instanceof InputError)
       warn(`${file} is invalid, so the last good configuration stays active.\n${result.message}`);
     else say(`Applied ${file} as version ${result.version} of the configuration.`);
   };
+}
+
+export function asRefusal(error: unknown): InputError {
+  if (error instanceof InputError) return error;
+  throw error;
 }
 
 function contentOf(reading: Configuration | InputError): string {

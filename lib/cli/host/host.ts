@@ -2,14 +2,18 @@ import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { measureMachine } from "../../agent/machine.js";
 import type { DroverClient } from "../../client/client.js";
-import type { Connection } from "../../embedded/connection.js";
+import type { Connection, RuntimeOwner } from "../../embedded/connection.js";
 import { type RuntimeOptions, startRuntime } from "../../embedded/runtime.js";
+import { InputError } from "../../model/errors.js";
+import type { Resources } from "../../model/resources.js";
 import type { CommonFlags } from "../command.js";
 import { apply, configFileOf, embeddedConfiguration } from "../configuration.js";
 import { warn } from "../output.js";
 import { clientFor } from "./client-for.js";
-import { configWatch } from "./config-watch.js";
+import { asRefusal, configWatch } from "./config-watch.js";
+import { readHandover } from "./handover.js";
 import { LocalNodes } from "./local-nodes.js";
+import { readNodeRecord } from "./node-record.js";
 
 /**
  * A host is a running embedded runtime that has its configuration and its local nodes, and that other commands
@@ -20,55 +24,102 @@ export interface Host {
   client: DroverClient;
   /** This promise rejects if the runtime cannot go on. */
   failed: Promise<never>;
+  /** Returns how many jobs need the runtime. If none does, other commands no longer find it, and it should be closed. */
+  withdrawIfIdle(): Promise<number>;
+  /** Closes the runtime, and leaves the local nodes' attempts running for the next one. */
+  handOver(): Promise<void>;
   close(): Promise<void>;
 }
 
-type HostOptions = Pick<RuntimeOptions, "port" | "scheduleMs" | "lambdaConcurrency"> & {
-  verbose?: boolean;
-};
+export interface HostOptions extends Pick<RuntimeOptions, "port" | "scheduleMs" | "lambdaConcurrency"> {
+  owner: RuntimeOwner;
+  /** A runtime that only carries on for another applies the configuration's file when that next changes. */
+  keepsConfiguration?: boolean;
+}
 
 const POLL_MS = 400;
 
 export async function startHost(
   flags: CommonFlags,
-  { verbose = false, ...options }: HostOptions = {},
+  { owner, keepsConfiguration, ...options }: HostOptions,
 ): Promise<Host> {
   const stateDir = resolve(flags.state);
   const file = configFileOf(flags);
-  const machine = await measureMachine(stateDir);
-  const configuration = await embeddedConfiguration(file, machine);
+  const machine = await machineFor(stateDir);
+  const configuration = await embeddedConfiguration(file, machine).catch(asRefusal);
+  if (configuration instanceof InputError && !keepsConfiguration) throw configuration;
 
   const runtime = await startRuntime({ stateDir, ...options });
   const { connection } = runtime;
   const client = clientFor(connection);
-  const nodes = new LocalNodes({ stateDir, connection, client, machine, verbose });
-  const closing = new AbortController();
+  const nodes = await LocalNodes.open({
+    stateDir,
+    connection,
+    client,
+    machine,
+    verbose: owner !== "command",
+  });
+  const stopping = new AbortController();
   let polling: Promise<unknown> | undefined;
-  const close = async (): Promise<void> => {
-    closing.abort();
+  let closing: Promise<void> | undefined;
+  const shutDown = async (handsOver: boolean): Promise<void> => {
+    stopping.abort();
     await polling;
+    if (handsOver) await nodes.handOver().catch((error: Error) => warn(error.message));
     // The agents go first, so that they can still report what they stopped.
     await nodes.close();
     await runtime.close();
   };
+  const close = (handsOver: boolean): Promise<void> => {
+    closing ??= shutDown(handsOver);
+    return closing;
+  };
 
   try {
-    if (file !== undefined || (await client.call("config", {})).version === 0)
+    const applies = file !== undefined || (await client.call("config", {})).version === 0;
+    if (applies && !keepsConfiguration && !(configuration instanceof InputError))
       await apply(client, configuration);
     await nodes.reconcile();
-    await runtime.writeConnectionFile();
+    await runtime.writeConnectionFile(owner);
   } catch (error) {
-    await close();
+    await close(nodes.isAdopted);
     throw error;
   }
   const checks = [
     () => nodes.reconcile(),
     ...(file === undefined ? [] : [configWatch(client, file, machine, configuration)]),
   ];
-  polling = Promise.all(checks.map((check) => repeat(check, closing.signal)));
+  polling = Promise.all(checks.map((check) => repeat(check, stopping.signal)));
   const failed = runtime.failed.then((error) => Promise.reject(error));
   failed.catch(() => {});
-  return { connection, client, failed, close };
+
+  // The file goes before the jobs are counted. So a command that still finds it after submitting has been counted.
+  const withdrawIfIdle = async (): Promise<number> => {
+    runtime.removeConnectionFile();
+    const jobs = await countActiveJobs(client);
+    if (jobs > 0) await runtime.writeConnectionFile(owner);
+    return jobs;
+  };
+  return {
+    connection,
+    client,
+    failed,
+    withdrawIfIdle,
+    handOver: () => close(true),
+    close: () => close(false),
+  };
+}
+
+/** An isolated job is left out, because a runtime can do nothing for it. */
+export async function countActiveJobs(client: DroverClient): Promise<number> {
+  const { activeJobs, isolatedJobs = [] } = await client.call("health", {});
+  return activeJobs - isolatedJobs.length;
+}
+
+/** In a handover the machine is not measured again, because a node whose free disk had changed would be drained. */
+async function machineFor(stateDir: string): Promise<Resources> {
+  const record = (await readHandover(stateDir)) === undefined ? undefined : await readNodeRecord(stateDir);
+  return record?.machine ?? measureMachine(stateDir);
 }
 
 /** Runs a check until the signal aborts. A check that fails is tried again, and each new error is printed once. */

@@ -10,6 +10,7 @@ import type { Resources } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
 import { say } from "../output.js";
 import { AgentsProcess } from "./agents.js";
+import { beginHandover, endHandover, readHandover } from "./handover.js";
 import { type NodeRecord, readNodeRecord, writeNodeRecord } from "./node-record.js";
 
 interface LocalNodesOptions {
@@ -23,13 +24,23 @@ interface LocalNodesOptions {
 
 /** Keeps the agents on this machine in line with the active configuration, whoever applied it. */
 export class LocalNodes {
-  private agents: AgentsProcess;
+  private isConnected = false;
   private readonly running = new Map<string, LocalNode>();
   private wanted: { version: number; nodes: LocalNode[] } | undefined;
   private record: NodeRecord | undefined;
 
-  constructor(private readonly options: LocalNodesOptions) {
-    this.agents = this.startAgentsProcess();
+  private constructor(
+    private readonly options: LocalNodesOptions,
+    private agents: AgentsProcess,
+    /** It is true if an earlier runtime handed the agents over, so that they may be running attempts. */
+    readonly isAdopted: boolean,
+  ) {}
+
+  static async open(options: LocalNodesOptions): Promise<LocalNodes> {
+    const socketPath = await readHandover(options.stateDir);
+    const adopted = socketPath ? await AgentsProcess.adopt(socketPath, logFor(options)) : undefined;
+    if (socketPath !== undefined) await endHandover(options.stateDir);
+    return new LocalNodes(options, adopted ?? AgentsProcess.start(logFor(options)), adopted !== undefined);
   }
 
   /**
@@ -43,13 +54,10 @@ export class LocalNodes {
     if (this.wanted?.version !== version)
       this.wanted = { version, nodes: resolveConfig(document, "agents").localNodes };
     const { nodes } = this.wanted;
-    if (!this.agents.isAlive) {
-      this.running.clear();
-      this.agents = this.startAgentsProcess();
-    }
+    if (!this.agents.isAlive || !this.isConnected) await this.connect();
 
     const outdated = [...this.running.values()].filter(
-      (node) => !nodes.some((one) => isDeepStrictEqual(one, node)),
+      (node) => !nodes.some((one) => JSON.stringify(one) === JSON.stringify(node)),
     );
     const busy = await this.retire(outdated.map(({ name }) => name));
     for (const name of this.retiring.filter((name) => !busy.includes(name))) await this.restore(name);
@@ -64,20 +72,28 @@ export class LocalNodes {
     return this.agents.close();
   }
 
+  /** Leaves the agents and their attempts running, for the next runtime to adopt. */
+  async handOver(): Promise<void> {
+    const { socketPath } = this.agents.isAlive ? await this.agents.request({ do: "hand-over" }) : {};
+    if (socketPath) await beginHandover(this.options.stateDir, socketPath);
+  }
+
   private get retiring(): string[] {
     return this.record?.retiring ?? [];
   }
 
-  private startAgentsProcess(): AgentsProcess {
-    return new AgentsProcess((line, routine) => {
-      if (this.options.verbose || !routine) say(line);
-    });
+  private async connect(): Promise<void> {
+    this.isConnected = false;
+    this.running.clear();
+    if (!this.agents.isAlive) this.agents = AgentsProcess.start(logFor(this.options));
+    const { nodes = [] } = await this.agents.request({ do: "connect", connection: this.options.connection });
+    for (const node of nodes) this.running.set(node.name, node);
+    this.isConnected = true;
   }
 
   private async start(node: LocalNode): Promise<void> {
-    const { connection, stateDir } = this.options;
-    const workDir = join(stateDir, "nodes", node.name);
-    await this.agents.request({ do: "start", node, connection, workDir }).catch((error: Error) => {
+    const workDir = join(this.options.stateDir, "nodes", node.name);
+    await this.agents.request({ do: "start", node, workDir }).catch((error: Error) => {
       throw new UnreachableError(
         `The local node ${node.name} cannot start: ${error.message}`,
         "`drover doctor` checks this machine.",
@@ -119,4 +135,10 @@ export class LocalNodes {
     if (!isDeepStrictEqual(record, this.record)) await writeNodeRecord(this.options.stateDir, record);
     this.record = record;
   }
+}
+
+function logFor({ verbose }: LocalNodesOptions): (line: string, routine: boolean) => void {
+  return (line, routine) => {
+    if (verbose || !routine) say(line);
+  };
 }

@@ -1,4 +1,5 @@
 import { count, jobDecisions, labelOf, span } from "../../client/wording.js";
+import { ON_END_NAME } from "../../model/job.js";
 import { type GroupReport, isFinal, type JobReport, type TaskReport } from "../../model/report.js";
 import { describeSize } from "../../model/resources.js";
 import { formatMiB, plural } from "../../model/units.js";
@@ -23,13 +24,16 @@ export interface ReportView {
   /** These tasks are listed in a table, one to a line. */
   listed: TaskReport[];
   now: number;
+  /** It is true if no runtime is up to work on the job. */
+  isPaused?: boolean;
 }
 
 export function renderReport(view: ReportView, flags: CommonFlags): string {
   const { job, listed, now } = view;
   return paragraphs(
-    jobHeadline(job, now),
+    jobHeadline(job, now, view.isPaused),
     groupTable(job.groups),
+    job.onEnd && `onEnd: ${paintState(job.onEnd.state)}`,
     listed.length > 0 && taskTable(listed, now),
     whatDroverDid(view),
     failures(view),
@@ -38,15 +42,19 @@ export function renderReport(view: ReportView, flags: CommonFlags): string {
   );
 }
 
-export function jobHeadline(job: JobReport, now: number): string {
+export function jobHeadline(job: JobReport, now: number, isPaused = false): string {
   const time = span(job.submittedAt, job.endedAt, now);
   const state = paintState(job.state);
+  const standstill = job.held ? "held" : isPaused && "paused";
   const verdict = !isFinal(job.state)
-    ? `has been ${state} for ${time}`
+    ? standstill
+      ? `is ${paint("yellow", standstill)}, ${time} after it was submitted`
+      : `has been ${state} for ${time}`
     : `${job.state === "cancelled" ? "was " : ""}${state} ${job.state === "succeeded" ? "in" : "after"} ${time}`;
   return lines(
     wrap(`${heading(oneLine(job.name))} ${verdict}: ${describeCounts(job.counts) || "no tasks yet"}`),
     job.reason && wrap(job.reason),
+    job.after && !isFinal(job.state) && wrap(`It starts after ${job.after.join(", ")}.`),
     paint("dim", wrap(oneLine(`job ${job.id}, user ${job.user}, class ${job.class}`))),
   );
 }
@@ -143,7 +151,10 @@ function nextSteps({ job, failures, listed }: ReportView, flags: CommonFlags): s
       label("Read its output") + commandLineFor(flags, "logs", job.id, `${failed.group}:${failed.index}`),
     hasUnlisted && step(`List all ${count(counts.failed ?? 0)}`, "status", "--tasks", "failed"),
     (Boolean(counts.failed) || state === "cancelled") && step("Run them again", "retry"),
-    Boolean(counts.waiting) && step("Why they wait", "why"),
+    job.onEnd?.state === "failed" && step("See its onEnd", "logs", ON_END_NAME),
+    job.onEnd?.state === "running" && step("Stop its onEnd", "cancel", ON_END_NAME),
+    job.held && step("Release it", "release"),
+    (Boolean(counts.waiting) || job.onEnd?.state === "waiting") && step("Why they wait", "why"),
     !isFinal(state) && step("Follow it", "wait"),
     state === "succeeded" && step("Read the output", "logs"),
   );

@@ -2,6 +2,7 @@ import { Option } from "commander";
 import type { DroverClient } from "../../client/client.js";
 import { tally } from "../../client/wording.js";
 import { NotFoundError } from "../../model/errors.js";
+import { ON_END_NAME } from "../../model/job.js";
 import type { JobReport, TaskReport } from "../../model/report.js";
 import type { CommonFlags } from "../command.js";
 import { answer } from "../output.js";
@@ -35,12 +36,25 @@ export function tasksOption(): Option {
   ]);
 }
 
-/** Prints the report on a job, or on the part of it that `scope` names. */
+/** Returns the tasks of a scope. Those of a whole job are followed by its `onEnd`. */
+export async function tasksWithOnEnd(
+  client: DroverClient,
+  { onEnd }: JobReport,
+  choice: Parameters<DroverClient["tasks"]>[0],
+): Promise<TaskReport[]> {
+  const tasks = await client.tasks(choice);
+  return onEnd && choice.group === undefined
+    ? [...tasks, ...(await client.tasks({ ...choice, group: ON_END_NAME }))]
+    : tasks;
+}
+
+/** Prints the report on a job, or on the part of it that `scope` names. `isPaused` says that no runtime is up. */
 export async function printReport(
   client: DroverClient,
   job: JobReport,
   flags: ReportFlags,
   { group, index }: Omit<Scope, "job"> = {},
+  isPaused = false,
 ): Promise<void> {
   const now = Date.now();
   const which = flags.tasks ?? (flags.json || group !== undefined ? "all" : "none");
@@ -51,9 +65,9 @@ export async function printReport(
   const output = group !== undefined && only?.state === "failed" ? await lastLines(client, job.id, only) : [];
   const text =
     group === undefined
-      ? renderReport({ job, listed: tasks, now, ...(await readSample(client, job, flags)) }, flags)
+      ? renderReport({ job, listed: tasks, now, isPaused, ...(await readSample(client, job, flags)) }, flags)
       : paragraphs(
-          jobHeadline(job, now),
+          jobHeadline(job, now, isPaused),
           only
             ? lines(renderAttempts(only, { now, whole: true }), renderOutput(output))
             : taskTable(tasks, now),

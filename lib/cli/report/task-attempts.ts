@@ -1,7 +1,7 @@
 import { describeIntervention, labelOf, span } from "../../client/wording.js";
 import type { AttemptReport, TaskReport } from "../../model/report.js";
 import { describeSize } from "../../model/resources.js";
-import { formatMiB, plural } from "../../model/units.js";
+import { formatMiB, formatSeconds, plural } from "../../model/units.js";
 import { taskName } from "../target.js";
 import { COLUMNS, clip, lines, oneLine, paint, wrap } from "../text.js";
 import { paintState } from "./words.js";
@@ -29,7 +29,7 @@ export function renderAttempts(task: TaskReport, { now, whole = false }: Attempt
       const before = task.attempts[from + at - 1];
       const notes = [...decisions(attempt, before, whole), ...attemptNotes(task, attempt)];
       return [
-        wrap(attemptLine(attempt, now), `${String(attempt.number).padStart(6)}  `),
+        wrap(attemptLine(attempt, now, whole), `${String(attempt.number).padStart(6)}  `),
         ...notes.map((note) => paint("dim", wrap(note, NOTE))),
       ];
     }),
@@ -42,8 +42,8 @@ export function placeOf({ cluster, node }: AttemptReport): string {
   return oneLine(node && node !== cluster ? `${cluster}/${node}` : cluster);
 }
 
-function attemptLine(attempt: AttemptReport, now: number): string {
-  const { cause, exitCode, startedAt, endedAt, peakMiB, speculative } = attempt;
+function attemptLine(attempt: AttemptReport, now: number, whole: boolean): string {
+  const { cause, exitCode, startedAt, endedAt, peakMiB, cpuSeconds, speculative } = attempt;
   const named = cause === "exit" && exitCode !== undefined ? `exit ${exitCode}` : cause;
   const result = named
     ? paint(cause === "success" ? "green" : "yellow", named)
@@ -52,7 +52,8 @@ function attemptLine(attempt: AttemptReport, now: number): string {
       : "starting";
   const time = startedAt ? ` ${cause ? "after" : "for"} ${span(startedAt, endedAt, now)}` : "";
   const peak = peakMiB && cause !== "out-of-memory" ? `, peak ${formatMiB(peakMiB)}` : "";
-  return `${speculative ? "a copy, " : ""}${describeSize(attempt)} on ${placeOf(attempt)}: ${result}${time}${peak}`;
+  const cpu = whole && cpuSeconds ? `, cpu time ${formatSeconds(cpuSeconds)}` : "";
+  return `${speculative ? "a copy, " : ""}${describeSize(attempt)} on ${placeOf(attempt)}: ${result}${time}${cpu}${peak}`;
 }
 
 function decisions(attempt: AttemptReport, before: AttemptReport | undefined, whole: boolean): string[] {

@@ -2,13 +2,19 @@ import type { Config } from "../../model/config.js";
 import { ForbiddenError, InputError, quote } from "../../model/errors.js";
 import { nameGroups } from "../../model/group-names.js";
 import { byteLength, checkDocumentLimits } from "../../model/input-limits.js";
-import type { GroupSpec, JobSpec } from "../../model/job.js";
-import { groupSchema, type JobOutline, jobOutlineSchema } from "../../model/job-file.js";
+import { type GroupSpec, type JobSpec, type Licenses, ON_END_NAME } from "../../model/job.js";
+import {
+  groupSchema,
+  type JobOutline,
+  jobOutlineSchema,
+  onEndSchema,
+  type Settings,
+} from "../../model/job-file.js";
 import type { NodeInfo } from "../../model/load.js";
 import { isMapping, Problems } from "../../model/parse.js";
 import { plural } from "../../model/units.js";
 import { classFor } from "../dispatch/classes.js";
-import { checkSecrets, clampWarning, whyNeverRuns } from "./capacity.js";
+import { checkLicenses, checkSecrets, clampWarning, whyNeverRuns } from "./capacity.js";
 import { checkDependencies, type Draft, dependenciesOf } from "./dependencies.js";
 import { Presets } from "./presets.js";
 import { placementRuleOf, requestOf, retryRuleOf, stragglerRuleOf } from "./rules.js";
@@ -48,8 +54,11 @@ function admit(document: unknown, { config, nodes, caller }: AdmissionContext): 
 
   const drafts = problems.attempt(() => draftGroups(document, file, config, problems)) ?? [];
   checkDependencies(drafts);
-  for (const { group, merged } of drafts) {
+  const onEnd = file.onEnd && draftOnEnd(file, drafts, config, problems);
+  const all = onEnd ? [...drafts, onEnd] : drafts;
+  for (const { group, merged } of all) {
     checkSecrets(merged, config, schedulingClass);
+    checkLicenses(group, merged, config);
     const fault =
       schedulingClass &&
       !merged.faulty &&
@@ -61,8 +70,8 @@ function admit(document: unknown, { config, nodes, caller }: AdmissionContext): 
   const groups = drafts.map(({ group }) => group);
   const maxFailures = file.maxFailures && failureCount(file.maxFailures, groups);
   return {
-    spec: { name, user, class: schedulingClass, priority, maxFailures, groups },
-    warnings: warningsOf(drafts, config),
+    spec: { name, user, class: schedulingClass, priority, maxFailures, groups, onEnd: onEnd?.group },
+    warnings: warningsOf(all, config),
   };
 }
 
@@ -107,6 +116,31 @@ function draftGroups(
   });
 }
 
+/** `onEnd` inherits from presets and `defaults` as a group does, but only the keys that it could have itself. */
+function draftOnEnd(
+  { onEnd = {}, defaults = {} }: Partial<JobOutline>,
+  groups: Draft[],
+  config: Config,
+  problems: Problems,
+): Draft {
+  const clash = groups.findIndex(({ group }) => group.name === ON_END_NAME);
+  if (clash >= 0) problems.add(["groups", clash, "name"], "is taken by the job's onEnd: choose another");
+  const path = [ON_END_NAME];
+  const inheritable = (settings: Settings): Settings =>
+    Object.fromEntries(Object.entries(settings).filter(([key]) => Object.hasOwn(onEndSchema.shape, key)));
+  const layers: Layer[] = [
+    ...new Presets(config.presets)
+      .layersFor(ON_END_NAME, onEnd.labels ?? defaults.labels)
+      .map((layer) => ({ ...layer, settings: inheritable(layer.settings), path })),
+    { settings: inheritable(defaults), path: ["defaults"] },
+    { settings: onEnd, path },
+  ];
+  const merged = new MergedSettings(layers, problems);
+  const group = { name: ON_END_NAME, ...specOf(merged, new JobBudget()), dependsOn: [] };
+  checkLaunchSizes(group, merged);
+  return { group, merged };
+}
+
 function specOf(merged: MergedSettings, budget: JobBudget): Omit<GroupSpec, "name" | "dependsOn"> {
   const {
     command,
@@ -131,6 +165,7 @@ function specOf(merged: MergedSettings, budget: JobBudget): Omit<GroupSpec, "nam
     workdir,
     image,
     maxRunning,
+    licenses: licensesOf(merged.values),
     resources: requestOf(merged.values),
     ...(merged.values.resources?.cpus !== undefined && { limitThreads: true }),
     graceSeconds: merged.values.gracePeriod,
@@ -139,6 +174,12 @@ function specOf(merged: MergedSettings, budget: JobBudget): Omit<GroupSpec, "nam
     placement: placementRuleOf(merged.values),
     stragglers: stragglerRuleOf(merged),
   };
+}
+
+/** A count of 0 lets a group do without a licence that it would inherit. */
+function licensesOf({ licenses = {} }: Settings): Licenses | undefined {
+  const needed = Object.entries(licenses).filter(([, count]) => count > 0);
+  return needed.length > 0 ? Object.fromEntries(needed) : undefined;
 }
 
 function failureCount(limit: NonNullable<JobOutline["maxFailures"]>, groups: GroupSpec[]): number {

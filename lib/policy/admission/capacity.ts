@@ -1,5 +1,6 @@
 import type { Config, SchedulingClass } from "../../model/config.js";
 import { type Path, quote } from "../../model/errors.js";
+import { MAX_GROUP_LICENSES } from "../../model/input-limits.js";
 import type { GroupSpec } from "../../model/job.js";
 import type { NodeInfo } from "../../model/load.js";
 import { suggest } from "../../model/parse.js";
@@ -36,6 +37,20 @@ export function checkSecrets(
       refuse(`the secret ${quote(name)} is not open to class ${quote(schedulingClass.name)}`);
     }
     if (Object.hasOwn(merged.values.env ?? {}, variable)) refuse("is also in env: give it one value");
+  }
+}
+
+export function checkLicenses({ licenses = {} }: GroupSpec, merged: MergedSettings, config: Config): void {
+  if (Object.keys(licenses).length > MAX_GROUP_LICENSES)
+    merged.refuse(["licenses"], `is over the limit of ${MAX_GROUP_LICENSES} licences for one group`);
+  for (const [name, count] of Object.entries(licenses)) {
+    const total = config.licenses.get(name);
+    if (total === undefined) {
+      const advice = suggest(name, [...config.licenses.keys()]);
+      merged.refuse(["licenses", name], `the configuration has no licence ${quote(name)}; ${advice}`);
+    } else if (count > total) {
+      merged.refuse(["licenses", name], `a task that needs ${count} can never start: the total is ${total}`);
+    }
   }
 }
 

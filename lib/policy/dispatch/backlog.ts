@@ -2,12 +2,12 @@
 // those few "in view", which means that each cycle reads and plans them. The rest wait in backlogs, so that the
 // cost of a cycle does not grow with their number.
 import { getOrInsert, groupBy } from "../../model/collections.js";
-import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
+import { type GroupSpec, groupAt, type JobSpec, ON_END } from "../../model/job.js";
 import type { Progress } from "../../model/progress.js";
 import type { Resources, Size } from "../../model/resources.js";
 import { neededCapabilities } from "../placement/capabilities.js";
 import { byBlock } from "../progress/blocks.js";
-import { isOpen } from "../progress/progress.js";
+import { hasTasksLeft, isOpen, isUnfinished } from "../progress/progress.js";
 import { MAX_OPENED } from "./plan.js";
 
 /**
@@ -17,17 +17,21 @@ import { MAX_OPENED } from "./plan.js";
 const WAITING_JOBS = { min: 4, max: 64 };
 const READY_GROUPS = { min: 16, max: MAX_OPENED };
 
+/** Jobs that are held or wait for other jobs share this backlog. Only a notice brings one of them back into view. */
+export const DEFERRED_BACKLOG = "deferred";
+
 const shapes = new WeakMap<GroupSpec, string>();
 
 /**
- * Groups have the same shape if they want the same nodes and about the same size: within a fifth in cpus and
- * memory, and within a factor of two in disk and time. So a small request never waits out of view behind a far larger one.
+ * Groups have the same shape if they want the same nodes and licences, and about the same size: within a fifth in cpus
+ * and memory, and within a factor of two in disk and time. So a small request never waits out of view behind a far
+ * larger one.
  */
 export function shapeOf(group: GroupSpec): string {
   return getOrInsert(shapes, group, () => {
     const { resources, placement, image, secrets, sizing } = group;
     const needs = [placement, neededCapabilities(group), image !== undefined, Object.values(secrets), sizing];
-    return JSON.stringify([roundedSize(resources), ...needs]);
+    return JSON.stringify([roundedSize(resources), ...needs, group.licenses]);
   });
 }
 
@@ -37,13 +41,8 @@ export function roundedSize({ cpus, memoryMiB, gpus, diskMiB, timeSeconds = Infi
 }
 
 /** The planner serves jobs of one kind in the order of their age, so they share a backlog. */
-export function kindOfJob(spec: JobSpec, groups: GroupSpec[]): string {
-  return JSON.stringify([
-    spec.user,
-    spec.class.name,
-    spec.priority,
-    [...new Set(groups.map(shapeOf))].sort(),
-  ]);
+export function kindOfJob(spec: JobSpec, priority: number, groups: GroupSpec[]): string {
+  return JSON.stringify([spec.user, spec.class.name, priority, [...new Set(groups.map(shapeOf))].sort()]);
 }
 
 /**
@@ -82,6 +81,7 @@ export function planBacklogs(jobs: JobInView[], backlogs: Iterable<string>): Bac
   const inUse = new Set(backlogs);
   const byBacklog = groupBy(jobs, ({ backlog }) => backlog);
   return [...new Set([...inUse, ...byBacklog.keys()])].flatMap((backlog) => {
+    if (backlog === DEFERRED_BACKLOG) return [{ backlog, add: byBacklog.get(backlog) ?? [], take: 0 }];
     const byState = groupBy(byBacklog.get(backlog) ?? [], ({ state }) => state);
     const count = (state: JobInView["state"]): number => byState.get(state)?.length ?? 0;
     const places = Math.max(0, clamp(count("served"), WAITING_JOBS) - count("waiting"));
@@ -100,6 +100,8 @@ type GroupsByShape = Record<"open" | "ready", Map<string, number[]>>;
 
 /** Returns the positions of the groups that have open tasks, and of the first of each shape that have ready ones. */
 export function groupsInView(spec: JobSpec, progress: Progress): number[] {
+  // After them all comes the job's `onEnd`.
+  if (progress.onEnd && !hasTasksLeft(progress)) return isUnfinished(progress.onEnd.stage) ? [ON_END] : [];
   return getOrInsert(inView, progress, () => {
     const blocks = getOrInsert(groupsByShape, spec, () => sorterFor(spec))(progress);
     const opened = new Map<string, number>();

@@ -3,6 +3,7 @@ import type { Config } from "../../model/config.js";
 import type { Size } from "../../model/resources.js";
 import { fits } from "../../model/resources.js";
 import { shapeOn } from "../placement/shapes.js";
+import type { LicenseShortage } from "./licenses.js";
 import type { NodeCapacity, NodeChoice } from "./node-capacity.js";
 import type { QuotaExceeded } from "./quotas.js";
 import type { GroupCap, ResourceRequest } from "./requests.js";
@@ -19,6 +20,7 @@ export interface CandidateNodes {
 /** Says what keeps a request from being booked. `reasons.ts` puts it into words when someone asks. */
 export type BlockReason =
   | QuotaExceeded
+  | LicenseShortage
   | GroupCap
   | { code: "no-cluster" | "no-nodes" | "no-reservation" | "spare-capacity" }
   | ({ code: "preempting" } & NodeChoice)

@@ -27,8 +27,8 @@ interface Margin {
   group: GroupState;
   ofGroup: OpenTasks;
   /**
-   * These counts are shared only by the job's groups that want the same nodes. Groups that wait for one set of
-   * nodes then cannot use up the margin of groups that want another.
+   * These counts are shared only by the job's groups that want the same nodes and licences. Groups that wait for
+   * one set then cannot use up the margin of groups that want another.
    */
   ofJob: OpenTasks;
 }
@@ -91,7 +91,7 @@ function marginsOf(snapshot: Snapshot, { demand, blocked, promised }: DispatchPl
     const byNodes = new Map<string, OpenTasks>();
     return [...(demand.groups.get(id)?.values() ?? [])].map((group) => {
       const ofGroup = { placed: group.running + group.promised, waiting: waiting.get(group) ?? 0 };
-      const nodes = JSON.stringify([group.demand.clusters, group.demand.nodeTags]);
+      const nodes = JSON.stringify([group.demand.clusters, group.demand.nodeTags, group.demand.licenses]);
       const ofJob = getOrInsert(byNodes, nodes, () => ({ placed: 0, waiting: 0 }));
       ofJob.placed += ofGroup.placed;
       ofJob.waiting += ofGroup.waiting;

@@ -1,10 +1,12 @@
 import type { Config } from "../../model/config.js";
+import type { Licenses } from "../../model/job.js";
 import type { JobDemand, NodeLoad, RunningAttempt, Snapshot, WaitingAttempt } from "../../model/load.js";
 import { DIMENSIONS, type Size } from "../../model/resources.js";
 import type { ChargeKind } from "./accounts.js";
 import { Accounts, totalCapacity } from "./accounts.js";
 import type { CandidateNodes, Eligibility } from "./candidates.js";
 import { CandidateFinder, filterHosts } from "./candidates.js";
+import { LicenseTracker } from "./licenses.js";
 import type { NodeChoice } from "./node-capacity.js";
 import { NodeCapacity } from "./node-capacity.js";
 import type { QuotaExceeded } from "./quotas.js";
@@ -17,14 +19,16 @@ export interface PlannedBooking {
   node: NodeLoad;
   /** The node's cluster will run the attempt at this size, which is what shares and quotas are charged. */
   size: Size;
+  licenses?: Licenses;
 }
 
-/** Keeps the nodes, accounts and quotas of one plan in step as the plan gives out capacity. */
+/** Keeps the nodes, accounts, quotas and licences of one plan in step as the plan gives out capacity. */
 export class PlanState {
   readonly bookings: PlannedBooking[] = [];
   readonly hosts: NodeCapacity[];
   readonly accounts: Accounts;
   readonly quotas: QuotaTracker;
+  readonly licenses: LicenseTracker;
   private readonly finder: CandidateFinder;
   private readonly passLimits: Config["dispatch"];
 
@@ -39,6 +43,7 @@ export class PlanState {
     this.hosts = nodes.map((node) => new NodeCapacity(node, isContended(node), jobs, now));
     this.accounts = new Accounts(totalCapacity(nodes));
     this.quotas = new QuotaTracker(config, nodes, jobs);
+    this.licenses = new LicenseTracker({ config, nodes });
     this.finder = new CandidateFinder(config, this.hosts);
     this.passLimits = config.dispatch;
     for (const { running } of nodes) {
@@ -49,7 +54,7 @@ export class PlanState {
     }
   }
 
-  /** Returns the nodes on which the request may run without passing its group's cap or a quota. */
+  /** Returns the nodes on which the request may run without passing its group's cap, a quota or a licence's total. */
   eligibility(request: ResourceRequest): Eligibility {
     const { job, group } = request;
     const found = this.finder.find(request);
@@ -64,7 +69,10 @@ export class PlanState {
     const candidates = variesByNode
       ? filterHosts(found.candidates, (host, size) => !exceededOn(host, size))
       : found.candidates.filter(({ hosts: [host], size }) => host && !exceededOn(host, size));
-    if (candidates.length > 0) return { kind: "eligible", candidates };
+    if (candidates.length > 0) {
+      const shortage = this.licenses.shortageFor(group.demand.licenses);
+      return shortage ? { kind: "blocked", reason: shortage } : { kind: "eligible", candidates };
+    }
 
     const reason = found.candidates
       .flatMap(({ hosts, size }) =>
@@ -92,7 +100,8 @@ export class PlanState {
   book(request: ResourceRequest, attempt: WaitingAttempt, choice: NodeChoice): void {
     this.occupy(request, choice, "held");
     choice.host.countBooking(choice.size, this.passLimits);
-    this.bookings.push({ attempt, node: choice.host.node, size: choice.size });
+    const { licenses } = request.group.demand;
+    this.bookings.push({ attempt, node: choice.host.node, size: choice.size, licenses });
   }
 
   /** Gives a node's capacity to a request, whether or not it can be booked yet. */
@@ -101,10 +110,11 @@ export class PlanState {
     choice.host.take(request.job, choice.size);
   }
 
-  /** Counts a request against its shares, its quotas and its group's cap. */
+  /** Counts a request against its shares, its quotas, its licences and its group's cap. */
   charge({ job, group }: ResourceRequest, { host, size }: NodeChoice, kind: ChargeKind): void {
     this.accounts.charge(job, size, kind);
     this.quotas.charge(job, size, host.allotted(job, size), kind);
+    this.licenses.charge(group.demand.licenses, kind);
     group[kind === "held" ? "running" : "promised"]++;
   }
 }

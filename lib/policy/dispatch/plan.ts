@@ -6,6 +6,7 @@ import type { BlockReason, CandidateNodes } from "./candidates.js";
 import { filterHosts } from "./candidates.js";
 import { FairShareQueue } from "./fair-share-queue.js";
 import { chooseHold } from "./holds.js";
+import type { LicenseShortage } from "./licenses.js";
 import type { NodeChoice } from "./node-capacity.js";
 import type { PlannedBooking } from "./plan-state.js";
 import { PlanState } from "./plan-state.js";
@@ -128,8 +129,8 @@ class Planner {
     const queued: ResourceRequest[] = [];
     for (const request of requests) {
       const result = this.state.eligibility(request);
-      // A request that is over a quota keeps its place, so that it can hold what is left of the quota.
-      if (result.kind === "eligible" || isQuota(result.reason)) queued.push(request);
+      // A request that is over a quota or short of a licence keeps its place, so that it can hold what is left.
+      if (result.kind === "eligible" || isSharedLimit(result.reason)) queued.push(request);
       else this.blocked.set(request, result.reason);
     }
     return queued;
@@ -171,10 +172,11 @@ class Planner {
     const isContended = state.hosts.some(({ contended }) => contended);
     // A request's age changes only whether it may hold capacity. If nothing is held, everything that could start
     // has started, and aging will not change the plan.
-    const isHeld = state.hosts.some(({ hold }) => hold) || state.quotas.isRemainderHeld;
+    const isHeld =
+      state.hosts.some(({ hold }) => hold) || state.quotas.isRemainderHeld || state.licenses.isRemainderHeld;
     let at = this.preemptor?.nextVictimAt ?? Infinity;
     for (const [{ attempt, since, size }, reason] of this.blocked) {
-      if (!attempt || !(reason.code === "no-room" || isQuota(reason))) continue;
+      if (!attempt || !(reason.code === "no-room" || isSharedLimit(reason))) continue;
       const waits = isHeld ? [HOLD_AFTER_MS, starvedAfterMs(size), LONG_WAIT_MS] : [];
       const thresholds = waits.map((wait) => since + wait).filter((time) => time > now);
       at = Math.min(at, isContended ? now + SOON_MS : Infinity, ...thresholds);
@@ -186,7 +188,7 @@ class Planner {
     const { attempt, job, kind } = request;
     const result = this.state.eligibility(request);
     if (result.kind === "blocked") {
-      if (isQuota(result.reason) && this.mayHold(request)) this.state.quotas.holdRemainder(result.reason);
+      if (isSharedLimit(result.reason) && this.mayHold(request)) this.holdRemainder(result.reason);
       this.blocked.set(request, result.reason);
       return "done";
     }
@@ -273,11 +275,16 @@ class Planner {
     return option;
   }
 
+  private holdRemainder(reason: QuotaExceeded | LicenseShortage): void {
+    if (reason.code === "license") this.state.licenses.holdRemainder(reason);
+    else this.state.quotas.holdRemainder(reason);
+  }
+
   private mayHold({ since }: ResourceRequest): boolean {
     return this.now - since >= HOLD_AFTER_MS;
   }
 }
 
-function isQuota(reason: BlockReason): reason is QuotaExceeded {
-  return reason.code === "quota" || reason.code === "allotment";
+function isSharedLimit(reason: BlockReason): reason is QuotaExceeded | LicenseShortage {
+  return reason.code === "quota" || reason.code === "allotment" || reason.code === "license";
 }

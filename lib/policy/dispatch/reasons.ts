@@ -6,6 +6,7 @@ import type { WaitReason } from "../../model/waiting.js";
 import type { BlockReason } from "./candidates.js";
 import { amountsOf, explainNoNodes, explainNoRoom } from "./capacity-reasons.js";
 import { fairShares } from "./fair-shares.js";
+import type { LicenseShortage } from "./licenses.js";
 import type { DispatchPlan } from "./plan.js";
 import type { QuotaExceeded } from "./quotas.js";
 import type { GroupCap, ResourceRequest } from "./requests.js";
@@ -62,6 +63,8 @@ function explainer(snapshot: Snapshot): (request: ResourceRequest, blockReason: 
       case "quota":
       case "allotment":
         return explainQuota(request, blockReason);
+      case "license":
+        return explainLicense(blockReason);
       case "max-running":
       case "initialization-cap":
         return explainCap(request, blockReason);
@@ -160,6 +163,19 @@ function explainQuota({ job }: ResourceRequest, exceeded: QuotaExceeded): WaitRe
       requested > limit
         ? `It can start only if it asks for less, or if ${raise}.`
         : `It starts when enough of that is given back, or if ${raise}.`,
+  };
+}
+
+function explainLicense({ code, name, total, held, promised, requested }: LicenseShortage): WaitReason {
+  const kept = promised > 0 ? `, and ${promised} kept for tasks ahead of this one` : "";
+  return {
+    code,
+    numbers: { total, held, promised, requested },
+    message: `It needs ${plural(requested, `${name} licence`)}. The total is ${total}, with ${held} in use${kept}.`,
+    remedy:
+      requested > total
+        ? "It can start only if an admin raises the total, under licenses in the configuration."
+        : "It starts when enough are given back, or if an admin raises the total.",
   };
 }
 

@@ -105,7 +105,7 @@ function runningOn(bookings: Booking[]): RunningAttempt[] {
   return getOrInsert(converted, bookings, () => bookings.map(toRunning));
 }
 
-function toRunning({ id, size, bookedAt, startedAt, stop }: Booking): RunningAttempt {
+function toRunning({ id, size, licenses, bookedAt, startedAt, stop }: Booking): RunningAttempt {
   const ref = parseAttemptId(id);
   const { job, group, index } = ref;
   const speculative = isSpeculative(ref);
@@ -115,6 +115,7 @@ function toRunning({ id, size, bookedAt, startedAt, stop }: Booking): RunningAtt
     group,
     index,
     size,
+    licenses,
     speculative,
     bookedAt,
     startedAt,

@@ -1,16 +1,18 @@
 import type { Stop } from "../../model/attempt.js";
+import { InputError } from "../../model/errors.js";
 import type { TaskRef } from "../../model/execution.js";
-import type { JobSpec } from "../../model/job.js";
+import { type JobSpec, ON_END } from "../../model/job.js";
 import type { GroupProgress, Progress, Stage } from "../../model/progress.js";
 import { givenResources, type Size } from "../../model/resources.js";
 import { followDependencies } from "./dependencies.js";
+import { withNextOnEnd, withOnEndStage } from "./on-end.js";
 import { isUnfinished, stageOf } from "./progress.js";
 import { differences, mapValues, valueAt, withValues } from "./run-lengths.js";
 
-/** A scope is a whole job, one group, or one task. */
+/** A scope is a whole job, one group, or some tasks of one group. */
 export interface Scope {
   group?: number;
-  index?: number;
+  indexes?: ReadonlySet<number>;
 }
 
 export interface ControlResult {
@@ -23,14 +25,18 @@ type Moves = Partial<Record<Stage, Stage>>;
 type AfterMove = (group: GroupProgress, moved: number[]) => GroupProgress;
 
 function move(spec: JobSpec, before: Progress, scope: Scope, moves: Moves, then?: AfterMove): ControlResult {
+  if (scope.group === ON_END)
+    throw new InputError("onEnd cannot be retried or skipped: it runs again when the job next ends");
   const next = (stage: Stage): Stage => moves[stage] ?? stage;
   let tasks = 0;
   const groups = before.groups.map((group, position) => {
     if (scope.group !== undefined && scope.group !== position) return group;
-    const stages =
-      scope.index === undefined
-        ? mapValues(group.stages, next)
-        : withValues(group.stages, [[scope.index, next(valueAt(group.stages, scope.index))]]);
+    const stages = scope.indexes
+      ? withValues(
+          group.stages,
+          [...scope.indexes].map((index) => [index, next(valueAt(group.stages, index))]),
+        )
+      : mapValues(group.stages, next);
     const moved = differences(group.stages, stages);
     tasks += moved.length;
     return then ? then({ ...group, stages }, moved) : { ...group, stages };
@@ -38,8 +44,13 @@ function move(spec: JobSpec, before: Progress, scope: Scope, moves: Moves, then?
   return { progress: tasks === 0 ? before : followDependencies(spec, before, { ...before, groups }), tasks };
 }
 
+/** The job's `onEnd` is cancelled only if the scope names it. */
 export function cancel(spec: JobSpec, before: Progress, scope: Scope): ControlResult {
   const moves: Moves = { blocked: "cancelled", ready: "cancelled", open: "cancelling" };
+  if (scope.group === ON_END) {
+    const stage = before.onEnd && moves[before.onEnd.stage];
+    return stage ? { progress: withOnEndStage(before, stage), tasks: 1 } : { progress: before, tasks: 0 };
+  }
   const { progress, tasks } = move(spec, before, scope, moves);
   const wholeJob = tasks > 0 && scope.group === undefined;
   return { progress: wholeJob ? { ...progress, stoppedBy: "cancel" } : progress, tasks };
@@ -51,17 +62,18 @@ export function cancelIsolated(before: Progress): Progress {
     ...group,
     stages: mapValues(group.stages, (stage) => (isUnfinished(stage) ? "cancelled" : stage)),
   }));
-  return { ...before, groups, stoppedBy: "cancel" };
+  return withOnEndStage({ ...before, groups, stoppedBy: "cancel" }, "cancelled");
 }
 
-/** A single task is skipped in any stage but `succeeded`. In a group or a job, only failed or cancelled tasks are. */
+/** A task that is named is skipped in any stage but `succeeded`. In a group or a job, only failed or cancelled tasks are. */
 export function skip(spec: JobSpec, before: Progress, scope: Scope): ControlResult {
   const wentWrong: Moves = { failed: "skipped", cancelled: "skipped" };
   const unopened: Moves = { blocked: "skipped", ready: "skipped", "upstream-failed": "skipped" };
   const anywhere: Moves = { ...wentWrong, ...unopened, open: "skipping", cancelling: "skipping" };
   // A stopped job's cancelled tasks are not skipped: they did nothing wrong, and a skip cannot be undone.
   const together: Moves = before.stoppedBy ? { failed: "skipped" } : wentWrong;
-  return move(spec, before, scope, scope.index === undefined ? together : anywhere);
+  const { progress, tasks } = move(spec, before, scope, scope.indexes ? anywhere : together);
+  return { progress: tasks === 0 ? before : withNextOnEnd(before, progress), tasks };
 }
 
 /** Each task gets a new round, and keeps the resources of its earlier retries unless others are given. */
@@ -90,10 +102,8 @@ export function retry(
       moved.map((index) => [index, successorOf(valueAt(group.rounds, index))]),
     ),
   }));
-  return {
-    progress: tasks === 0 ? before : { groups: progress.groups, resourceOverrides, warned: before.warned },
-    tasks,
-  };
+  const after = { groups: progress.groups, resourceOverrides, warned: before.warned };
+  return { progress: tasks === 0 ? before : withNextOnEnd(before, after), tasks };
 }
 
 /** Returns the stop for a running attempt whose task has been cancelled or skipped. */
@@ -101,7 +111,7 @@ export function stopFor(progress: Progress, task: TaskRef): Stop | undefined {
   const stage = stageOf(progress, task);
   if (stage === "skipping") return { cause: "cancelled", reason: "the task was skipped" };
   if (stage !== "cancelling") return undefined;
-  const reason =
-    progress.stoppedBy === "max-failures" ? "the job reached maxFailures" : "the task was cancelled";
+  const isPastMaxFailures = progress.stoppedBy === "max-failures" && task.group !== ON_END;
+  const reason = isPastMaxFailures ? "the job reached maxFailures" : "the task was cancelled";
   return { cause: "cancelled", reason };
 }

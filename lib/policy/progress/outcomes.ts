@@ -1,10 +1,11 @@
 import { getOrInsert, groupBy } from "../../model/collections.js";
-import type { TaskRef } from "../../model/execution.js";
-import { groupAt, itemsOf, type JobSpec, workOf } from "../../model/job.js";
+import { type TaskRef, taskId } from "../../model/execution.js";
+import { groupAt, itemsOf, type JobSpec, ON_END, workOf } from "../../model/job.js";
 import type { GroupProgress, GroupStatistics, Progress, Stage, TaskOutcome } from "../../model/progress.js";
 import { addInterventionOutcome, addSuccess } from "../stragglers/runtimes.js";
 import { cancel } from "./control.js";
 import { followDependencies } from "./dependencies.js";
+import { withOnEndStage } from "./on-end.js";
 import { countTasks, isOpenInRound, progressAt } from "./progress.js";
 import { indexesOf, valueAt, withValues } from "./run-lengths.js";
 
@@ -12,14 +13,20 @@ import { indexesOf, valueAt, withValues } from "./run-lengths.js";
 const EXACT_RUNTIMES = { job: 10_000, minForGroup: 16, maxForGroup: 256 };
 
 /** An outcome counts only while its task is open in that round, so one that comes twice or late changes nothing. */
+export function dueOutcomes(progress: Progress, outcomes: TaskOutcome[]): TaskOutcome[] {
+  const open = outcomes.filter((outcome) => isOpenInRound(progress, outcome));
+  return [...groupBy(open, taskId).values()].flatMap((same) => same.slice(0, 1));
+}
+
 export function applyOutcomes(spec: JobSpec, before: Progress, outcomes: TaskOutcome[]): Progress {
-  const due = outcomes.filter((outcome) => isOpenInRound(before, outcome));
-  if (due.length === 0) return before;
+  const due = dueOutcomes(before, outcomes);
+  if (!due[0]) return before;
+  // While `onEnd` is open, no other task is.
+  if (due[0].group === ON_END) return withOnEndStage(before, due[0].state);
   const after = { ...before, groups: [...before.groups] };
   for (const [position, ofGroup] of groupBy(due, ({ group }) => group)) {
-    const firsts = [...groupBy(ofGroup, ({ index }) => index).values()].flatMap((same) => same.slice(0, 1));
-    after.groups[position] = record(spec, progressAt(before, position), firsts);
-    for (const { group, index, warning } of firsts) {
+    after.groups[position] = record(spec, progressAt(before, position), ofGroup);
+    for (const { group, index, warning } of ofGroup) {
       if (warning)
         after.warned = { group, index, warning, ...after.warned, tasks: (after.warned?.tasks ?? 0) + 1 };
     }
@@ -92,6 +99,8 @@ export function openTasks(
   wanted: { group: number; count: number }[],
 ): { progress: Progress; opened: Omit<TaskRef, "job">[] } {
   if (wanted.length === 0) return { progress: before, opened: [] };
+  if (wanted[0]?.group === ON_END)
+    return { progress: withOnEndStage(before, "open"), opened: [{ group: ON_END, index: 0 }] };
   const groups = [...before.groups];
   const opened = wanted.flatMap(({ group, count }) => {
     const current = progressAt({ groups }, group);

@@ -1,12 +1,12 @@
 import { getOrInsert } from "../../model/collections.js";
 import type { Execution, TaskRef } from "../../model/execution.js";
-import { type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
+import { type GroupSpec, groupAt, type JobSpec, ON_END } from "../../model/job.js";
 import type { Completion, GroupProgress, Progress, Stage } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
 import { givenResources } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
 import { byBlock } from "./blocks.js";
-import { uniform, valueAt } from "./run-lengths.js";
+import { countOf, uniform, valueAt } from "./run-lengths.js";
 
 export function initialProgress(spec: JobSpec): Progress {
   const groups = spec.groups.map(({ tasks, dependsOn }) => ({
@@ -14,13 +14,40 @@ export function initialProgress(spec: JobSpec): Progress {
     rounds: uniform(0, tasks),
     notable: uniform(false, tasks),
   }));
-  return { groups, resourceOverrides: [] };
+  return { groups, resourceOverrides: [], ...(spec.onEnd && { onEnd: { stage: "blocked", round: 0 } }) };
 }
 
-export function progressAt({ groups }: Pick<Progress, "groups">, position: number): GroupProgress {
-  const group = groups[position];
+type Stages = Pick<Progress, "groups" | "onEnd">;
+
+export function progressAt(progress: Stages, position: number): GroupProgress {
+  const group = position === ON_END ? progressOfOnEnd(progress) : progress.groups[position];
   if (!group) throw new RangeError(`there is no group at position ${position}`);
   return group;
+}
+
+function progressOfOnEnd(progress: Stages): GroupProgress | undefined {
+  if (!progress.onEnd) return undefined;
+  const { stage, round } = progress.onEnd;
+  return {
+    stages: uniform(stage === "blocked" && !hasTasksLeft(progress) ? "ready" : stage, 1),
+    rounds: uniform(round, 1),
+    notable: uniform(false, 1),
+  };
+}
+
+/** Returns the positions of the job's groups, and then that of its `onEnd`. */
+export function allPositions({ groups, onEnd }: Stages): number[] {
+  return [...groups.keys(), ...(onEnd ? [ON_END] : [])];
+}
+
+/** Counts as `countTasks` does, and includes the job's `onEnd`. */
+export function countWithOnEnd(progress: Stages, ...stages: Stage[]): number {
+  return countTasks(progress, ...stages) + countOf(progressOfOnEnd(progress)?.stages ?? [], ...stages);
+}
+
+/** Returns whether any task of the job's groups has yet to end. */
+export function hasTasksLeft(progress: Stages): boolean {
+  return countTasks(progress, "blocked", "ready", ...OPEN_STAGES) > 0;
 }
 
 export function stageOf(progress: Progress, { group, index }: Omit<TaskRef, "job">): Stage {
@@ -40,7 +67,7 @@ export function isUnfinished(stage: Stage): boolean {
 }
 
 export function isOpenInRound(progress: Progress, task: Omit<TaskRef, "job"> & { round: number }): boolean {
-  const exists = task.group < progress.groups.length;
+  const exists = task.group === ON_END ? !!progress.onEnd : task.group < progress.groups.length;
   return exists && isOpen(stageOf(progress, task)) && roundOf(progress, task) === task.round;
 }
 
@@ -50,10 +77,10 @@ const totalsByBlock = byBlock((groups) => {
     for (const run of stages) totals.set(run[0], (totals.get(run[0]) ?? 0) + run[1]);
   return totals;
 });
-const totals = new WeakMap<Progress, Map<Stage, number>[]>();
+const totals = new WeakMap<Stages, Map<Stage, number>[]>();
 
 /** Each cycle asks several times about every job, so the totals are remembered. */
-export function countTasks(progress: Progress, ...stages: Stage[]): number {
+export function countTasks(progress: Stages, ...stages: Stage[]): number {
   let count = 0;
   for (const byStage of getOrInsert(totals, progress, () => totalsByBlock(progress)))
     for (const stage of stages) count += byStage.get(stage) ?? 0;
@@ -63,6 +90,7 @@ export function countTasks(progress: Progress, ...stages: Stage[]): number {
 /** Returns a group as it runs in one round, with whatever resources its retry was given. */
 export function groupInRound(spec: JobSpec, progress: Progress, position: number, round: number): GroupSpec {
   const group = groupAt(spec, position);
+  if (position === ON_END) return group;
   const { inherited = [], ...given } = progress.resourceOverrides[round - 1] ?? {};
   if (givenResources(given).length === 0) return group;
   const setByRetry = givenResources(given).filter((key) => !inherited.includes(key));
@@ -70,13 +98,18 @@ export function groupInRound(spec: JobSpec, progress: Progress, position: number
   return { ...group, sizing, setByRetry, resources: { ...group.resources, ...given } };
 }
 
-/** Returns how the job ends, or undefined while a task is left to run. */
+/** Returns how the job ends, or undefined while a task or its `onEnd` is left to run. */
 export function completionOf(progress: Progress): Completion | undefined {
-  if (countTasks(progress, "blocked", "ready", ...OPEN_STAGES) > 0) return undefined;
+  return progress.onEnd && isUnfinished(progress.onEnd.stage) ? undefined : resultOfTasks(progress);
+}
+
+/** Returns how the job's own tasks have ended, or undefined while one of them is left to run. */
+export function resultOfTasks(progress: Progress): Completion | undefined {
+  if (hasTasksLeft(progress)) return undefined;
   const failed = countTasks(progress, "failed");
   const cancelled = countTasks(progress, "cancelled");
   if (cancelled > 0 && (failed === 0 || progress.stoppedBy === "cancel")) {
-    return { state: "cancelled", reason: `${plural(cancelled, "task")} cancelled` };
+    return { state: "cancelled", reason: progress.cancelReason ?? `${plural(cancelled, "task")} cancelled` };
   }
   if (failed === 0) return { state: "succeeded" };
   const stopped =

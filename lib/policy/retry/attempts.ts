@@ -113,8 +113,16 @@ export function endAttempt(
   if (!attempt || hasEnded(attempt)) return task;
   const winner = roundAttempts(task).find(({ cause }) => cause === "success");
   const verdict = causeOf(evidence, winner ? supersededBy(winner) : stop, rule, attempt);
-  const { startedAt, endedAt, exitCode, peakMiB, output } = evidence;
-  const ended = withAttempt(task, { ...attempt, startedAt, endedAt, exitCode, peakMiB, ...verdict });
+  const { startedAt, endedAt, exitCode, peakMiB, cpuSeconds, output } = evidence;
+  const ended = withAttempt(task, {
+    ...attempt,
+    startedAt,
+    endedAt,
+    exitCode,
+    peakMiB,
+    cpuSeconds,
+    ...verdict,
+  });
   return verdict.cause === "success" ? { ...ended, output } : ended;
 }
 

@@ -28,14 +28,16 @@ const STATUS_AFTER: Partial<Record<string, string>> = {
 
 export const history: Operation<"history"> = async (services, request) => {
   const { job, spec, scope } = await findScope(services, request);
-  const { group, index } = scope;
-  if (group !== undefined && index === undefined && groupAt(spec, group).tasks > 1) {
-    throw new InputError(`each task has its own execution: name one, as in ${request.group}:0`);
+  const { group, indexes } = scope;
+  const [index = 0] = indexes ?? [];
+  if (group !== undefined && (indexes?.size ?? groupAt(spec, group).tasks) > 1) {
+    const example = `${groupAt(spec, group).name}:${index}`;
+    throw new InputError(`each task has its own execution: name one, as in ${example}`);
   }
   const arns =
     group === undefined
       ? jobExecutions(services, job)
-      : await taskExecutions(services, job, spec, group, index ?? 0);
+      : await taskExecutions(services, job, spec, group, index);
   const reports = await Promise.all(
     arns
       .slice(-MAX_EXECUTIONS)

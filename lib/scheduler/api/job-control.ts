@@ -1,6 +1,6 @@
 import { ConflictError, InputError } from "../../model/errors.js";
 import { jobExecutionName } from "../../model/execution.js";
-import { groupAt, type JobSpec } from "../../model/job.js";
+import { groupAt, type JobSpec, ON_END } from "../../model/job.js";
 import { toSize } from "../../model/job-file.js";
 import type { FleetInfo } from "../../model/load.js";
 import type { Progress } from "../../model/progress.js";
@@ -10,7 +10,7 @@ import type { Job } from "../../model/stored-job.js";
 import { whyNeverRuns } from "../../policy/admission/capacity.js";
 import { classOf } from "../../policy/dispatch/classes.js";
 import * as control from "../../policy/progress/control.js";
-import { completionOf, countTasks, progressAt } from "../../policy/progress/progress.js";
+import { countTasks, hasTasksLeft, progressAt } from "../../policy/progress/progress.js";
 import { hasSpaceForRounds } from "../../store/job-codec.js";
 import { storableCallerEnv } from "../core/caller-env.js";
 import { startJobExecution } from "../core/executions.js";
@@ -106,8 +106,9 @@ async function applyControl(
       throw new ConflictError(
         `job ${job.id} has had too many separate retries: submit the remaining work as a new job`,
       );
+    const reopens = !hasTasksLeft(job.progress) && scope.group !== ON_END;
     return {
-      ...(completionOf(job.progress) ? await reopen(services, job) : job),
+      ...(reopens ? await reopen(services, job) : job),
       ...fields,
       progress: result.progress,
     };

@@ -2,16 +2,22 @@ import { groupBy } from "../../model/collections.js";
 import { orUnreadable, UnreadableError } from "../../model/errors.js";
 import type { TaskRef } from "../../model/execution.js";
 import { parseAttemptId } from "../../model/execution.js";
-import { groupAt, type JobSpec } from "../../model/job.js";
+import { groupAt, type JobSpec, ON_END } from "../../model/job.js";
 import { hasAttempt } from "../../model/ledger.js";
 import type { Progress } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
-import type { Counts, GroupReport, JobSummary } from "../../model/report.js";
+import type { Counts, GroupReport, JobReport, JobSummary } from "../../model/report.js";
 import type { Job } from "../../model/stored-job.js";
 import { plural } from "../../model/units.js";
 import { isolatedReason } from "../../policy/dispatch/reasons.js";
-import { countByGroup, sumCounts } from "../../policy/progress/counts.js";
-import { completionOf, countTasks, progressAt } from "../../policy/progress/progress.js";
+import { countByGroup, stateOf, sumCounts } from "../../policy/progress/counts.js";
+import {
+  completionOf,
+  countTasks,
+  hasTasksLeft,
+  progressAt,
+  stageOf,
+} from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
 import { unsettled } from "../../policy/retry/attempts.js";
 import { MIB_SECONDS_PER_GIB_HOUR } from "../../policy/retry/settlement.js";
@@ -22,17 +28,6 @@ import { findJob, isoTime } from "./lookup.js";
 
 /** One call to DynamoDB reads this many tasks. Beyond that, reading the ledgers is cheaper. */
 const MAX_TASKS_READ = 100;
-
-export const jobs: Operation<"jobs"> = async (services, { user, state, limit, after }) => {
-  const page = await services.store.jobs.newestFirst(limit, after);
-  const running = await runningAttemptsOf(services, page.jobs);
-  const summaries = page.jobs.map((job) =>
-    summaryOf(job, countByGroup(job.progress, running.get(job.id) ?? [])),
-  );
-  const isWanted = (job: JobSummary): boolean =>
-    (user ?? job.user) === job.user && (state ?? job.state) === job.state;
-  return { jobs: summaries.filter(isWanted), next: page.next };
-};
 
 export const job: Operation<"job"> = async (services, request) => {
   const job = await findJob(services, request.job);
@@ -51,8 +46,22 @@ export const job: Operation<"job"> = async (services, request) => {
 
   const [{ spec, warnings }, progress] = read;
   const groups = counts.map((own, position) => groupReport(spec, progress, position, own));
-  return { ...summary, groups, warnings: [...notes, ...warnings, ...taskWarnings(spec, progress)] };
+  const { onEnd, warning } = await onEndReport(services, job);
+  const all = [...notes, ...warnings, ...taskWarnings(spec, progress), ...(warning ? [warning] : [])];
+  return { ...summary, groups, onEnd, warnings: all };
 };
+
+async function onEndReport(
+  { store }: Services,
+  { id, progress }: Job,
+): Promise<Pick<JobReport, "onEnd"> & { warning?: string }> {
+  if (!progress.onEnd) return {};
+  const ref = { job: id, group: ON_END, index: 0 };
+  const state = stateOf(stageOf(progress, ref));
+  const task = state === "failed" || state === "waiting" ? await store.tasks.get(ref) : undefined;
+  if (state === "failed") return { onEnd: { state }, warning: `onEnd failed: ${task?.outcome?.reason}` };
+  return { onEnd: { state: task && unsettled(task).length > 0 ? "running" : state } };
+}
 
 function taskWarnings(spec: JobSpec, { warned }: Progress): string[] {
   if (!warned) return [];
@@ -64,7 +73,7 @@ function taskWarnings(spec: JobSpec, { warned }: Progress): string[] {
  * Returns the ids of the running attempts, by job. It reads the jobs' open tasks if they are few and readable, and
  * otherwise the ledgers.
  */
-async function runningAttemptsOf({ store }: Services, jobs: Job[]): Promise<Map<string, string[]>> {
+export async function runningAttemptsOf({ store }: Services, jobs: Job[]): Promise<Map<string, string[]>> {
   const open = jobs.reduce((sum, { progress }) => sum + countTasks(progress, ...OPEN_STAGES), 0);
   const tasks =
     open > MAX_TASKS_READ
@@ -88,10 +97,14 @@ function openTasksOf({ id, progress }: Job): TaskRef[] {
 }
 
 export function summaryOf(job: Job, byGroup: Counts[]): JobSummary {
-  const { id, name, user, executionArn, ended, progress } = job;
+  const { id, name, user, executionArn, ended, progress, priority, held, after } = job;
   const counts = sumCounts(byGroup);
+  const isEnding = progress.onEnd !== undefined && !hasTasksLeft(progress);
   const begun =
-    counts.running !== undefined || !!job.statisticsPages || progress.groups.some(({ causes }) => causes);
+    isEnding ||
+    counts.running !== undefined ||
+    !!job.statisticsPages ||
+    progress.groups.some(({ causes }) => causes);
   // A job that was cancelled before any task opened has nothing to stop, so it shows as cancelled at once.
   const unbegun = !begun && completionOf(progress)?.state === "cancelled" ? "cancelled" : "waiting";
   return {
@@ -105,6 +118,9 @@ export function summaryOf(job: Job, byGroup: Counts[]): JobSummary {
     submittedAt: isoTime(job.submittedAt),
     endedAt: isoTime(ended?.at),
     counts,
+    priority,
+    held,
+    after,
   };
 }
 

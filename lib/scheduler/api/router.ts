@@ -1,3 +1,4 @@
+import querystring from "node:querystring";
 import { z } from "zod";
 import { API_VERSION_HEADER, OPEN_LISTS_VERSION } from "../../model/api-version.js";
 import { InputError, NotFoundError } from "../../model/errors.js";
@@ -13,18 +14,24 @@ import * as capacity from "./capacity.js";
 import * as configuration from "./configuration.js";
 import { history } from "./history.js";
 import * as jobControl from "./job-control.js";
-import { job, jobs } from "./job-reports.js";
+import { jobs } from "./job-list.js";
+import { resolveJobName } from "./job-names.js";
+import { job } from "./job-reports.js";
+import * as jobUpdates from "./job-updates.js";
 import { logs } from "./logs.js";
 import { pageOf } from "./pages.js";
 import { revisions } from "./revisions.js";
+import { show } from "./show.js";
 import * as submit from "./submit.js";
 import { tasks } from "./task-reports.js";
+import { usage } from "./usage.js";
 import { forVersion1, withPagingWarning } from "./version-1.js";
 import { why } from "./why.js";
 
 const OPERATIONS: { [Name in RouteName]: Operation<Name> } = {
   ...submit,
   ...jobControl,
+  ...jobUpdates,
   ...capacity,
   ...configuration,
   ...agents,
@@ -35,6 +42,8 @@ const OPERATIONS: { [Name in RouteName]: Operation<Name> } = {
   logs,
   history,
   why,
+  show,
+  usage,
 };
 
 /** This is the part of API Gateway's proxy event that Drover uses. */
@@ -105,12 +114,13 @@ async function perform(services: Services, request: Request): Promise<unknown> {
   };
   const fields = {
     ...(httpMethod === "GET" ? queryStringParameters : bodyOf(request, match.route)),
-    ...match.pattern.exec(path)?.groups,
+    ...decoded(match.pattern.exec(path)?.groups),
   };
   // The cast is safe, because `OPERATIONS` pairs each operation with its own route's request.
   const operation = OPERATIONS[match.name] as Operation<RouteName>;
   const version = apiVersionOf(request);
   const parsed = parseInput(ROUTES[match.name].request, fields);
+  if ("job" in parsed) parsed.job = await resolveJobName(services, parsed.job, caller);
   const whole = await operation(services, parsed, caller);
   const isVersion1 = version < OPEN_LISTS_VERSION;
   const reply = isVersion1 ? forVersion1(match.name, whole) : whole;
@@ -118,6 +128,13 @@ async function perform(services: Services, request: Request): Promise<unknown> {
   const offset = "offset" in parsed ? parsed.offset : undefined;
   const page = pageOf(reply, match.route.pagedLists, offset);
   return isVersion1 && offset === undefined ? withPagingWarning(page) : page;
+}
+
+/** API Gateway passes the path on as it was sent, and a job's name may hold any character. */
+function decoded(segments: Record<string, string> = {}): Record<string, string> {
+  return Object.fromEntries(
+    Object.entries(segments).map(([name, text]) => [name, querystring.unescape(text)]),
+  );
 }
 
 /** API Gateway passes a header's name in the case in which the caller wrote it. */

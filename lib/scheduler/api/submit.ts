@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import pMap from "p-map";
 import { resolveConfig } from "../../config/resolve.js";
 import type { Plan } from "../../model/report.js";
 import type { Size } from "../../model/resources.js";
@@ -22,11 +23,13 @@ import {
   storeJob,
 } from "../core/submission.js";
 import type { TaskContext } from "../core/task-context.js";
-import type { Operation } from "./caller.js";
+import type { Caller, Operation } from "./caller.js";
+import { resolveJobName } from "./job-names.js";
+import { findJob } from "./lookup.js";
 
 export const submit: Operation<"submit"> = async (
   services,
-  { document, folder, callerEnv, key = randomUUID() },
+  { document, folder, callerEnv, after, key = randomUUID() },
   caller,
 ) => {
   const job = await jobUnderKey(services, digestOf(caller.user, key), {
@@ -34,6 +37,7 @@ export const submit: Operation<"submit"> = async (
     folder,
     callerEnv,
     caller,
+    after,
   });
   if (!job.ended) await startJobExecution(services, job);
   const { warnings } = await services.store.jobs.admitted(job.id);
@@ -44,7 +48,7 @@ export const submit: Operation<"submit"> = async (
 async function jobUnderKey(
   services: Services,
   keyDigest: string,
-  submission: Omit<Submission, "id" | "executionArn">,
+  submission: Omit<Submission, "id" | "executionArn"> & { caller: Caller },
 ): Promise<Job> {
   const { jobs, jobKeys } = services.store;
   const use = await jobKeys.get(keyDigest);
@@ -53,13 +57,27 @@ async function jobUnderKey(
   if (earlier) return requireSameDocument(earlier, digestOf(submission.document));
 
   const admitted = await admitSubmission(services, submission);
+  const after = await awaitedJobs(services, submission.after ?? [], submission.caller);
   // If the key's job was never stored, the call that took the key is still under way, or has died.
   const id =
     use && !use.stored
       ? use.id
       : await jobKeys.assign(keyDigest, digestOf(keyDigest, services.now()), use?.id);
   const executionArn = services.stateMachines.executionArn("job", id);
-  return storeJob(services, { ...submission, id, executionArn, keyDigest, admitted });
+  return storeJob(services, { ...submission, id, executionArn, keyDigest, admitted, after });
+}
+
+/** Returns the ids of the named jobs that have yet to succeed, or undefined if there are none. */
+async function awaitedJobs(
+  services: Services,
+  names: string[],
+  caller: Caller,
+): Promise<string[] | undefined> {
+  const find = async (name: string): Promise<Job> =>
+    findJob(services, await resolveJobName(services, name, caller));
+  const jobs = await pMap(names, find, { concurrency: 25 });
+  const ids = new Set(jobs.filter(({ ended }) => ended?.state !== "succeeded").map(({ id }) => id));
+  return ids.size > 0 ? [...ids] : undefined;
 }
 
 /** Makes the decisions that a real run would make, with the same functions, and writes nothing. */

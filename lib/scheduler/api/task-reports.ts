@@ -18,7 +18,8 @@ import { isCharged } from "../../policy/retry/causes.js";
 import { interventionOutcome } from "../../policy/stragglers/interventions.js";
 import type { Services } from "../core/services.js";
 import type { Operation } from "./caller.js";
-import { findJob, groupsIn, isoTime, scopeIn } from "./lookup.js";
+import { findJob, isoTime } from "./lookup.js";
+import { groupsIn, isInScope, scopeIn } from "./scope.js";
 
 /** A page ends with the task that takes it past this size. With that task, it is still within a reply's 6 MB. */
 const MAX_PAGE_BYTES = 2 * MIB;
@@ -31,11 +32,11 @@ export const tasks: Operation<"tasks"> = async (services, request) => {
   // The job's own report says why it has no tasks to show.
   if (spec instanceof Error && request.group === undefined) return { tasks: [], total: 0 };
   if (spec instanceof Error) throw spec;
-  const scope = scopeIn(job, spec, request);
+  const scope = await scopeIn(services, job, spec, request);
   const { which, offset, limit } = request;
   const chosen = groupsIn(spec, scope).flatMap((group) =>
     choose(progressAt(job.progress, group), groupAt(spec, group).tasks, which)
-      .filter((index) => (scope.index ?? index) === index)
+      .filter((index) => isInScope(scope, index))
       .map((index): TaskRef => ({ job: job.id, group, index })),
   );
   const refs = chosen.slice(offset, offset + limit);

@@ -1,6 +1,7 @@
 import pMap from "p-map";
 import type { GroupDemand } from "../../model/load.js";
 import { OPEN_STAGES } from "../../model/progress.js";
+import { allPositions, progressAt } from "../../policy/progress/progress.js";
 import { countOf } from "../../policy/progress/run-lengths.js";
 import type { Queue } from "../core/queue.js";
 import { backlogFor, readQueue } from "../core/queue.js";
@@ -17,8 +18,8 @@ export async function readWholeQueue(
   except?: string,
 ): Promise<Queue> {
   const queue = await readQueue(state, ({ progress }) =>
-    [...progress.groups.entries()].flatMap(([position, { stages }]) =>
-      countOf(stages, "ready", ...OPEN_STAGES) > 0 ? [position] : [],
+    allPositions(progress).filter(
+      (at) => countOf(progressAt(progress, at).stages, "ready", ...OPEN_STAGES) > 0,
     ),
   );
   // The jobs in a backlog resemble those of the same kind that are in view. So their tasks are added to the demand

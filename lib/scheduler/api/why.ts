@@ -1,5 +1,5 @@
 import { isAttemptOf, parseAttemptId, taskId } from "../../model/execution.js";
-import { groupAt } from "../../model/job.js";
+import { groupAt, ON_END } from "../../model/job.js";
 import { OPEN_STAGES } from "../../model/progress.js";
 import type { Why } from "../../model/report.js";
 import { formatSeconds, plural } from "../../model/units.js";
@@ -8,16 +8,18 @@ import { type DispatchPlan, planDispatch } from "../../policy/dispatch/plan.js";
 import { isolatedReason, STARTING, whyNotOpen, whyWaiting } from "../../policy/dispatch/reasons.js";
 import { nodeState } from "../../policy/placement/node-state.js";
 import { countByGroup } from "../../policy/progress/counts.js";
+import { isDeferred, whyDeferred } from "../../policy/progress/deferral.js";
 import { awaitedParents } from "../../policy/progress/dependencies.js";
-import { countTasks, progressAt } from "../../policy/progress/progress.js";
+import { countTasks, hasTasksLeft, progressAt } from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
 import { readState } from "../core/cache/state-cache.js";
 import type { Queue } from "../core/queue.js";
 import type { ActiveJob, IsolatedJob, SchedulerState } from "../core/state.js";
 import type { Operation } from "./caller.js";
 import { summaryOf } from "./job-reports.js";
-import { findIsolated, findScope, groupsIn } from "./lookup.js";
+import { findIsolated, findScope } from "./lookup.js";
 import { outdatedAgentNotes } from "./outdated-agents.js";
+import { groupsIn, isInScope } from "./scope.js";
 import { readWholeQueue } from "./whole-queue.js";
 
 /** Makes the plan that the dispatcher would make now, and carries none of it out. */
@@ -32,13 +34,15 @@ export const why: Operation<"why"> = async (services, request) => {
   const plan = planDispatch(queue.snapshot, state.now);
   const notOpen = whyNotOpen(queue.snapshot, plan, stored.id);
   const job = state.jobs.get(stored.id);
-  const open = openReasons(state, queue, plan, stored.id);
+  const deferred = job && isDeferred(job.stored, job.progress) ? whyDeferred(job.stored) : undefined;
+  const open = openReasons(state, queue, plan, stored.id, deferred);
+  const isEnding = job?.progress.onEnd && !hasTasksLeft(job.progress) && scope.group === undefined;
 
-  const waiting = (job ? groupsIn(spec, scope) : []).flatMap((position): Why["waiting"] => {
+  const waiting = (isEnding ? [ON_END] : groupsIn(spec, scope)).flatMap((position): Why["waiting"] => {
     if (!job) return [];
     const { stages } = progressAt(job.progress, position);
     const inScope = (indexes: Iterable<number>): number[] =>
-      [...indexes].filter((index) => (scope.index ?? index) === index);
+      [...indexes].filter((index) => isInScope(scope, index));
     const [ready, blocked] = [inScope(indexesOf(stages, "ready")), inScope(indexesOf(stages, "blocked"))];
     const rows = inScope(indexesOf(stages, ...OPEN_STAGES)).flatMap((index) => {
       const reason = open(taskId({ job: stored.id, group: position, index }));
@@ -46,7 +50,7 @@ export const why: Operation<"why"> = async (services, request) => {
     });
     if (ready[0] !== undefined) {
       rows.push({
-        ...notOpen(position),
+        ...(deferred ?? notOpen(position)),
         index: ready[0],
         tasks: ready.length,
       });
@@ -76,6 +80,7 @@ function openReasons(
   queue: Queue,
   plan: DispatchPlan,
   job: string,
+  deferred: WaitReason | undefined,
 ): (task: string) => WaitReason | undefined {
   const reasons = new Map<string, WaitReason | undefined>();
   for (const backoff of state.backoffs.filter(({ until }) => until > state.now)) {
@@ -108,10 +113,15 @@ function openReasons(
       );
     }
   }
-  return (task) => (reasons.has(task) ? reasons.get(task) : STARTING);
+  return (task) => (reasons.has(task) ? reasons.get(task) : (deferred ?? STARTING));
 }
 
 function dependencyReason({ spec, progress }: ActiveJob, position: number, index: number): WaitReason {
+  if (position === ON_END) {
+    const parents = countTasks(progress, "blocked", "ready", ...OPEN_STAGES);
+    const message = `It waits for the job's last ${plural(parents, "task")}.`;
+    return { code: "dependency", numbers: { parents }, message, remedy: "It starts however they end." };
+  }
   const awaited = awaitedParents(spec, progress, position, index);
   const parents = awaited.map(
     ({ group, tasks }) => `${plural(tasks, "task")} of ${groupAt(spec, group).name}`,

@@ -5,6 +5,7 @@ import type { Job } from "../../model/stored-job.js";
 import { cancelIsolated } from "../../policy/progress/control.js";
 import { countByGroup, sumCounts } from "../../policy/progress/counts.js";
 import { completionOf } from "../../policy/progress/progress.js";
+import { tellDependents } from "./after.js";
 import type { JobEnd, Services } from "./services.js";
 
 /**
@@ -15,13 +16,19 @@ export async function endJob(
   services: Services,
   ref: JobRef,
 ): Promise<{ job: Job; ended: Job["ended"] } | UnreadableJobError> {
-  const { jobs, jobEntries } = services.store;
+  const { jobs, jobEntries, usageRecords } = services.store;
   const job = await orUnreadable(jobs.change(ref.job, (job) => withEnd(services, job, ref)));
   const ended = job instanceof Error || job.round !== ref.round ? undefined : job.ended;
   // These writes come before the entry is removed, because the sweeper finds the job by its entry if this call
   // dies.
   if (job instanceof Error) await publishUnreadable(services, ref);
-  else if (ended) await Promise.all([jobs.alignExpiry(job), services.publishJobEnded(eventOf(job, ended))]);
+  else if (ended)
+    await Promise.all([
+      jobs.alignExpiry(job),
+      usageRecords.copyFrom(job),
+      services.publishJobEnded(eventOf(job, ended)),
+    ]);
+  await tellDependents(services, ref);
   await jobEntries.remove(ref);
   return job instanceof Error ? job : { job, ended };
 }
@@ -31,7 +38,7 @@ async function withEnd({ store, now }: Services, job: Job, ref: JobRef): Promise
   const [entry] = completionOf(job.progress) ? [] : await store.jobEntries.getMany([ref]);
   const progress = entry?.cancelled ? cancelIsolated(job.progress) : job.progress;
   const completion = completionOf(progress);
-  return completion ? { ...job, progress, ended: { ...completion, at: now() } } : job;
+  return completion ? { ...job, progress, held: undefined, ended: { ...completion, at: now() } } : job;
 }
 
 async function publishUnreadable({ store, now, publishJobEnded }: Services, ref: JobRef): Promise<void> {

@@ -15,13 +15,14 @@ import { NOT_NEEDED, reasonToCancel, reasonToPlaceAgain } from "../../policy/dis
 import { requiredTags } from "../../policy/placement/capabilities.js";
 import { findCandidates, placementInputOf } from "../../policy/placement/criteria.js";
 import { kindsOfNode } from "../../policy/placement/node-state.js";
+import { isDeferred } from "../../policy/progress/deferral.js";
 import { groupInRound, progressAt, roundOf } from "../../policy/progress/progress.js";
 import { countOf, indexesOf } from "../../policy/progress/run-lengths.js";
 import { retriesExits } from "../../policy/retry/retry.js";
 import { sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
 import type { Fleet } from "./fleet.js";
 import type { ActiveJob, IsolatedJob, SchedulerState } from "./state.js";
-import { isCancelled } from "./state.js";
+import { isCancelled, waitingSince } from "./state.js";
 import { digestOf } from "./submission.js";
 
 /** Holds the scheduler's state in the form that the planner takes, without the waiters that should leave the queue. */
@@ -76,7 +77,9 @@ class GroupCache {
 }
 
 type Verdict =
-  { kind: "wait"; attempt: WaitingAttempt; sizing: Sizing } | { kind: "withdraw"; withdrawal: Withdrawal };
+  | { kind: "wait"; attempt: WaitingAttempt; sizing: Sizing }
+  | { kind: "withdraw"; withdrawal: Withdrawal }
+  | { kind: "deferred" };
 
 /** `groupsOf` chooses the groups of a job that the planner sees. A job that throws here is isolated. */
 export async function readQueue(
@@ -116,7 +119,7 @@ export async function readQueue(
     for (const [at, waiter] of (waiters.get(demand.id) ?? []).entries()) {
       const verdict = verdicts[at];
       if (verdict?.kind === "withdraw") queue.withdrawals.set(attemptId(waiter), verdict.withdrawal);
-      else if (verdict) {
+      else if (verdict?.kind === "wait") {
         queue.snapshot.waiting.push(verdict.attempt);
         queue.sizings.set(verdict.attempt.id, verdict.sizing);
       }
@@ -149,6 +152,7 @@ async function review(
     running.has(`${taskId(waiter)} ${number}`),
   );
   if (cancelled) return { kind: "withdraw", withdrawal: cancelled };
+  if (isDeferred(job.stored, job.progress)) return { kind: "deferred" };
 
   const group = groupInRound(job.spec, job.progress, waiter.group, waiter.round);
   const { placement } = group;
@@ -156,15 +160,19 @@ async function review(
   const sizing = relearn ? await cache.firstSizing(job, waiter.group, waiter.round) : waiter.sizing;
   const candidates = (excluded: string[]): string[] =>
     cache.clustersFor(job, group, sizing.size, [...waiter.excludedClusters, ...excluded]);
-  const moved = reasonToPlaceAgain(waiter, {
-    now,
-    configVersion: fleet.configVersion,
-    placement,
-    candidates,
-  });
+  const since = waitingSince(waiter, job);
+  const moved = reasonToPlaceAgain(
+    { ...waiter, since },
+    {
+      now,
+      configVersion: fleet.configVersion,
+      placement,
+      candidates,
+    },
+  );
   if (moved) return { kind: "withdraw", withdrawal: moved };
 
-  const { index, avoid, since, nominatedNode } = waiter;
+  const { index, avoid, nominatedNode } = waiter;
   const attempt = {
     id: attemptId(waiter),
     job: waiter.job,
@@ -204,11 +212,13 @@ async function demandOf(
       clusters: cache.clustersFor(job, group, size, []),
       nodeTags: requiredTags(group),
       maxRunning: group.maxRunning,
+      licenses: group.licenses,
     };
   };
-  const { id, user, submittedAt } = stored;
-  const groups = await pMap(positions, demandAt, { concurrency: 25 });
-  return { id, user, class: classOf(spec, config), priority: spec.priority, submittedAt, groups };
+  const { id, user, submittedAt, priority = spec.priority } = stored;
+  // A deferred job asks for nothing, and what it still runs counts against its shares and quotas.
+  const groups = await pMap(isDeferred(stored, progress) ? [] : positions, demandAt, { concurrency: 25 });
+  return { id, user, class: classOf(spec, config), priority, submittedAt, groups };
 }
 
 function demandOfIsolated({ id, stored, entries }: IsolatedJob, { classes }: Config): JobDemand[] {
@@ -219,12 +229,18 @@ function demandOfIsolated({ id, stored, entries }: IsolatedJob, { classes }: Con
 }
 
 /** Returns the backlog in which a job belongs, by the groups that the planner saw of it. */
-export function backlogFor({ spec, progress }: ActiveJob, { groups }: JobDemand, fleet: Fleet): string {
+export function backlogFor(
+  { spec, progress }: ActiveJob,
+  { priority, groups }: JobDemand,
+  fleet: Fleet,
+): string {
   const inRound = ({ group }: GroupDemand): GroupSpec => {
     const [index = 0] = indexesOf(progressAt(progress, group).stages, "ready", ...OPEN_STAGES);
     return groupInRound(spec, progress, group, roundOf(progress, { group, index }));
   };
-  const name = getOrInsert(backlogNames, progress, () => digestOf(kindOfJob(spec, groups.map(inRound))));
+  const name = getOrInsert(backlogNames, progress, () =>
+    digestOf(kindOfJob(spec, priority, groups.map(inRound))),
+  );
   const known = getOrInsert(missesBySize, fleet, () => new Map<string, string[]>());
   const misses = groups.flatMap(({ size }) =>
     getOrInsert(known, `${size.cpus} ${size.memoryMiB} ${size.diskMiB}`, () =>

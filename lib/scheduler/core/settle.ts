@@ -8,6 +8,7 @@ import type { TaskOutcome } from "../../model/progress.js";
 import type { NextAction, SettleInput } from "../../model/steps.js";
 import type { Task, TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
+import { usageOfRound } from "../../policy/progress/usage.js";
 import { findAttempt, roundAttempts, supersededBy, unsettled } from "../../policy/retry/attempts.js";
 import { decideRetry } from "../../policy/retry/retry.js";
 import { outcomeForJob, settleIteration } from "../../policy/retry/settlement.js";
@@ -99,8 +100,8 @@ async function handOver(
 }
 
 /**
- * The dispatcher does not read a job's items, so an outcome carries the task's amount of work for the straggler
- * rule.
+ * The dispatcher reads neither tasks nor items. So an outcome carries what its attempts used, and the task's amount
+ * of work for the straggler rule.
  */
 export async function outcomeOf(
   { store }: Services,
@@ -109,9 +110,9 @@ export async function outcomeOf(
   { limits }: Config,
 ): Promise<TaskOutcome | undefined> {
   const outcome = outcomeForJob(task, group, limits);
-  return outcome && group.stragglers && group.paged
-    ? { ...outcome, work: await store.jobs.work(outcome) }
-    : outcome;
+  if (!outcome) return undefined;
+  const usage = usageOfRound(outcome, await store.tasks.allAttempts(task));
+  return { ...outcome, usage, work: group.stragglers && group.paged && (await store.jobs.work(outcome)) };
 }
 
 /** Releases a booking that `settleAttempt` will not release, and tells the dispatcher. */

@@ -7,6 +7,7 @@ import type { Booking } from "../../model/ledger.js";
 import type { Progress } from "../../model/progress.js";
 import type { SizeHistory } from "../../model/size-history.js";
 import type { Job } from "../../model/stored-job.js";
+import { isDeferred } from "../../policy/progress/deferral.js";
 import type { Fleet } from "./fleet.js";
 
 export interface ActiveJob {
@@ -62,8 +63,16 @@ export interface SchedulerState {
   isolate(job: string, error: unknown): void;
 }
 
-export function longestWaitSeconds({ waiters, now }: SchedulerState): number {
-  return [...waiters.values()].reduce((longest, [{ since }]) => Math.max(longest, (now - since) / 1000), 0);
+/** The time for which a job is held does not count as waiting. */
+export function waitingSince({ since }: Waiter, job: ActiveJob | undefined): number {
+  return job && isDeferred(job.stored, job.progress)
+    ? Infinity
+    : Math.max(since, job?.stored.releasedAt ?? 0);
+}
+
+export function longestWaitSeconds({ waiters, jobs, now }: SchedulerState): number {
+  const starts = [...waiters.values()].map(([waiter]) => waitingSince(waiter, jobs.get(waiter.job)));
+  return starts.reduce((longest, since) => Math.max(longest, (now - since) / 1000), 0);
 }
 
 export function backloggedJobs({ backlogs }: SchedulerState): number {

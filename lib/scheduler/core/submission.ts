@@ -15,6 +15,8 @@ export interface Submission {
   callerEnv?: Record<string, string>;
   caller: { user: string; admin: boolean };
   keyDigest?: string;
+  /** The job waits for the jobs with these ids. */
+  after?: string[];
   /** A caller that has already run `admitSubmission` passes its result. */
   admitted?: AdmittedJob;
 }
@@ -50,7 +52,7 @@ export async function admitSubmission(
 
 async function createJob(services: Services, submission: Submission, digest: string): Promise<Job> {
   const { jobs, jobEntries } = services.store;
-  const { id, executionArn, keyDigest } = submission;
+  const { id, executionArn, keyDigest, document, after } = submission;
   const admitted = submission.admitted ?? (await admitSubmission(services, submission));
   const { spec } = admitted;
   const submittedAt = services.now();
@@ -58,6 +60,7 @@ async function createJob(services: Services, submission: Submission, digest: str
   // The job's own item is written last. By then it has an entry, so the sweeper can start it if this call dies.
   await Promise.all([
     jobs.putAdmitted(id, digest, admitted),
+    jobs.putDocument(id, digest, document),
     jobEntries.add({
       job: id,
       round: 0,
@@ -80,5 +83,8 @@ async function createJob(services: Services, submission: Submission, digest: str
     round: 0,
     executionArn,
     progress,
+    priority: spec.priority,
+    after,
+    indexedByName: true,
   });
 }

@@ -1,13 +1,16 @@
 import type { BackloggedJob, JobEntry } from "../../model/inbox.js";
 import { OPEN_STAGES } from "../../model/progress.js";
-import type { BacklogChange, JobInView } from "../../policy/dispatch/backlog.js";
+import { type BacklogChange, DEFERRED_BACKLOG, type JobInView } from "../../policy/dispatch/backlog.js";
 import type { DispatchPlan } from "../../policy/dispatch/plan.js";
-import { countTasks } from "../../policy/progress/progress.js";
+import { countTasks, countWithOnEnd } from "../../policy/progress/progress.js";
 import { inParallel } from "../core/parallel.js";
 import type { Queue } from "../core/queue.js";
 import { backlogFor } from "../core/queue.js";
 import type { SchedulerState } from "../core/state.js";
 import type { Cycle } from "./context.js";
+import { bringWaitersBack, putWaitersAway } from "./deferred-jobs.js";
+
+const CHECK_DEFERRED_EVERY_MS = 30_000;
 
 /** Describes, for `planBacklogs`, each job that is in view, as the plan leaves it. */
 export function jobsInView(state: SchedulerState, { snapshot }: Queue, plan: DispatchPlan): JobInView[] {
@@ -23,7 +26,7 @@ export function jobsInView(state: SchedulerState, { snapshot }: Queue, plan: Dis
     if (groups.some(({ running, promised }) => running + promised > 0))
       return [{ id, backlog, since, state: "served" }];
     if (retrying.has(id)) return [];
-    const stays = countTasks(job.progress, ...OPEN_STAGES) > 0 || job.fromBacklog === backlog;
+    const stays = countWithOnEnd(job.progress, ...OPEN_STAGES) > 0 || job.fromBacklog === backlog;
     return [{ id, backlog, since, state: stays ? "waiting" : "idle" }];
   });
 }
@@ -33,6 +36,7 @@ export function changeBacklogs(cycle: Cycle, changes: BacklogChange[]): Promise<
   return inParallel(changes, async ({ backlog, add, take }) => {
     if (add.length > 0) await setLength(cycle, backlog, lengthOf(cycle, backlog) + add.length);
     await inParallel(add, ({ id }) => moveIn(cycle, backlog, id));
+    if (backlog === DEFERRED_BACKLOG) await checkDeferred(cycle);
     if (take === 0) return;
     const oldest = await backlogs.oldest(backlog, take);
     cycle.unfinished ||= oldest.length > 0;
@@ -44,11 +48,33 @@ export function changeBacklogs(cycle: Cycle, changes: BacklogChange[]): Promise<
   });
 }
 
+/**
+ * No job is ever taken from the deferred backlog, so nothing else would find that it is empty, or remove a job that a
+ * crash left in it. Such a job does no harm until it is the first.
+ */
+async function checkDeferred(cycle: Cycle): Promise<void> {
+  const { services, state, memory } = cycle;
+  const { backlogs, jobEntries } = services.store;
+  if (state.now - memory.deferredCheckedAt < CHECK_DEFERRED_EVERY_MS) return;
+  const [first] = await backlogs.oldest(DEFERRED_BACKLOG, 1);
+  if (!first) await setLength(cycle, DEFERRED_BACKLOG, 0);
+  else if ((await jobEntries.getMany([first]))[0]?.backlog !== DEFERRED_BACKLOG) {
+    await backlogs.remove(DEFERRED_BACKLOG, first);
+    cycle.unfinished = true;
+    return;
+  }
+  memory.deferredCheckedAt = state.now;
+}
+
 /** A job in a backlog is read when a notice names it, as after a cancel. It then leaves the backlog. */
 export async function leaveBacklogs(cycle: Cycle, entries: JobEntry[]): Promise<void> {
   for (const entry of entries) {
     const { backlog } = entry;
     if (!backlog) continue;
+    if (backlog === DEFERRED_BACKLOG) {
+      cycle.memory.deferredCheckedAt = 0;
+      await bringWaitersBack(cycle, entry.job);
+    }
     const wasThere = await moveOut(cycle, backlog, entry);
     entry.backlog = undefined;
     // Only a read that finds a backlog empty may drop its length.
@@ -58,8 +84,9 @@ export async function leaveBacklogs(cycle: Cycle, entries: JobEntry[]): Promise<
 }
 
 /** In both directions the job is put in its new place first, so that a crash leaves it in both and never in neither. */
-async function moveIn({ services, state, cache }: Cycle, backlog: string, id: string): Promise<void> {
-  const { backlogs, jobEntries } = services.store;
+async function moveIn(cycle: Cycle, backlog: string, id: string): Promise<void> {
+  const { services, state, cache } = cycle;
+  const { backlogs, jobEntries, usageRecords } = services.store;
   const job = state.jobs.get(id);
   const entry = job?.entries.find(({ round }) => round === job.stored.round);
   if (!job || !entry) return;
@@ -67,6 +94,9 @@ async function moveIn({ services, state, cache }: Cycle, backlog: string, id: st
   await backlogs.add(backlog, { job: id, round, since, tasks: countTasks(job.progress, "ready") });
   entry.backlog = backlog;
   await jobEntries.mark(entry, { backlog });
+  // A report of usage reads only the jobs that are in view.
+  await usageRecords.copyFrom(cache.jobs.jobs.get(id)?.stored?.value ?? job.stored);
+  if (backlog === DEFERRED_BACKLOG) await putWaitersAway(cycle, id);
   await jobEntries.deactivate(entry);
   cache.jobs.jobs.delete(id);
 }

@@ -71,7 +71,7 @@ function ledgerWrites({ fleet, now }: SchedulerState, planned: PlannedBooking[])
     return `${name}~${shard}`;
   };
 
-  for (const { attempt, node, size } of planned) {
+  for (const { attempt, node, size, licenses } of planned) {
     const name = ledgerFor(node);
     const write = writes.get(name) ?? {
       node: node.name,
@@ -79,7 +79,7 @@ function ledgerWrites({ fleet, now }: SchedulerState, planned: PlannedBooking[])
       bookings: [],
     };
     if (write.bookings.length < BOOKINGS_PER_WRITE)
-      write.bookings.push({ id: attempt.id, ledger: name, size, bookedAt: now });
+      write.bookings.push({ id: attempt.id, ledger: name, size, licenses, bookedAt: now });
     writes.set(name, write);
   }
   return [...writes.values()];

@@ -17,6 +17,8 @@ export interface Memory {
   timers: Record<TimerKind, number>;
   /** Records when the fleet's summary was last written, and for which kinds of node. */
   summarized: { at: number; kinds: string };
+  /** The deferred backlog was last checked at this time. It is set to 0 when a job leaves that backlog. */
+  deferredCheckedAt: number;
 }
 
 /** Holds what the steps of one cycle share. */

@@ -12,6 +12,7 @@ import { backloggedJobs } from "../core/state.js";
 import { jobsInView } from "./backlogs.js";
 import { book, confirmEarlierBookings, stopBooking } from "./booking.js";
 import type { Cycle, Memory } from "./context.js";
+import { idleDeferredJobs } from "./deferred-jobs.js";
 import { recordIsolation } from "./isolation.js";
 import { advanceJobs } from "./jobs.js";
 import { setTimers } from "./timers.js";
@@ -30,7 +31,8 @@ export async function runCycle(services: Services, memory: Memory): Promise<{ un
   // 3. Plan which attempts get which nodes and which are preempted, which jobs go to a backlog or come out of
   //    one, and which ready tasks get an execution.
   const plan = planDispatch(queue.snapshot, state.now, memory.lostBookings);
-  const backlogChanges = planBacklogs(jobsInView(state, queue, plan), state.backlogs.keys());
+  const inView = [...jobsInView(state, queue, plan), ...idleDeferredJobs(state, queue)];
+  const backlogChanges = planBacklogs(inView, state.backlogs.keys());
   const leaving = new Set(backlogChanges.flatMap(({ add }) => add.map(({ id }) => id)));
   const staying = queue.snapshot.jobs.filter(({ id }) => !leaving.has(id));
   const openings = tasksToOpen({ ...queue.snapshot, jobs: staying }, plan);

@@ -52,6 +52,7 @@ function resume(services: Services, holder: string, previousHolder: string | und
     unstarted: [],
     timers: { cycle: 0, platforms: 0 },
     summarized: { at: 0, kinds: "" },
+    deferredCheckedAt: 0,
     ...known?.memory,
     cache: isValid ? known.memory.cache : new StateCache(services, true),
     lostBookings: new Map(),

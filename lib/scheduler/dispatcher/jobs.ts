@@ -9,8 +9,9 @@ import type { BacklogChange } from "../../policy/dispatch/backlog.js";
 import type { Opening } from "../../policy/dispatch/opening.js";
 import { MAX_OPENED } from "../../policy/dispatch/plan.js";
 import { stopFor } from "../../policy/progress/control.js";
-import { openTasks } from "../../policy/progress/outcomes.js";
-import { completionOf, countTasks, firstExecution } from "../../policy/progress/progress.js";
+import { dueOutcomes, openTasks } from "../../policy/progress/outcomes.js";
+import { completionOf, countWithOnEnd, firstExecution } from "../../policy/progress/progress.js";
+import { addUsage } from "../../policy/progress/usage.js";
 import type { Versioned } from "../../store/documents.js";
 import { startTaskExecution } from "../core/executions.js";
 import { allOf, inParallel } from "../core/parallel.js";
@@ -70,7 +71,7 @@ async function advance(cycle: Cycle, job: ActiveJob, openings: Opening[]): Promi
     start(cycle, { execution: firstExecution(id, progress, task), openedAt }),
   );
   await leaveBacklogs(cycle, job.entries);
-  if (countTasks(job.progress, "cancelling", "skipping") > 0)
+  if (countWithOnEnd(job.progress, "cancelling", "skipping") > 0)
     await stopAttempts(cycle, id, (task) => stopFor(progress, task));
 
   // A job's execution moves on to Summarize once no task is left to run, or once a later round has replaced it.
@@ -84,11 +85,21 @@ async function advance(cycle: Cycle, job: ActiveJob, openings: Opening[]): Promi
   return true;
 }
 
-async function store(cycle: Cycle, { stored, version }: ActiveJob, progress: Progress): Promise<boolean> {
+async function store(
+  cycle: Cycle,
+  { stored, version, notices }: ActiveJob,
+  progress: Progress,
+): Promise<boolean> {
   const { services, state, cache } = cycle;
+  const outcomes = dueOutcomes(
+    stored.progress,
+    notices.flatMap(({ outcome }) => outcome ?? []),
+  );
+  const { usage, closed } = addUsage(stored.usage, outcomes, state.now);
   let written: Versioned<Job> | undefined;
   try {
-    written = await services.store.jobs.replace({ value: stored, version }, progress);
+    if (closed) await services.store.usageRecords.copyFrom(stored);
+    written = await services.store.jobs.replace({ value: { ...stored, usage }, version }, progress);
   } catch (error) {
     // The write may have been made although it failed.
     if (!isFaultOfData(error)) cache.jobs.invalidate({ job: stored.id });

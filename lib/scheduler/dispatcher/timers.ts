@@ -2,6 +2,7 @@ import type { TimerKind } from "../../model/environment.js";
 import { TIMER_SOURCE } from "../../model/environment.js";
 import type { TaskRef } from "../../model/execution.js";
 import { parseAttemptId } from "../../model/execution.js";
+import { findGroup } from "../../model/job.js";
 import { isShard } from "../../model/ledger.js";
 import type { WaitingAttempt } from "../../model/load.js";
 import type { DispatchPlan } from "../../policy/dispatch/plan.js";
@@ -15,7 +16,7 @@ const HORIZON_MS = 120_000;
 export async function setTimers(cycle: Cycle, { reconsiderAt = Infinity }: DispatchPlan): Promise<void> {
   const { state, queue } = cycle;
   const deadlineOf = ({ job, group }: TaskRef, since: number): number => {
-    const seconds = state.jobs.get(job)?.spec.groups[group]?.placement.startWithinSeconds ?? Infinity;
+    const seconds = findGroup(state.jobs.get(job)?.spec, group)?.placement.startWithinSeconds ?? Infinity;
     const deadline = since + seconds * 1000 + 1;
     return deadline > state.now ? deadline : Infinity;
   };

@@ -3,8 +3,11 @@ import type { JobRef } from "../../model/execution.js";
 import { isAttemptOf, jobExecutionName } from "../../model/execution.js";
 import type { JobEntry } from "../../model/inbox.js";
 import type { Job } from "../../model/stored-job.js";
+import { DEFERRED_BACKLOG } from "../../policy/dispatch/backlog.js";
 import { cancel } from "../../policy/progress/control.js";
-import { completionOf } from "../../policy/progress/progress.js";
+import { isDeferred } from "../../policy/progress/deferral.js";
+import { completionOf, countTasks } from "../../policy/progress/progress.js";
+import { checkAwaitedJobs } from "../core/after.js";
 import { startJobExecution } from "../core/executions.js";
 import { endJob } from "../core/job-end.js";
 import { inParallel } from "../core/parallel.js";
@@ -54,7 +57,7 @@ export async function reconcileJobs(services: Services, state: SchedulerState): 
 
 /**
  * Checks the next page of all the entries, and returns where the next sweep goes on. A job that is out of view is
- * brought back if it is in no backlog, if it has been cancelled, or if its execution has ended.
+ * brought back if it is in no backlog, if it has been cancelled or released, or if its execution has ended.
  */
 export async function checkUnlistedJobs(
   services: Services,
@@ -77,7 +80,7 @@ export async function checkUnlistedJobs(
         !entry.cancelled &&
         job !== undefined &&
         !(job instanceof Error) &&
-        !completionOf(job.value.progress) &&
+        mayStayInBacklog(job.value, entry) &&
         (entry.orphaned || (await services.stateMachines.status(entry.executionArn)) === "RUNNING");
       if (isWaiting) return;
       await jobEntries.activate(entry);
@@ -89,6 +92,11 @@ export async function checkUnlistedJobs(
     last = end && { job: end.job, round: end.round };
     if (!last || lost.length === 0 || pages === MAX_PAGES) return last;
   }
+}
+
+function mayStayInBacklog(job: Job, { backlog }: JobEntry): boolean {
+  if (backlog !== DEFERRED_BACKLOG) return !completionOf(job.progress);
+  return isDeferred(job) && countTasks(job.progress, "cancelling", "skipping") === 0;
 }
 
 /** The dispatcher puts a job that still waits straight back in its backlog, so its dead execution is handled here. */
@@ -141,6 +149,8 @@ async function orphan(
   { job, round }: JobEntry,
   marks: Pick<JobEntry, "cancelled">,
 ): Promise<void> {
+  // The execution may have died before its RunTasks state did this.
+  await checkAwaitedJobs(services, job);
   await services.store.jobEntries.mark({ job, round }, { ...marks, orphaned: true });
   await notifyDispatcher(services, { job: { job, round } });
 }

@@ -11,7 +11,7 @@ import { hasAttempt } from "../../model/ledger.js";
 import { OPEN_STAGES } from "../../model/progress.js";
 import type { TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
-import { firstExecution } from "../../policy/progress/progress.js";
+import { allPositions, firstExecution, progressAt } from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
 import { findAttempt, taskFor, unsettled } from "../../policy/retry/attempts.js";
 import { replaceOwner } from "../../policy/retry/settlement.js";
@@ -45,8 +45,8 @@ export async function reconcileTasks(services: Services, state: SchedulerState):
   // The list may lag, so each suspect is checked by name before anything is done about it.
   const suspects = new Map<string, Execution>();
   for (const [job, { progress }] of state.jobs) {
-    for (const [group, { stages }] of progress.groups.entries()) {
-      for (const index of indexesOf(stages, ...OPEN_STAGES)) {
+    for (const group of allPositions(progress)) {
+      for (const index of indexesOf(progressAt(progress, group).stages, ...OPEN_STAGES)) {
         const first = firstExecution(job, progress, { group, index });
         if (!owned.has(`${taskId(first)} ${first.round}`)) suspects.set(taskId(first), first);
       }

@@ -2,7 +2,7 @@ import type { ContainerStatus, Platform } from "../../backends/backend.js";
 import { unlessThrottled } from "../../backends/calls.js";
 import type { Stop } from "../../model/attempt.js";
 import { parseAttemptId } from "../../model/execution.js";
-import { groupAt } from "../../model/job.js";
+import { findGroup, groupAt } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
 import { hasAttempt, isShard } from "../../model/ledger.js";
 import type { PlatformType } from "../../model/platforms.js";
@@ -123,7 +123,7 @@ async function enforceDeadlines(
   const { booking } = placed;
   if (booking.stop) return booking;
   const { job, group } = parseAttemptId(booking.id);
-  const graceSeconds = state.jobs.get(job)?.spec.groups[group]?.graceSeconds;
+  const graceSeconds = findGroup(state.jobs.get(job)?.spec, group)?.graceSeconds;
   const stop =
     booking.startedAt === undefined
       ? await lateToStart(services, state, placed)

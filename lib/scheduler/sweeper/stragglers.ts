@@ -23,7 +23,9 @@ export function handleStragglers(services: Services, { jobs, bookings, now }: Sc
   const watched = [...bookings.values()].flatMap((booking) => {
     const ref = parseAttemptId(booking.id);
     const job = jobs.get(ref.job);
-    return job?.spec.groups[ref.group]?.stragglers && !booking.leftToFinish ? [{ booking, ref, job }] : [];
+    // A held job could start nothing in a straggler's place.
+    if (job?.stored.held || booking.leftToFinish) return [];
+    return job?.spec.groups[ref.group]?.stragglers ? [{ booking, ref, job }] : [];
   });
   return inParallel(
     groupBy(watched, ({ job }) => job),

@@ -1,5 +1,6 @@
 import type { Config, Quota } from "../../../lib/model/config.js";
 import { isSpeculative, parseAttemptId } from "../../../lib/model/execution.js";
+import { findGroup, groupAt, ON_END } from "../../../lib/model/job.js";
 import type { Ledger } from "../../../lib/model/ledger.js";
 import { fits, type Resources, total } from "../../../lib/model/resources.js";
 import type { Node } from "../world/node.js";
@@ -51,7 +52,17 @@ export function checkLedger(facts: Facts, before: Ledger | undefined, after: Led
   // A booking that its job has outlived holds no process, and waits only for the sweeper.
   const all = [...facts.ledgers.values()].flatMap((ledger) => ledger.bookings);
   const held = all.filter(({ id }) => !facts.jobs.get(parseAttemptId(id).job)?.ended);
-  for (const { id } of added) checkQuotas(facts, configs, id, held);
+  for (const { id } of added) {
+    checkQuotas(facts, configs, id, held);
+    checkNotHeld(facts, id);
+  }
+}
+
+/** A cycle that began before a hold may still book the job's tasks. */
+function checkNotHeld({ world, heldSince }: Facts, attempt: string): void {
+  const { job, group } = parseAttemptId(attempt);
+  const heldMs = world.clock.now() - (heldSince.get(job) ?? Infinity);
+  ensure(4, group === ON_END || heldMs < STALE_CONFIG_MS, () => `${attempt} was booked, and its job is held`);
 }
 
 function checkNode(
@@ -134,9 +145,17 @@ export function checkQuotas(facts: Facts, configs: Config[], attempt: string, ho
   const {
     user,
     class: { name: className },
-    groups,
   } = facts.specs.get(job)!;
-  const { name, maxRunning } = groups[group]!;
+  const { name, maxRunning, licenses = {} } = groupAt(facts.specs.get(job)!, group);
+  for (const license of Object.keys(licenses)) {
+    const seats = held.map(({ spec, ref }) => findGroup(spec, ref.group)?.licenses?.[license] ?? 0);
+    const used = seats.reduce((sum, count) => sum + count);
+    ensure(
+      4,
+      configs.some((config) => used <= config.licenses.get(license)!),
+      () => `${used} of ${license} are in use with ${attempt}`,
+    );
+  }
   check(
     user,
     quotasOf("users", user),

@@ -1,3 +1,4 @@
+import { groupBy } from "../../../lib/model/collections.js";
 import { INBOX_KINDS, identify } from "../layout.js";
 import { DAY, MINUTE } from "../world/clock.js";
 import { MACHINE_ARNS } from "../world/stack.js";
@@ -45,6 +46,8 @@ export async function checkEverythingEnds(facts: Facts): Promise<void> {
       () => `job ${id} has ${ended?.state}, and its execution has ${status}`,
     );
   }
+  // Where months pass, records of usage expire at other times than tasks do.
+  if (!world.expiry) await checkUsage(facts);
   for (const { name, machineArn, error } of world.stepFunctions.executions.values()) {
     ensure(1, !error?.startsWith("States."), () => `${name} failed with ${error}`);
     if (machineArn === MACHINE_ARNS.task && error && !error.startsWith("Drover."))
@@ -59,6 +62,26 @@ async function checkStatistics(world: World, job: string): Promise<void> {
     const succeeded = stages.reduce((sum, [stage, tasks]) => sum + (stage === "succeeded" ? tasks : 0), 0);
     const counted = causes?.success ?? 0;
     ensure(2, counted === succeeded, () => `${job}.${group} counts ${counted} of ${succeeded} successes`);
+  }
+}
+
+/** Each attempt must be counted once, in its job's totals. */
+async function checkUsage({ world, tasks, damaged }: Facts): Promise<void> {
+  const { usage } = await world.look("usage", { by: "job" });
+  for (const [job, own] of groupBy(tasks.values(), ({ owner }) => owner.job)) {
+    if (damaged.has(job)) continue;
+    const attempts = (await Promise.all(own.map((task) => world.store.tasks.allAttempts(task)))).flat();
+    const cpuMs = attempts.reduce(
+      (sum, { cpus, startedAt, endedAt }) => sum + cpus * (endedAt! - (startedAt ?? endedAt!)),
+      0,
+    );
+    const counted = usage.find((row) => row.job === job) ?? { attempts: 0, cpuHours: 0 };
+    ensure(
+      2,
+      counted.attempts === attempts.length && Math.abs(counted.cpuHours * 3_600_000 - cpuMs) < 0.01,
+      () =>
+        `job ${job} made ${attempts.length} attempts of ${cpuMs} cpu-ms, and counts ${JSON.stringify(counted)}`,
+    );
   }
 }
 

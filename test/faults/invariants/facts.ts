@@ -25,6 +25,8 @@ export class Facts {
   readonly endedAt = new Map<string, number>();
   /** This holds the time since which each Task execution has been waiting for a node. */
   readonly waitingSince = new Map<Execution, number>();
+  /** This holds the time at which each held job's user was told that it is held. */
+  readonly heldSince = new Map<string, number>();
   /** These attempts' nodes were marked as lost, or taken by another agent. Nobody can stop them until it calls. */
   readonly cutOff = new Set<string>();
   /** These jobs' items were damaged on purpose. `jobs` keeps each as it was before. */

@@ -1,7 +1,8 @@
 import { resolveConfig } from "../../../lib/config/resolve.js";
 import type { Execution } from "../../../lib/embedded/states/execution.js";
 import { isSpeculative, parseAttemptId, taskId } from "../../../lib/model/execution.js";
-import { isOpen, roundOf, stageOf } from "../../../lib/policy/progress/progress.js";
+import { ON_END } from "../../../lib/model/job.js";
+import { isOpen, resultOfTasks, roundOf, stageOf } from "../../../lib/policy/progress/progress.js";
 import { openStore } from "../../../lib/store/store.js";
 import type { Key } from "../../../lib/store/table.js";
 import { identify } from "../layout.js";
@@ -32,7 +33,7 @@ export class Inspector implements Watcher {
     if (facts.cutOff.has(id)) return;
 
     const ref = parseAttemptId(id);
-    const { progress } = facts.jobs.get(ref.job)!;
+    const { progress, after } = facts.jobs.get(ref.job)!;
     const isWanted = isOpen(stageOf(progress, ref)) && roundOf(progress, ref) === ref.round;
     ensure(
       2,
@@ -40,6 +41,11 @@ export class Inspector implements Watcher {
       () => `${id} started, and its task is ${stageOf(progress, ref)}`,
     );
     ensure(7, !facts.endedAt.has(id), () => `${id} started after it had ended`);
+
+    if (ref.group === ON_END) {
+      const [told, state] = [process.assignment.runs[0]?.DROVER_JOB_STATE, resultOfTasks(progress)?.state];
+      ensure(2, state && told === state, () => `${id} was told ${told}, and its job's tasks have ${state}`);
+    } else ensure(2, !after, () => `${id} started, and its job waits for ${after}`);
 
     const item = process.assignment.runs[0]?.INDEX_AND_PADDING;
     ensure(5, !item || item.startsWith(`${ref.index} `), () => `${id} was given another task's item`);
@@ -95,7 +101,7 @@ export class Inspector implements Watcher {
       // A new store has nothing in its cache from an earlier job with this id.
       if (!before) facts.specs.set(id, await openStore(this.world.table, 1, clock.now).jobs.spec(id));
       checkJob(facts, before ?? after, after);
-    } else if (kind === "backlogged job") {
+    } else if (kind === "backlogged job" || kind === "held waiter") {
       this.world.met(kind, id);
     } else if (kind === "config") {
       const config = resolveConfig((await store.configs.get())?.document, "agents");

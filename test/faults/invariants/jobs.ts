@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { taskId } from "../../../lib/model/execution.js";
+import { ON_END } from "../../../lib/model/job.js";
 import type { Stage } from "../../../lib/model/progress.js";
 import type { Job } from "../../../lib/model/stored-job.js";
 import { isOpen, roundOf } from "../../../lib/policy/progress/progress.js";
@@ -34,6 +35,8 @@ export function checkJob(facts: Facts, before: Job, after: Job): void {
     !after.ended || !are.flat().some((stage) => isOpen(stage) || stage === "ready" || stage === "blocked"),
     () => `job ${after.id} ended with tasks left`,
   );
+
+  checkControl(facts, before, after);
 
   const changed = after.progress.groups.map(
     (one, group) => before === after || !isDeepStrictEqual(one, before.progress.groups[group]),
@@ -72,6 +75,27 @@ export function checkJob(facts: Facts, before: Job, after: Job): void {
   if (after.round > before.round) facts.world.met("reopened job", after.id);
   if (after.progress.stoppedBy === "max-failures" && !before.progress.stoppedBy)
     facts.world.met("maxFailures", after.id);
+}
+
+/** Checks the job's hold, the jobs that it waits for, and its `onEnd`. */
+function checkControl(facts: Facts, before: Job, after: Job): void {
+  const { id, progress } = after;
+  if (!after.held) facts.heldSince.delete(id);
+  for (const awaited of before.after?.filter((job) => !after.after?.includes(job)) ?? []) {
+    const state = facts.jobs.get(awaited)?.ended?.state;
+    ensure(2, state === "succeeded", () => `job ${id} no longer waits for ${awaited}, which has ${state}`);
+  }
+
+  const [was, is] = [before.progress.onEnd, progress.onEnd];
+  if (!was || !is) return;
+  const hasRun = ({ stage }: typeof is) => stage === "succeeded" || stage === "failed";
+  ensure(1, !after.ended || hasRun(is), () => `job ${id} ended, and its onEnd is ${is.stage}`);
+  const isReopened = after.round > before.round;
+  const round = was.round + Number(isReopened && hasRun(was));
+  ensure(2, is.round === round, () => `the onEnd of ${id} is in round ${is.round}, not ${round}`);
+  if (!isOpen(was.stage) || isOpen(is.stage)) return;
+  checkClosing(facts, taskId({ job: id, group: ON_END, index: 0 }), is.round, is.stage);
+  facts.world.met("onEnd", id);
 }
 
 function checkClosing(facts: Facts, id: string, round: number, stage: Stage): void {

@@ -24,7 +24,9 @@ export async function checkWaitsAreKept(facts: Facts): Promise<void> {
     const task = parseExecutionName(execution.name)!;
     // A task with `startWithin` begins a new wait on each cluster that it tries.
     const movesOn = facts.specs.get(task.job)?.groups[task.group]?.placement.startWithinSeconds !== undefined;
-    if (!isQueued(execution) || movesOn || booked.has(taskId(task))) continue;
+    // The time for which a job was held does not count.
+    const { held, releasedAt } = facts.jobs.get(task.job) ?? {};
+    if (!isQueued(execution) || movesOn || held || releasedAt || booked.has(taskId(task))) continue;
     const seconds = (world.clock.now() - since) / 1000;
     ensure(
       6,

@@ -15,7 +15,9 @@ export function node(name: string, cpus: number, overrides: Partial<NodeLoad> = 
   return aNode({ name, capacity: { cpus, memoryMiB: cpus * 2048, gpus: 0, diskMiB: 0 }, ...overrides });
 }
 
-interface Work extends Partial<Size>, Partial<Pick<GroupDemand, "clusters" | "nodeTags" | "maxRunning">> {
+interface Work
+  extends Partial<Size>,
+    Partial<Pick<GroupDemand, "clusters" | "nodeTags" | "maxRunning" | "licenses">> {
   user?: string;
   class?: SchedulingClass;
   priority?: number;
@@ -43,14 +45,14 @@ export class World implements Snapshot {
   /** Adds a group of ready tasks. A job's user is named like the job, unless given. */
   submit(id: string, tasks: number, work: Work = {}) {
     const { user = id, class: rules = aClass(), priority = 50, seconds = Infinity, ...rest } = work;
-    const { clusters = ["local"], nodeTags = [], maxRunning, ...size } = rest;
+    const { clusters = ["local"], nodeTags = [], maxRunning, licenses, ...size } = rest;
     let job = this.jobs.find((one) => one.id === id);
     if (!job) {
       job = { id, user, class: rules, priority, submittedAt: this.now + this.jobs.length, groups: [] };
       this.jobs.push(job);
     }
     const counts = { group: job.groups.length, ready: tasks, open: 0, succeeded: 0 };
-    const group = { ...counts, size: aSize(size), clusters, nodeTags, maxRunning };
+    const group = { ...counts, size: aSize(size), clusters, nodeTags, maxRunning, licenses };
     job.groups.push(group);
     this.runtimes.set(group, seconds * SECOND);
     return group;
@@ -167,6 +169,7 @@ export class World implements Snapshot {
       group,
       index,
       size,
+      licenses: this.groupOf(attempt).licenses,
       speculative,
       bookedAt: at,
       startedAt: at,

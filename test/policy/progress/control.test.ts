@@ -19,7 +19,7 @@ const spec = aJob({
 });
 /** The first group's tasks have succeeded, have failed, are open and are ready. */
 const underWay = open(finish(spec, initialProgress(spec), 0, "succeeded", "failed"), 0, 1);
-const task = (index: number) => ({ group: 0, index });
+const task = (index: number) => ({ group: 0, index, indexes: new Set([index]) });
 
 describe("cancel", () => {
   it("ends what has not opened, and waits for what has", () => {

@@ -48,7 +48,7 @@ function endSome(random: Random, spec: JobSpec, progress: Progress, share: numbe
 
 function randomStep(random: Random, spec: JobSpec, progress: Progress): Progress {
   const group = random.between(0, spec.groups.length - 1);
-  const task = { group, index: random.between(0, 3) };
+  const task = { group, indexes: new Set([random.between(0, 3)]) };
   const scope = random.pick([{}, { group }, task, task, task]);
   if (random.chance(0.4)) return open(progress, group, random.between(1, 4));
   if (random.chance(0.6)) return endSome(random, spec, progress, 0.5);

@@ -53,7 +53,7 @@ describe("maxFailures", () => {
   it("lets a retry of the rest go on until another task fails", () => {
     const stopped = finish(strict, oneFailed, 0, "failed");
     const retried = [2, 3].reduce(
-      (all, index) => retry(strict, all, { group: 0, index }, {}).progress,
+      (all, index) => retry(strict, all, { group: 0, indexes: new Set([index]) }, {}).progress,
       stopped,
     );
     expect(stagesOf(finish(strict, retried, 0, "succeeded"))[0]?.[3]).toBe("ready");
