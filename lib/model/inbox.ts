@@ -30,6 +30,8 @@ export interface JobEntry extends JobRef {
   class?: string;
   /** The job was last moved to this backlog. */
   backlog?: string;
+  /** The job was in a backlog for this period, and then its turn came. */
+  backlogWait?: { from: number; until: number };
   /** It tells why the dispatcher has isolated the job. */
   isolated?: string;
   /** This task's item was found unreadable. The dispatcher reads no other task's, and checks this one at each reload. */
@@ -43,6 +45,7 @@ export interface BackloggedJob extends JobRef {
   since: number;
   /** This many of its tasks are ready. */
   tasks: number;
+  enteredAt: number;
 }
 
 /** A waiter stands for an execution that is in the AwaitCapacity state. */

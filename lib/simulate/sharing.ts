@@ -111,11 +111,11 @@ class Simulation {
   /** Runs a cycle, and returns when to run the next if nothing else happens. */
   dispatch(now: number): number {
     const wakeAt = this.plan(now);
-    return this.changeBacklogs(now) ? now : wakeAt;
+    return this.changeBacklogs() ? now : wakeAt;
   }
 
   /** Keeps as many like jobs in view as the dispatcher does. Returns whether any job came out of a backlog. */
-  private changeBacklogs(now: number): boolean {
+  private changeBacklogs(): boolean {
     const inView = [...this.active].map(([id, { backlog, booked, isNew, demand }]): JobInView => {
       const state = booked ? "served" : isNew ? "idle" : "waiting";
       return { id, backlog, since: demand.submittedAt, state };
@@ -128,11 +128,7 @@ class Simulation {
         this.change(id, (job) => queued.push(job));
         this.active.delete(id);
       }
-      for (const job of queued.splice(0, take)) {
-        job.waitedMs += now - job.attempt.since;
-        job.attempt = { ...job.attempt, since: now };
-        this.active.set(job.demand.id, job);
-      }
+      for (const job of queued.splice(0, take)) this.active.set(job.demand.id, job);
       if (queued.length === 0) this.backlogs.delete(backlog);
     }
     return changes.some(({ take }) => take > 0);

@@ -7,7 +7,10 @@ const nameOf = ({ job, round }: JobRef): string => `JOB#${job}#${round}`;
 const entryKey = (ref: JobRef): Key => ({ pk: "INBOX", sk: nameOf(ref) });
 const activeKey = (ref: JobRef): Key => ({ pk: "ACTIVE", sk: nameOf(ref) });
 
-type Marks = Pick<JobEntry, "orphaned" | "backlog" | "isolated" | "unreadableTask" | "cancelled">;
+type Marks = Pick<
+  JobEntry,
+  "orphaned" | "backlog" | "backlogWait" | "isolated" | "unreadableTask" | "cancelled"
+>;
 
 /**
  * Each round of a job has an entry from its submission until its end. There may be very many, so nothing reads them

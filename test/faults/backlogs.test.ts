@@ -25,4 +25,15 @@ describe("a job in a backlog", () => {
         expect(small.map((id) => facts.jobs.get(id)?.ended?.state)).toEqual(Array(3).fill("succeeded"));
       },
     ));
+
+  it("keeps the age that it gained there", () =>
+    Scenario.run({ nodes: [1], behaviour: () => ({ ms: 2 * MINUTE }) }, async (scenario) => {
+      const { world } = scenario;
+      await submitMany(scenario, 8, "work");
+      // By now the jobs that were in view from the start have all been booked.
+      await world.clock.sleep(11 * MINUTE);
+
+      expect(world.tally.get("backlogged job")).toBeGreaterThan(0);
+      expect((await world.look("health", {})).longestWaitSeconds).toBeGreaterThanOrEqual(11 * 60 - 1);
+    }));
 });

@@ -2,6 +2,7 @@
 // those few "in view", which means that each cycle reads and plans them. The rest wait in backlogs, so that the
 // cost of a cycle does not grow with their number.
 import { getOrInsert, groupBy } from "../../model/collections.js";
+import type { JobEntry, Waiter } from "../../model/inbox.js";
 import { type GroupSpec, groupAt, type JobSpec, ON_END } from "../../model/job.js";
 import type { Progress } from "../../model/progress.js";
 import type { Resources, Size } from "../../model/resources.js";
@@ -90,6 +91,20 @@ export function planBacklogs(jobs: JobInView[], backlogs: Iterable<string>): Bac
     const change = inUse.has(backlog) ? { add: idle, take: places } : { add: idle.slice(places), take: 0 };
     return change.add.length + change.take > 0 ? [{ backlog, ...change }] : [];
   });
+}
+
+/** A job opens its tasks as soon as it comes into view, and this allows for their executions to be slow to start. */
+const OPENED_WITHIN_MS = 120_000;
+
+/**
+ * Returns when a waiter's wait began. The tasks that a job opens as it leaves a backlog would have been opened when
+ * it went in, so that time counts towards their age and towards `startWithin`.
+ */
+export function waitingSince({ since, first, excludedClusters }: Waiter, { backlogWait }: JobEntry): number {
+  const isFirstWait = first && excludedClusters.length === 0;
+  return backlogWait && isFirstWait && since <= backlogWait.until + OPENED_WITHIN_MS
+    ? Math.min(since, backlogWait.from)
+    : since;
 }
 
 const groupsByShape = new WeakMap<JobSpec, (progress: Progress) => GroupsByShape[]>();

@@ -42,7 +42,7 @@ export function changeBacklogs(cycle: Cycle, changes: BacklogChange[]): Promise<
     cycle.unfinished ||= oldest.length > 0;
     await inParallel(oldest, (job) => {
       cycle.cache.jobs.invalidate(job, backlog);
-      return moveOut(cycle, backlog, job);
+      return moveOut(cycle, backlog, job, { from: job.enteredAt, until: cycle.state.now });
     });
     await setLength(cycle, backlog, oldest.length < take ? 0 : Math.max(1, lengthOf(cycle, backlog) - take));
   });
@@ -91,7 +91,8 @@ async function moveIn(cycle: Cycle, backlog: string, id: string): Promise<void> 
   const entry = job?.entries.find(({ round }) => round === job.stored.round);
   if (!job || !entry) return;
   const { round, since } = entry;
-  await backlogs.add(backlog, { job: id, round, since, tasks: countTasks(job.progress, "ready") });
+  const tasks = countTasks(job.progress, "ready");
+  await backlogs.add(backlog, { job: id, round, since, tasks, enteredAt: state.now });
   entry.backlog = backlog;
   await jobEntries.mark(entry, { backlog });
   // A report of usage reads only the jobs that are in view.
@@ -104,11 +105,12 @@ async function moveIn(cycle: Cycle, backlog: string, id: string): Promise<void> 
 async function moveOut(
   { services }: Cycle,
   backlog: string,
-  job: Omit<BackloggedJob, "tasks">,
+  job: Pick<BackloggedJob, "job" | "round" | "since">,
+  backlogWait?: JobEntry["backlogWait"],
 ): Promise<boolean> {
   const { backlogs, jobEntries } = services.store;
   await jobEntries.activate(job);
-  await jobEntries.mark(job, { backlog: undefined });
+  await jobEntries.mark(job, { backlog: undefined, backlogWait });
   return backlogs.remove(backlog, job);
 }
 

@@ -7,6 +7,7 @@ import { attemptId, isSpeculative, parseAttemptId } from "../../../model/executi
 import type { Backoff, Notice, Waiter } from "../../../model/inbox.js";
 import type { GroupSpec, JobSpec } from "../../../model/job.js";
 import type { SizeHistory } from "../../../model/size-history.js";
+import { waitingSince } from "../../../policy/dispatch/backlog.js";
 import { applyOutcomes } from "../../../policy/progress/outcomes.js";
 import { isOpenInRound } from "../../../policy/progress/progress.js";
 import { historyKey } from "../../../policy/sizing/learning.js";
@@ -151,6 +152,8 @@ export class StateCache {
       isolate: (job, error) => this.isolate(state, job, error),
     };
     for (const waiter of [...inbox.waiters.values()].sort((a, b) => a.tries - b.tries)) {
+      for (const entry of this.jobs.jobs.get(waiter.job)?.entries ?? [])
+        waiter.since = waitingSince(waiter, entry);
       state.waiters.set(attemptId(waiter), [waiter, ...(state.waiters.get(attemptId(waiter)) ?? [])]);
     }
     const notices = groupBy(state.notices, ({ outcome }) => outcome?.job);
