@@ -28,4 +28,14 @@ export class Agents implements Backend {
     // the attempt was read before the chunks.
     return { attempt: attempt.number, pieces, next: `${from}-${position}`, complete: hasEnded(attempt) };
   }
+
+  /** Returns the output from its last cut on. */
+  async logTail(attemptId: string): Promise<Buffer> {
+    let [parts, position]: [Uint8Array[], number] = [[], 0];
+    for (const { offset, data } of await this.logs.read(attemptId, 0)) {
+      parts = offset > position ? [data] : [...parts, data.subarray(position - offset)];
+      position = Math.max(position, offset + data.length);
+    }
+    return Buffer.concat(parts);
+  }
 }

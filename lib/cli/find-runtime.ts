@@ -7,6 +7,7 @@ import { StateFolderBusy } from "../embedded/errors.js";
 import type { RequestOf, ResponseOf, RouteName } from "../model/routes.js";
 import { isHandoverUnderWay } from "./host/handover.js";
 import { say } from "./output.js";
+import { askReaderToLeave } from "./reader-file.js";
 import { wrap } from "./text.js";
 
 /** A runtime answers a probe in milliseconds even while its functions are busy. */
@@ -27,6 +28,7 @@ export async function whenFolderIsFree<Result>(open: () => Promise<Result>): Pro
       return await open();
     } catch (error) {
       if (!(error instanceof StateFolderBusy) || Date.now() > deadline) throw error;
+      await askReaderToLeave(error.stateDir);
     }
   }
 }

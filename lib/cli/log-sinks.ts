@@ -1,6 +1,6 @@
 import { StringDecoder } from "node:string_decoder";
+import { cutMark } from "../client/terminal.js";
 import type { LogPage } from "../model/report.js";
-import { plural } from "../model/units.js";
 import { taskName } from "./target.js";
 import { forTerminal } from "./text.js";
 
@@ -61,6 +61,6 @@ export function collectLogs(): LogSink & { logs(): (LogSource & { text: string; 
 }
 
 export function bytesOf({ cutBytes, data }: LogPage["pieces"][number]): Buffer {
-  const mark = cutBytes > 0 ? `\n[drover: ${plural(cutBytes, "byte")} cut here]\n` : "";
+  const mark = cutBytes > 0 ? cutMark(cutBytes) : "";
   return Buffer.concat([Buffer.from(mark), Buffer.from(data, "base64")]);
 }

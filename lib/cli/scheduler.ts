@@ -33,9 +33,9 @@ export interface Scheduler {
 /**
  * This says what to do when no runtime is up. `look` opens the state folder passively and never creates it. `store`
  * does the same but creates it. `work` starts the whole runtime with its nodes, and `background` does so in a
- * process that outlives this one. `running` fails.
+ * process that outlives this one. `console` is like `work`, but keeps the active configuration. `running` fails.
  */
-export type Need = "look" | "store" | "work" | "background" | "running";
+export type Need = "look" | "store" | "work" | "background" | "console" | "running";
 
 export const PAUSED = "The work goes on at the next `serve`, `run` or `wait`.";
 
@@ -88,9 +88,9 @@ export async function openScheduler(flags: CommonFlags, need: Need): Promise<Sch
     }
     if (connection) return { client: new FoundRuntimeClient(stateDir, connection), kind: "found", close };
     if (need === "running") throw noRuntime(flags);
-    if (need === "work") {
+    if (need === "work" || need === "console") {
       const { startHost } = await import("./host/host.js");
-      const host = await startHost(flags, { owner: "command" });
+      const host = await startHost(flags, { owner: need === "work" ? "command" : need });
       return { client: host.client, kind: "working", failed: host.failed, host, close: host.close };
     }
     return need === "look" && !existsSync(stateDir) ? openEmpty() : openPassive(stateDir);

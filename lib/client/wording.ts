@@ -1,6 +1,9 @@
 // This file holds the wording that the CLI and the console share.
 import type { Cause, InterventionOutcome } from "../model/attempt.js";
+import type { ClusterReport, Shares } from "../model/capacity-report.js";
 import {
+  type AttemptReport,
+  type BlockedBy,
   type Counts,
   type GroupReport,
   isFinal,
@@ -48,6 +51,35 @@ export function count(amount: number): string {
 export function tally(counts: Counts): { ended: number; total: number } {
   const sum = (states: TaskState[]): number => states.reduce((all, state) => all + (counts[state] ?? 0), 0);
   return { ended: sum(taskStateSchema.options.filter(isFinal)), total: sum(taskStateSchema.options) };
+}
+
+/** Gives the successes beside the total, as in `44/53`. */
+export function successes(counts: Counts): string {
+  return `${count(counts.succeeded ?? 0)}/${count(tally(counts).total)}`;
+}
+
+/**
+ * Returns the attempt that stands for a task: the one that succeeded, or else one that is running, or else the last to
+ * end. With a speculative copy, that need not be the newest.
+ */
+export function mainAttempt({ attempts }: TaskReport): AttemptReport | undefined {
+  return (
+    attempts.find(({ cause }) => cause === "success") ??
+    attempts.find(({ cause }) => cause === undefined) ??
+    attempts.toSorted((a, b) => (a.endedAt ?? "").localeCompare(b.endedAt ?? "")).at(-1)
+  );
+}
+
+export function describeParents({ group, index, state, tasks }: BlockedBy[number]): string {
+  const others = tasks > 1 ? ` and ${plural(tasks - 1, "more task")} of its group` : "";
+  return `${oneLine(group)}:${index}${isFinal(state) ? ` (${state})` : ""}${others}`;
+}
+
+/** Accounts for the waiting tasks that the shares count and no cluster does. */
+export function describeUnplaced(clusters: ClusterReport[], shares: Shares): string | false {
+  const sum = (rows: { waiting: number }[]): number => rows.reduce((all, { waiting }) => all + waiting, 0);
+  const tasks = sum(shares) - sum(clusters);
+  return tasks > 0 && `No cluster can take ${plural(tasks, "other waiting task")}.`;
 }
 
 /** Formats the duration between two times. If `to` is missing, the duration runs until now. */
@@ -125,4 +157,11 @@ function savingOf(groups: readonly GroupReport[]): string | undefined {
   return saved > 0
     ? `${names}: learned sizes saved ${percent(saved)} of the memory (${held})`
     : `${names}: learned sizes and retries held ${percent(-saved)} more memory than was requested (${held})`;
+}
+
+export function formatHours(hours: number): string {
+  return hours.toLocaleString(
+    "en-US",
+    hours < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 },
+  );
 }

@@ -7,8 +7,8 @@ const isSame = (given: string | null | undefined, wanted: string): boolean =>
   timingSafeEqual(digest(given ?? ""), digest(wanted));
 
 /**
- * A browser sends a cookie to every port of a host, so the cookie opens only the page's own files. Data needs
- * the secret itself, which the page keeps in its origin's storage and sends in a header.
+ * The page's own files hold no data, so anyone may read them. Data needs the secret, which the page keeps in its
+ * origin's storage and sends in a header. A cookie would not do, because a browser sends it to every port of a host.
  */
 export class Guard {
   readonly secret = newSecret();
@@ -18,16 +18,10 @@ export class Guard {
    */
   readonly ticket = newSecret();
   private isTicketUsed = false;
-  private readonly cookiePair: string;
   private readonly hosts: string[];
 
   constructor(port: number) {
-    this.cookiePair = `drover-console-${port}=${newSecret()}`;
     this.hosts = ["127.0.0.1", "localhost"].map((name) => new URL(`http://${name}:${port}`).host);
-  }
-
-  get cookie(): string {
-    return `${this.cookiePair}; Path=/; HttpOnly; SameSite=Lax`;
   }
 
   isOwnSite({ host = "", origin }: IncomingHttpHeaders): boolean {
@@ -42,10 +36,6 @@ export class Guard {
     if (this.isTicketUsed || !isSame(given, this.ticket)) return false;
     this.isTicketUsed = true;
     return true;
-  }
-
-  mayReadFiles({ cookie = "" }: IncomingHttpHeaders): boolean {
-    return cookie.split(/;\s*/).some((pair) => isSame(pair, this.cookiePair));
   }
 
   mayCall({ authorization }: IncomingHttpHeaders): boolean {

@@ -4,15 +4,20 @@ import type { ResponseOf, RouteName } from "../model/routes.js";
 export const PAGE_ROUTES = [
   "jobs",
   "job",
+  "show",
   "tasks",
   "revisions",
   "logs",
   "history",
   "why",
   "capacity",
+  "usage",
   "cancel",
   "retry",
   "skip",
+  "hold",
+  "release",
+  "update",
 ] as const satisfies RouteName[];
 export type PageRoute = (typeof PAGE_ROUTES)[number];
 
@@ -26,4 +31,4 @@ export interface Outage {
 
 /** All three results come with status 200, because the console's server did its part whatever the scheduler said. */
 export type RelayResult<Name extends PageRoute = PageRoute> =
-  { answer: ResponseOf<Name> } | { refusal: string } | { lost: Outage };
+  { answer: ResponseOf<Name>; paused?: string } | { refusal: string } | { lost: Outage };

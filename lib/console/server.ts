@@ -14,6 +14,8 @@ interface ConsoleOptions {
   /** This folder holds the bundled page. */
   pageDir: string;
   withClient: WithClient;
+  /** Returns a notice for the page if no runtime is up. */
+  paused?: () => string | undefined;
 }
 
 interface ConsoleServer {
@@ -78,12 +80,13 @@ export async function startConsole({ port = 0, ...options }: ConsoleOptions): Pr
 async function replyTo(
   request: IncomingMessage,
   guard: Guard,
-  { pageDir, withClient }: ConsoleOptions,
+  { pageDir, withClient, paused }: ConsoleOptions,
 ): Promise<Reply> {
   const { headers, method, url = "" } = request;
   if (!guard.isOwnSite(headers)) return { status: 403, body: "The console answers only its own page." };
   if (!url.startsWith("/")) return { status: 400, body: "The request names no path." };
-  const { pathname, searchParams } = new URL(`http://${headers.host}${url}`);
+  const address = new URL(`http://${headers.host}${url}`);
+  const { pathname, searchParams } = address;
 
   if (pathname.startsWith("/api/")) {
     if (!guard.mayCall(headers)) return NO_SECRET;
@@ -93,16 +96,24 @@ async function replyTo(
       return { status: 413, body: `A request states its length, of at most ${MAX_BODY_BYTES} bytes.` };
     }
     const outcome = await relay(withClient, route, await text(request));
-    return { status: 200, type: "application/json", body: JSON.stringify(outcome) };
+    return {
+      status: 200,
+      type: "application/json",
+      body: JSON.stringify({ ...outcome, paused: paused?.() }),
+    };
   }
 
   if (guard.takeTicket(searchParams.get("ticket"))) {
     return { status: 303, body: "", headers: { location: `/?${SECRET_PARAMETER}=${guard.secret}` } };
   }
-  if (!guard.isSecret(searchParams.get(SECRET_PARAMETER)) && !guard.mayReadFiles(headers)) return NO_SECRET;
+  // An earlier console's secret must not reach the page, which would store it in place of the right one.
+  if (searchParams.has(SECRET_PARAMETER) && !guard.isSecret(searchParams.get(SECRET_PARAMETER))) {
+    address.searchParams.delete(SECRET_PARAMETER);
+    return { status: 303, body: "", headers: { location: address.href } };
+  }
   if (method !== "GET") return { status: 405, body: "The page is only read.", headers: { allow: "GET" } };
   // Any other path is a view, which the page routes by itself.
   const type = FILES.get(pathname);
   const body = await readFile(join(pageDir, type ? pathname : "index.html"));
-  return { status: 200, type: type ?? "text/html", body, headers: { "set-cookie": guard.cookie } };
+  return { status: 200, type: type ?? "text/html", body };
 }

@@ -26,9 +26,9 @@ export type Connection = z.infer<typeof connectionSchema>;
 
 /**
  * A runtime belongs to a `serve`, or to another `command` that ends with its own work. One that Drover left in the
- * `background` ends when no job is active, and gives way to a `serve`.
+ * `background` ends when no job is active, and gives way to a `serve`. A `console`'s gives way too.
  */
-const ownerSchema = z.enum(["serve", "command", "background"]);
+const ownerSchema = z.enum(["serve", "command", "background", "console"]);
 export type RuntimeOwner = z.infer<typeof ownerSchema>;
 
 const connectionFileSchema = connectionSchema.extend({

@@ -7,7 +7,7 @@ export class StateFolderError extends Error {
 export class StateFolderBusy extends StateFolderError {
   override readonly name = "StateFolderBusy";
 
-  constructor(stateDir: string) {
+  constructor(readonly stateDir: string) {
     super(`Another Drover runtime is using ${stateDir}.`);
   }
 }

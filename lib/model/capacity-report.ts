@@ -25,14 +25,18 @@ export const clusterReportSchema = z.object({
   draining: z.boolean(),
   backend: z.enum(["agents", "fargate", "batch"]),
   tags: z.array(z.string()),
-  /** `nodes` and `capacity` leave out the nodes that are down. */
+  /** `nodes` and `capacity` leave out nodes that are down or draining, except for what still runs on the latter. */
   nodes: z.int(),
   capacity: resourcesSchema,
   booked: resourcesSchema,
   running: z.int(),
+  /** A task that several clusters could take is counted for the first of them. */
   waiting: z.int(),
 });
 export type ClusterReport = z.infer<typeof clusterReportSchema>;
+
+export const licenseReportSchema = z.object({ name: z.string(), total: z.int(), held: z.int() });
+export type LicenseReport = z.infer<typeof licenseReportSchema>;
 
 /** `share` and `due` are fractions of all capacity, by dominant resource. */
 const shareSchema = z.object({

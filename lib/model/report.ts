@@ -34,6 +34,12 @@ const attemptReportSchema = attemptSchema.omit({ permanent: true }).extend({
 });
 export type AttemptReport = z.infer<typeof attemptReportSchema>;
 
+/** Each entry stands for `tasks` tasks of one group, and `index` and `state` are those of the first. */
+const blockedBySchema = z.array(
+  z.object({ group: z.string(), index: z.int(), state: taskStateSchema, tasks: z.int() }),
+);
+export type BlockedBy = z.infer<typeof blockedBySchema>;
+
 export const taskReportSchema = z.object({
   group: z.string(),
   index: z.int(),
@@ -48,6 +54,8 @@ export const taskReportSchema = z.object({
   state: taskStateSchema,
   /** It tells why the task failed. */
   reason: z.string().optional(),
+  /** If one blocked or upstream-failed task is asked for, these are the tasks that keep it from running. */
+  blockedBy: blockedBySchema.optional(),
   output: z.unknown().optional(),
   attempts: z.array(attemptReportSchema),
   /** This many of the oldest attempts are left out, because they would not fit in a reply. */
@@ -106,6 +114,8 @@ export const jobSummarySchema = z.object({
 export type JobSummary = z.infer<typeof jobSummarySchema>;
 
 export const jobReportSchema = jobSummarySchema.extend({
+  /** It is true if the whole job was stopped, by a cancel or by `maxFailures`. */
+  stopped: z.boolean().optional(),
   groups: z.array(groupReportSchema),
   /** This is the state of the job's `onEnd`. The other routes know that task as the group `onEnd`. */
   onEnd: z.object({ state: taskStateSchema }).optional(),
@@ -134,7 +144,17 @@ export const whySchema = z.object({
   id: z.string(),
   state: jobStateSchema,
   /** Tasks of one group that wait for one reason share a row. `tasks` counts them, and `index` is the first. */
-  waiting: z.array(waitReasonSchema.extend({ group: z.string(), index: z.int(), tasks: z.int() })),
+  waiting: z.array(
+    waitReasonSchema.extend({
+      group: z.string(),
+      index: z.int(),
+      tasks: z.int(),
+      /** It is true if the tasks are running, and only their speculative copies wait. */
+      speculative: z.boolean().optional(),
+      /** For the code `dependency`, these are the tasks that the first task waits for. */
+      blockedBy: blockedBySchema.optional(),
+    }),
+  ),
   /** The notes name the nodes that cannot take work, such as those that are set aside or draining. */
   notes: z.array(z.string()),
 });
@@ -144,9 +164,13 @@ export const executionReportSchema = z.object({
   executionArn: z.string(),
   name: z.string(),
   status: z.string(),
+  /** If the execution began as a speculative copy, this is the number of the attempt that it raced. */
+  copyOf: z.int().optional(),
   states: z.array(
     z.object({
       name: z.string(),
+      /** The state belongs to this attempt. A wait that has not been given capacity belongs to none. */
+      attempt: z.int().optional(),
       enteredAt: time,
       exitedAt: time.optional(),
       input: z.unknown().optional(),
@@ -154,12 +178,27 @@ export const executionReportSchema = z.object({
       /** This is the last error in the state, whether or not a retry got past it. */
       error: z.string().optional(),
       cause: z.string().optional(),
+      /** If the dispatcher took the task out of the queue, this tells why. The `error` is then no failure. */
+      withdrawn: z.string().optional(),
       /** It is true if `input`, `output` and `cause` are left out, because they would not fit in the reply. */
       truncated: z.boolean().optional(),
     }),
   ),
 });
 export type ExecutionReport = z.infer<typeof executionReportSchema>;
+
+export const retryReportSchema = z.object({
+  id: z.string(),
+  tasks: z.int(),
+  /** This many of the tasks cannot run until a task outside the scope is retried or skipped. */
+  upstreamFailed: z.int().optional(),
+  warnings: z.array(z.string()).optional(),
+  /** A dry run lists what the tasks requested before and would request afterwards, for the first 100 groups. */
+  sizes: z
+    .array(z.object({ group: z.string(), tasks: z.int(), before: sizeSchema, after: sizeSchema }))
+    .optional(),
+});
+export type RetryReport = z.infer<typeof retryReportSchema>;
 
 export const logPageSchema = z.object({
   attempt: z.int(),

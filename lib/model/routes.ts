@@ -5,6 +5,7 @@ import {
   clusterReportSchema,
   configReportSchema,
   healthSchema,
+  licenseReportSchema,
   nodeReportSchema,
   sharesSchema,
 } from "./capacity-report.js";
@@ -17,6 +18,7 @@ import {
   jobSummarySchema,
   logPageSchema,
   planSchema,
+  retryReportSchema,
   taskReportSchema,
   whySchema,
 } from "./report.js";
@@ -81,6 +83,8 @@ export const ROUTES = {
       state: jobStateSchema.optional(),
       /** The job's name must contain this text, in any letter case. */
       name: z.string().max(MAX_NAME_LENGTH).optional(),
+      /** The job's id must start with this text, or its name, user or class must contain it, in any letter case. */
+      search: z.string().max(MAX_NAME_LENGTH).optional(),
       /** The job must have been submitted at this time or later. */
       since: time.optional(),
       limit: wholeNumber.min(1).max(100).default(50),
@@ -140,6 +144,8 @@ export const ROUTES = {
       index: wholeNumber,
       attempt: wholeNumber.optional(),
       after: z.string().optional(),
+      /** With this, the reply holds only the last bytes of the output, and has no next page. */
+      tailBytes: wholeNumber.min(1).max(65_536).optional(),
     }),
     response: logPageSchema,
   },
@@ -185,8 +191,10 @@ export const ROUTES = {
         .partial()
         .optional(),
       callerEnv: callerEnvSchema.optional(),
+      /** A dry run says what the retry would do, and changes nothing. */
+      dryRun: z.boolean().optional(),
     }),
-    response: controlResult,
+    response: retryReportSchema,
   },
   skip: {
     role: "user",
@@ -246,6 +254,7 @@ export const ROUTES = {
       clusters: z.array(clusterReportSchema),
       nodes: z.array(nodeReportSchema),
       shares: sharesSchema,
+      licenses: z.array(licenseReportSchema).optional(),
       ...next,
     }),
     pagedLists: ["clusters", "shares", "nodes"],

@@ -10,7 +10,7 @@ const FORMAT_1_BY_TIME = "JOBS-BY-TIME";
 const ENTRIES_PER_LOOKUP = 10;
 
 /** An entry repeats what lists are filtered by, so that only the jobs that match are read. */
-export interface IndexEntry extends Partial<Pick<Job, "name" | "user">> {
+export interface IndexEntry extends Partial<Pick<Job, "name" | "user" | "class">> {
   id: string;
   /** Entries sort by this key, which begins with the time of submission. */
   sk: string;
@@ -26,11 +26,19 @@ function partitionOf(user: string, name?: string): string {
 }
 
 /** Returns the items by which a job is found. */
-export function indexItems({ id, name, user, submittedAt, ended, indexedByName }: Job): Item[] {
+export function indexItems({
+  id,
+  name,
+  user,
+  class: className,
+  submittedAt,
+  ended,
+  indexedByName,
+}: Job): Item[] {
   const sk = `${new Date(submittedAt).toISOString()}#${id}`;
   const byTime = indexedByName
     ? [
-        { pk: BY_TIME, sk, name, user, state: ended?.state },
+        { pk: BY_TIME, sk, name, user, class: className, state: ended?.state },
         { pk: partitionOf(user), sk },
         { pk: partitionOf(user, name), sk },
       ]

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { memory, runTimes, spansOf, timeline } from "../../lib/console/page/charts/figures.js";
 import { layOut } from "../../lib/console/page/charts/graph-layout.js";
+import { intervalsOf } from "../../lib/console/page/data/usage.js";
 import type { AttemptReport } from "../../lib/model/report.js";
 import { aGroupReport, anAttemptReport, aTaskReport } from "../support/reports.js";
 
@@ -78,4 +79,17 @@ it("lays each group out to the right of its dependencies, in a place of its own"
     ["constructor", { column: 1, row: 1 }],
     ["last", { column: 2, row: 0 }],
   ]);
+});
+
+it("divides a period of usage into whole days that end with today, or into whole hours", () => {
+  const days = intervalsOf("7 days", new Date(2027, 2, 3, 15, 20));
+  expect([days.length, days[0]!.since, days[6]!.until]).toEqual([
+    7,
+    new Date(2027, 1, 25),
+    new Date(2027, 2, 4),
+  ]);
+  expect(days.slice(1).map(({ since }) => since)).toEqual(days.slice(0, -1).map(({ until }) => until));
+  expect(intervalsOf("24 hours", new Date("2027-03-03T15:20Z"))[0]!.since).toEqual(
+    new Date("2027-03-02T16:00Z"),
+  );
 });

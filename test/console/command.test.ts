@@ -1,6 +1,9 @@
 /** @module-tag long */
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import { sandbox, until } from "../support/drover.js";
+import { node } from "../support/served.js";
 import { startConsoleIn } from "./support.js";
 
 function caller(url: string) {
@@ -16,15 +19,25 @@ function caller(url: string) {
 }
 
 describe("drover console", () => {
-  it("runs the runtime itself once the one that it found has gone for good", async () => {
-    const box = sandbox();
-    const server = await box.serve();
-    const { url, output } = await startConsoleIn(box);
-    const call = caller(url);
-    await server.stop();
-    expect(await call("jobs", {})).toHaveProperty("lost");
-    await until(async () => (await call("jobs", {})).answer);
-    await until(() => output.stderr.includes("the console runs one"));
+  it("runs a runtime with the active configuration, and hands its attempts over to a serve", async () => {
+    const box = sandbox({ localNodes: [node("active", 1)] });
+    await (await box.serve()).stop();
+    box.write("drover.yaml", { localNodes: [node("edited", 1)] });
+    const call = caller((await startConsoleIn(box)).url);
+    const job = await box.submit({
+      groups: [{ name: "a", command: "touch begun; until test -e go; do sleep 0.1; done" }],
+    });
+    await until(() => existsSync(join(box.folder, "begun")));
+
+    const { output } = box.start(
+      "serve",
+      "--config",
+      box.write("active.yaml", { localNodes: [node("active", 1)] }),
+    );
+    await until(() => output.stdout.includes("Serving"));
+    box.write("go", "");
+    await until(async () => (await call("job", { job })).answer?.state === "succeeded");
+    expect((await call("tasks", { job })).answer.tasks[0].attempts).toMatchObject([{ node: "active" }]);
   });
 
   it("serves a deployment, where a task that fails again has a new revision", async () => {

@@ -1,8 +1,8 @@
 /** @module-tag long */
-import type { Browser, Page } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, it, onTestFinished } from "vitest";
+import { describe, expect, it } from "vitest";
 import { type Sandbox, sandbox, until } from "../support/drover.js";
-import { CHROMIUM, faultsOf, launchChromium } from "./chromium.js";
+import { panel, press, stateIs, withBrowser } from "./browsing.js";
+import { CHROMIUM } from "./chromium.js";
 import { startConsoleIn } from "./support.js";
 
 const CONFIG = {
@@ -12,31 +12,16 @@ const CONFIG = {
 const MARKUP = "<img src=x onerror=alert(1)>";
 
 describe.skipIf(!CHROMIUM)("the console in Chromium", () => {
-  let browser: Browser;
-  beforeAll(async () => {
-    browser = await launchChromium();
-  });
-  afterAll(() => browser.close());
+  const openUrl = withBrowser();
 
   async function open(box: Sandbox) {
     const started = await startConsoleIn(box);
-    const context = await browser.newContext();
-    onTestFinished(() => context.close());
-    context.setDefaultTimeout(60_000);
-    const page = await context.newPage();
-    const faults = faultsOf(page, started.origin);
-    await page.goto(started.url);
-    return { ...started, context, page, faults };
+    return { ...started, page: await openUrl(started.url) };
   }
-
-  const panel = (page: Page, name: string) => page.getByRole("region", { name, exact: true });
-  const press = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
-  const stateIs = (page: Page, state: string) =>
-    page.locator(".heading").getByText(state, { exact: true }).waitFor();
 
   it("walks the four views during a live job, and retries its failed task", async () => {
     const box = sandbox(CONFIG);
-    const { page, context, faults, origin } = await open(box);
+    const { page, origin } = await open(box);
     await page.getByText("No jobs yet").waitFor();
     expect(page.url()).toBe(`${origin}/`);
 
@@ -69,7 +54,7 @@ describe.skipIf(!CHROMIUM)("the console in Chromium", () => {
     await panel(page, "Tasks").getByRole("link", { name: "check:0" }).click();
     await page.getByRole("article", { name: "Attempt 1" }).getByText("exit 3", { exact: true }).waitFor();
     await panel(page, "Log of attempt 1").getByText("attempt 1", { exact: true }).waitFor();
-    await panel(page, "Execution").getByText("SelectCluster", { exact: true }).click();
+    await panel(page, "Executions").getByText("SelectCluster", { exact: true }).click();
     expect(await page.locator("details[open] pre").last().textContent()).toContain('"lab"');
 
     box.write("fixed", "");
@@ -83,7 +68,7 @@ describe.skipIf(!CHROMIUM)("the console in Chromium", () => {
     await page.getByRole("article", { name: "Attempt 2" }).getByText("1 cpu, 64 MiB").waitFor();
 
     // A view's own URL works in another tab, and after a reload.
-    const tab = await context.newPage();
+    const tab = await page.context().newPage();
     await tab.goto(`${origin}/jobs/${id}/tasks/sum:0`);
     await tab.reload();
     await panel(tab, "Why it waits").getByText("It waits for 1 task of hold").waitFor();
@@ -114,12 +99,11 @@ describe.skipIf(!CHROMIUM)("the console in Chromium", () => {
     await page.keyboard.press("Enter");
     await panel(page, "Log of attempt 1").waitFor();
     expect(page.url()).toBe(`${origin}/jobs/${id}/tasks/check:0?attempt=1`);
-    expect(faults).toEqual([]);
   });
 
   it("shows markup and escapes as text, fits a narrow window, and asks before it skips or cancels", async () => {
     const box = sandbox(CONFIG);
-    const { page, faults, origin } = await open(box);
+    const { page, origin } = await open(box);
     const group = "../<b>a</b>:1%";
     const id = await box.submit({
       name: MARKUP,
@@ -143,7 +127,7 @@ describe.skipIf(!CHROMIUM)("the console in Chromium", () => {
       .getByRole("link", { name: `${group}:0` })
       .click();
     await page.reload();
-    expect(await page.locator(".log").textContent()).toBe(`\\x1b[31m${MARKUP}\n`);
+    expect(await page.locator(".log").textContent()).toBe(`${MARKUP}\n`);
     await isSound();
 
     await press(page, "Skip");
@@ -167,28 +151,5 @@ describe.skipIf(!CHROMIUM)("the console in Chromium", () => {
       await page.goto(origin + path);
       await page.getByRole("heading", { name: "Nothing to show" }).waitFor();
     }
-    expect(faults).toEqual([]);
-  });
-
-  it("says when it has lost the scheduler or its own server, and recovers", async () => {
-    const box = sandbox(CONFIG);
-    const first = await box.serve();
-    const { page, faults, stop } = await open(box);
-    const job = (name: string) => box.submit({ name, groups: [{ name: "one", command: "true" }] });
-    await job("before");
-    await panel(page, "Jobs").getByText("succeeded").waitFor();
-
-    await first.stop();
-    await page.getByRole("alert").getByText("Lost the scheduler").waitFor();
-    expect(await page.getByRole("link", { name: "before" }).isVisible()).toBe(true);
-    // On a slow machine the console takes the state folder first, and the page recovers all the same.
-    box.start("serve");
-    await page.getByRole("alert").waitFor({ state: "detached" });
-    await job("after");
-    await page.getByRole("link", { name: "after" }).waitFor();
-    expect(faults).toEqual([]);
-
-    expect((await stop()).status).toBe(0);
-    await page.getByRole("alert").getByText("`drover console` has stopped").waitFor();
   });
 });

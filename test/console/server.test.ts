@@ -28,33 +28,36 @@ async function served(answer: () => unknown = () => ({ jobs: [] })) {
     });
     return { status: response.statusCode, headers: response.headers, body: await text(response) };
   };
-  const cookie = (await ask(`/${search}`)).headers["set-cookie"]![0]!.split(";")[0]!;
   const authorization = `Bearer ${searchParams.get("secret")}`;
   const api = async (route: string, body: string) =>
     JSON.parse((await ask(`/api/${route}`, { authorization }, body)).body);
-  return { ...server, origin, port, search, ask, api, calls, cookie, authorization };
+  return { ...server, origin, port, search, ask, api, calls, authorization };
 }
 
 describe("the console's server", () => {
-  it("answers nothing without a secret", async () => {
+  it("gives no data without the secret", async () => {
     const { ask, calls } = await served();
-    for (const path of ["/", "/main.js", "/jobs/j1", "/?secret=wrong", "/?secret=", "/?ticket="]) {
-      expect((await ask(path)).status, path).toBe(403);
-    }
     expect((await ask("/api/jobs", {}, "{}")).status).toBe(403);
     expect((await ask("/api/jobs", { authorization: "Bearer wrong" }, "{}")).status).toBe(403);
     expect(calls).toEqual([]);
   });
 
-  it("opens only the page's files to its cookie, which other ports of the host also see", async () => {
-    const { ask, cookie } = await served();
-    const page = await ask("/jobs/j1", { cookie: `other=1; ${cookie}` });
+  it("serves the page's own files and no others", async () => {
+    const { ask } = await served();
+    const page = await ask("/jobs/j1");
     expect(page.body).toContain("<title>Drover</title>");
     expect(page.headers["content-security-policy"]).toMatch(/^default-src 'none'; script-src 'self';/);
-    expect((await ask("/main.js", { cookie })).headers["content-type"]).toMatch(/^text\/javascript/);
-    expect((await ask("/../template.json", { cookie })).body).toBe(page.body);
-    const authorization = `Bearer ${cookie.split("=")[1]}`;
-    expect((await ask("/api/jobs", { cookie, authorization }, "{}")).status).toBe(403);
+    expect((await ask("/main.js")).headers["content-type"]).toMatch(/^text\/javascript/);
+    expect((await ask("/../template.json")).body).toBe(page.body);
+  });
+
+  it("takes an earlier secret out of an address, and stays on its own site", async () => {
+    const { ask, origin, search } = await served();
+    expect((await ask(`/${search}`)).status).toBe(200);
+    for (const path of ["/jobs/j1", "//other.test/"]) {
+      const { status, headers } = await ask(`${path}?group=a&secret=old`);
+      expect([status, headers.location]).toEqual([303, `${origin}${path}?group=a`]);
+    }
   });
 
   it("refuses another Host or Origin, even with the secret", async () => {
@@ -73,7 +76,7 @@ describe("the console's server", () => {
     const { ask, singleUseUrl, search } = await served();
     const path = `/${new URL(singleUseUrl).search}`;
     expect(await ask(path)).toMatchObject({ status: 303, headers: { location: `/${search}` } });
-    expect((await ask(path)).status).toBe(403);
+    expect((await ask(path)).headers.location).toBeUndefined();
   });
 
   it("relays only the page's routes, and only sound requests", async () => {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { percent } from "../../client/wording.js";
+import { describeUnplaced, percent } from "../../client/wording.js";
 import type { ClusterReport, Shares } from "../../model/capacity-report.js";
 import { plural } from "../../model/units.js";
 import { readCapacity } from "../capacity.js";
@@ -22,7 +22,11 @@ export function clustersCommand(): Command {
         async (flags: CommonFlags) => {
           const { clusters, shares } = await readCapacity(flags);
           answer(flags, { clusters, shares }, () =>
-            paragraphs(render(clusters), shares.length > 0 && renderShares(shares)),
+            paragraphs(
+              render(clusters),
+              describeUnplaced(clusters, shares),
+              shares.length > 0 && renderShares(shares),
+            ),
           );
         },
       ),

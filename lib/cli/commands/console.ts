@@ -30,6 +30,7 @@ export function consoleCommand(): Command {
         port: flags.port,
         pageDir: fileURLToPath(new URL("./console", import.meta.url)),
         withClient: (use) => scheduler.withClient(use),
+        paused: () => scheduler.paused,
       });
       try {
         await scheduler.open();
@@ -42,10 +43,10 @@ export function consoleCommand(): Command {
           );
         }
         await Promise.race([whenAborted(stopped), scheduler.failed]);
+        if (scheduler.isOwn) say(`Stopping. ${PAUSED}`);
       } finally {
         await server.close();
         await scheduler.close();
       }
-      if (scheduler.isOwn) say(`Stopped. ${PAUSED}`);
     });
 }

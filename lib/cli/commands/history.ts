@@ -33,16 +33,23 @@ export function historyCommand(): Command {
     });
 }
 
-function render({ name, status, states }: ExecutionReport): string {
+function render({ name, status, copyOf, states }: ExecutionReport): string {
   const now = Date.now();
   return lines(
-    `${heading(name)} ${status}`,
-    ...states.flatMap((state) => [
+    `${heading(name)} ${status}${copyOf ? `, a copy of attempt ${copyOf}` : ""}`,
+    ...states.flatMap((state, at) => [
+      state.attempt !== states[at - 1]?.attempt &&
+        `  ${heading(state.attempt ? `Attempt ${state.attempt}` : "No attempt")}`,
       `  ${paint("dim", state.enteredAt.slice(11, 23))}  ${state.name}  ${paint("dim", span(state.enteredAt, state.exitedAt, now))}`,
-      state.error && paint("red", wrap([state.error, state.cause].filter(Boolean).join(": "), INDENT)),
+      interruption(state),
       decided(state),
     ]),
   );
+}
+
+function interruption({ withdrawn, error, cause }: State): string | undefined {
+  if (withdrawn) return wrap(`withdrawn: ${withdrawn}`, INDENT);
+  return error && paint("red", wrap([error, cause].filter(Boolean).join(": "), INDENT));
 }
 
 /** Describes what a state changed, which is the fields of its output that its input did not already have. */

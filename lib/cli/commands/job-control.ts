@@ -3,7 +3,7 @@ import type { RequestOf, ResponseOf } from "../../model/routes.js";
 import { mebibytes, plural, seconds } from "../../model/units.js";
 import { type CommonFlags, checkedBy, command, positiveNumber, wholeNumber } from "../command.js";
 import { waitFor } from "../follow.js";
-import { answer, say } from "../output.js";
+import { answer, say, warn } from "../output.js";
 import { type ReportFlags, tasksOption } from "../report/print-report.js";
 import { callerEnvOf, noteIfPaused, withScheduler } from "../scheduler.js";
 import { commandLine, commandLineFor, JOB_HELP, scopeOf, TARGET_HELP } from "../target.js";
@@ -62,9 +62,9 @@ export function retryCommand(): Command {
       const given = { memory, cpus, time, gpus, disk };
       const resources = Object.values(given).some((value) => value !== undefined) ? given : undefined;
       const request = { ...scopeOf(job, target), resources, callerEnv: callerEnvOf(flags) };
-      const describe = ({ id, tasks }: ResponseOf<"retry">): string =>
+      const describe = ({ id, tasks, upstreamFailed = 0 }: ResponseOf<"retry">): string =>
         tasks > 0
-          ? `Running ${plural(tasks, "task")} again.${flags.wait ? "" : ` ${followIt(flags, id)}`}`
+          ? `Running ${plural(tasks - upstreamFailed, "task")} again.${flags.wait ? "" : ` ${followIt(flags, id)}`}`
           : nothingDone(
               flags,
               id,
@@ -73,6 +73,7 @@ export function retryCommand(): Command {
             );
       if (!flags.wait) return controlJob("retry", request, flags, describe);
       const result = await withScheduler(flags, "look", ({ client }) => client.call("retry", request));
+      result.warnings?.forEach(warn);
       say(describe(result));
       await waitFor(result.id, flags);
     });
@@ -97,11 +98,12 @@ function controlJob(
   route: "cancel" | "retry" | "skip",
   request: RequestOf<"retry">,
   flags: CommonFlags,
-  describe: (result: ResponseOf<"skip">) => string,
+  describe: (result: ResponseOf<"skip"> & ResponseOf<"retry">) => string,
 ): Promise<void> {
   // Without a state folder there is no job to control, so no folder is created.
   return withScheduler(flags, "look", async (scheduler) => {
-    const result = await scheduler.client.call(route, request);
+    const result: ResponseOf<"retry"> = await scheduler.client.call(route, request);
+    result.warnings?.forEach(warn);
     answer(flags, result, () => describe(result));
     if (result.tasks > 0) noteIfPaused(scheduler, flags, result.id);
   });

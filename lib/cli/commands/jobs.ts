@@ -1,6 +1,6 @@
 import { type Command, Option } from "commander";
 import type { DroverClient } from "../../client/client.js";
-import { span, tally } from "../../client/wording.js";
+import { span, successes } from "../../client/wording.js";
 import { isFinal, type JobState, type JobSummary, jobStateSchema } from "../../model/report.js";
 import { type CommonFlags, command, pointInTime, TIME_HELP, wholeNumber } from "../command.js";
 import { answer } from "../output.js";
@@ -84,8 +84,8 @@ function render(jobs: JobSummary[], isPaused: boolean): string {
     { title: "USER", cell: ({ user }) => (hasOneUser ? "" : user) },
     { title: "STATE", cell: stateOf, overflow: "keep" },
     {
-      title: "DONE",
-      cell: ({ counts }) => `${tally(counts).ended}/${tally(counts).total}`,
+      title: "SUCCEEDED",
+      cell: ({ counts }) => successes(counts),
       align: "right",
       overflow: "keep",
     },

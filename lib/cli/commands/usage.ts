@@ -1,4 +1,5 @@
 import { type Command, Option } from "commander";
+import { formatHours } from "../../client/wording.js";
 import { type UsageBy, type UsageRow, usageBySchema, usageRowKey } from "../../model/usage.js";
 import { type CommonFlags, command, pointInTime, TIME_HELP } from "../command.js";
 import { answer } from "../output.js";
@@ -56,11 +57,4 @@ function render(rows: UsageRow[], by: UsageBy): string {
     hours("GiB HOURS", "memoryGiBHours"),
     hours("GPU HOURS", "gpuHours"),
   ]);
-}
-
-function formatHours(hours: number): string {
-  return hours.toLocaleString(
-    "en-US",
-    hours < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 },
-  );
 }

@@ -47,7 +47,9 @@ export async function startHost(
   const file = configFileOf(flags);
   const machine = await machineFor(stateDir);
   const configuration = await embeddedConfiguration(file, machine).catch(asRefusal);
-  if (configuration instanceof InputError && !keepsConfiguration) throw configuration;
+  // A console only watches, so it uses the file for nothing but a state folder that has no configuration yet.
+  const followsFile = file !== undefined && owner !== "console";
+  if (configuration instanceof InputError && followsFile && !keepsConfiguration) throw configuration;
 
   const runtime = await startRuntime({ stateDir, ...options });
   const { connection } = runtime;
@@ -57,7 +59,7 @@ export async function startHost(
     connection,
     client,
     machine,
-    verbose: owner !== "command",
+    verbose: owner === "serve" || owner === "background",
   });
   const stopping = new AbortController();
   let polling: Promise<unknown> | undefined;
@@ -76,9 +78,11 @@ export async function startHost(
   };
 
   try {
-    const applies = file !== undefined || (await client.call("config", {})).version === 0;
-    if (applies && !keepsConfiguration && !(configuration instanceof InputError))
+    const applies = followsFile || (await client.call("config", {})).version === 0;
+    if (applies && !keepsConfiguration) {
+      if (configuration instanceof InputError) throw configuration;
       await apply(client, configuration);
+    }
     await nodes.reconcile();
     await runtime.writeConnectionFile(owner);
   } catch (error) {
@@ -87,7 +91,7 @@ export async function startHost(
   }
   const checks = [
     () => nodes.reconcile(),
-    ...(file === undefined ? [] : [configWatch(client, file, machine, configuration)]),
+    ...(followsFile ? [configWatch(client, file, machine, configuration)] : []),
   ];
   polling = Promise.all(checks.map((check) => repeat(check, stopping.signal)));
   const failed = runtime.failed.then((error) => Promise.reject(error));

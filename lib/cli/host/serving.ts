@@ -7,12 +7,12 @@ import { findRuntime, whenFolderIsFree } from "../find-runtime.js";
 import { HAND_OVER_SIGNAL } from "./background.js";
 import { type Host, type HostOptions, startHost } from "./host.js";
 
-/** Starts the runtime of a `serve`. One that Drover left in the background is asked to hand over to it. */
+/** Starts the runtime of a `serve`. One in the background or in a console is asked to hand over to it. */
 export function startServing(flags: CommonFlags, options: Omit<HostOptions, "owner">): Promise<Host> {
   return whenFolderIsFree(async () => {
     const other = await findRuntime(resolve(flags.state), { isSuccessor: true });
     if (!other) return startHost(flags, { ...options, owner: "serve" });
-    if (other.owner !== "background") {
+    if (other.owner !== "background" && other.owner !== "console") {
       throw new ConflictError(
         `A runtime is already serving ${flags.state}, at ${other.url}. Use it, stop it, or give another --state.`,
       );

@@ -1,4 +1,4 @@
-import { count, jobDecisions, labelOf, span } from "../../client/wording.js";
+import { count, jobDecisions, labelOf, mainAttempt, span } from "../../client/wording.js";
 import { ON_END_NAME } from "../../model/job.js";
 import { type GroupReport, isFinal, type JobReport, type TaskReport } from "../../model/report.js";
 import { describeSize } from "../../model/resources.js";
@@ -76,10 +76,7 @@ function groupTable(groups: readonly GroupReport[]): string {
 }
 
 export function taskTable(tasks: readonly TaskReport[], now: number): string {
-  const rows = tasks.map((task) => ({
-    task,
-    last: task.attempts.find(({ cause }) => cause === "success") ?? task.attempts.at(-1),
-  }));
+  const rows = tasks.map((task) => ({ task, last: mainAttempt(task) }));
   return table(rows, [
     { title: "TASK", cell: ({ task }) => taskName(task) },
     { title: "ITEM", cell: ({ task }) => labelOf(task) },

@@ -1,5 +1,6 @@
 import { Option } from "commander";
 import type { DroverClient } from "../../client/client.js";
+import { Terminal } from "../../client/terminal.js";
 import { tally } from "../../client/wording.js";
 import { NotFoundError } from "../../model/errors.js";
 import { ON_END_NAME } from "../../model/job.js";
@@ -18,7 +19,6 @@ import {
   SHOWN,
   taskTable,
 } from "./job-report.js";
-import { OutputTail } from "./output-tail.js";
 import { renderAttempts } from "./task-attempts.js";
 
 export interface ReportFlags extends CommonFlags {
@@ -118,7 +118,7 @@ async function lastLines(
   job: string,
   { group, index, attempts }: TaskReport,
 ): Promise<string[]> {
-  const tail = new OutputTail();
+  const tail = new Terminal();
   try {
     for (let after: string | undefined, more = attempts.length > 0; more; ) {
       const { pieces, next, complete } = await client.call("logs", { job, group, index, after });

@@ -1,4 +1,4 @@
-import { describeIntervention, labelOf, span } from "../../client/wording.js";
+import { describeIntervention, describeParents, labelOf, span } from "../../client/wording.js";
 import type { AttemptReport, TaskReport } from "../../model/report.js";
 import { describeSize } from "../../model/resources.js";
 import { formatMiB, formatSeconds, plural } from "../../model/units.js";
@@ -34,6 +34,7 @@ export function renderAttempts(task: TaskReport, { now, whole = false }: Attempt
       ];
     }),
     task.reason && wrap(task.reason, "    "),
+    task.blockedBy && wrap(task.blockedBy.map(describeParents).join("; "), "    blocked by: "),
     whole && task.output !== undefined && wrap(JSON.stringify(task.output), "    output: "),
   );
 }

@@ -4,6 +4,7 @@ import "./styles/colours.css";
 import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/charts.css";
+import "./styles/log.css";
 import "./styles/views.css";
 import { render } from "preact";
 import { App } from "./app.js";

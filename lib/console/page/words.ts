@@ -1,6 +1,7 @@
 import type { AttemptReport, TaskReport } from "../../model/report.js";
 import { oneLine } from "../../model/visible.js";
-import type { TaskName } from "./location.js";
+
+export type TaskName = Pick<TaskReport, "group" | "index">;
 
 const MOMENT = new Intl.DateTimeFormat(undefined, {
   month: "short",
@@ -39,4 +40,11 @@ export function isNotable({ state, attempts, interventions = [] }: TaskReport): 
 
 export function sentence(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1) + (/[.!?]$/.test(text) ? "" : ".");
+}
+
+/** Cuts a text in the middle, because its start and its end tell it from others. */
+export function shorten(text: string, length: number): string {
+  if (text.length <= length) return text;
+  const head = Math.floor((length - 1) / 2);
+  return `${text.slice(0, head)}…${text.slice(head + 1 - length)}`.replace(/\p{Surrogate}/gu, "");
 }

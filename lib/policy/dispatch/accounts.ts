@@ -1,5 +1,6 @@
 import type { JobDemand, NodeLoad } from "../../model/load.js";
 import { NOTHING, plus, type Resources, total } from "../../model/resources.js";
+import { bookedOn } from "../placement/node-state.js";
 
 /** Capacity is `held` once it is booked. It is `promised` while the plan keeps it for a task without booking it. */
 export type ChargeKind = "held" | "promised";
@@ -23,8 +24,10 @@ export function compareShares(a: number, b: number): number {
   return Math.abs(a - b) <= 1e-9 * Math.max(a, b) ? 0 : a - b;
 }
 
+/** A draining node counts only for what it still runs, because nothing else on it can be given out. */
 export function totalCapacity(nodes: readonly NodeLoad[]): Resources {
-  return total(nodes.filter((node) => node.state !== "down").map((node) => node.capacity));
+  const alive = nodes.filter(({ state }) => state !== "down");
+  return total(alive.map((node) => (node.state === "draining" ? bookedOn(node) : node.capacity)));
 }
 
 /** Returns the largest fraction that `amount` takes of any one resource. */

@@ -19,7 +19,7 @@ export interface CandidateNodes {
 
 /** Says what keeps a request from being booked. `reasons.ts` puts it into words when someone asks. */
 export type BlockReason =
-  | QuotaExceeded
+  | (QuotaExceeded & { candidates: readonly CandidateNodes[] })
   | LicenseShortage
   | GroupCap
   | { code: "no-cluster" | "no-nodes" | "no-reservation" | "spare-capacity" }

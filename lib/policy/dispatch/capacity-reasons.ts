@@ -9,6 +9,8 @@ import { compareShares, dominantShare } from "./accounts.js";
 import type { BlockReason } from "./candidates.js";
 import type { ResourceRequest } from "./requests.js";
 
+export type NoRoom = Extract<BlockReason, { code: "no-room" }>;
+
 export function amountsOf({ cpus, memoryMiB, gpus, diskMiB }: Resources): Record<string, number> {
   return { cpus, memoryMiB, gpus, diskMiB };
 }
@@ -57,7 +59,7 @@ export function explainNoNodes(
 /** Returns undefined if a node is free after all, which means that the task only waits for others to be opened. */
 export function explainNoRoom(
   request: ResourceRequest,
-  { candidates, holding }: Extract<BlockReason, { code: "no-room" }>,
+  { candidates, holding }: NoRoom,
   shares: Shares,
 ): WaitReason | undefined {
   const { job } = request;

@@ -20,7 +20,7 @@ export function fairShares(snapshot: Snapshot): Shares {
   const running = snapshot.nodes.flatMap((node) =>
     node.running.flatMap((attempt) => asRequest(attempt, demand)),
   );
-  const waiting = demand.requests.filter(({ attempt }) => !attempt?.speculative);
+  const waiting = waitingIn(demand);
   const capacity = totalCapacity(snapshot.nodes);
   const accounts = shareOut(capacity, [...running, ...waiting], snapshot.config);
 
@@ -43,6 +43,18 @@ export function fairShares(snapshot: Snapshot): Shares {
       usageOf(user, ofUser, accountOf(ofUser, "user")),
     ),
   }));
+}
+
+/** Counts the waiting tasks that `fairShares` counts, by their first choice of cluster. */
+export function waitingByCluster(snapshot: Snapshot): Map<string | undefined, number> {
+  const waiting = new Map<string | undefined, number>();
+  for (const { clusters, tasks } of waitingIn(gatherDemand(snapshot, 0)))
+    waiting.set(clusters[0], (waiting.get(clusters[0]) ?? 0) + tasks);
+  return waiting;
+}
+
+function waitingIn({ requests }: Demand): ResourceRequest[] {
+  return requests.filter(({ attempt }) => !attempt?.speculative);
 }
 
 function asRequest(

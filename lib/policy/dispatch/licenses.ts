@@ -1,3 +1,4 @@
+import type { LicenseReport } from "../../model/capacity-report.js";
 import { getOrInsert } from "../../model/collections.js";
 import type { Licenses } from "../../model/job.js";
 import type { Snapshot } from "../../model/load.js";
@@ -22,6 +23,10 @@ export class LicenseTracker {
     // With no licence in the configuration, every request for one is short whatever is held.
     if (this.totals.size === 0) return;
     for (const { running } of nodes) for (const { licenses } of running) this.charge(licenses, "held");
+  }
+
+  report(): LicenseReport[] {
+    return [...this.totals].map(([name, total]) => ({ name, total, held: this.usageOf(name).held }));
   }
 
   shortageFor(licenses: Licenses | undefined): LicenseShortage | undefined {

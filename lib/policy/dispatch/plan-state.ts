@@ -79,7 +79,7 @@ export class PlanState {
         (variesByNode ? hosts : hosts.slice(0, 1)).flatMap((host) => exceededOn(host, size) ?? []),
       )
       .reduce((smallest, one) => (one.requested < smallest.requested ? one : smallest));
-    return { kind: "blocked", reason };
+    return { kind: "blocked", reason: { ...reason, candidates: found.candidates } };
   }
 
   /** Takes the first candidates that have free capacity, and chooses the best node among them. */

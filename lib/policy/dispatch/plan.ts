@@ -285,6 +285,6 @@ class Planner {
   }
 }
 
-function isSharedLimit(reason: BlockReason): reason is QuotaExceeded | LicenseShortage {
+function isSharedLimit(reason: BlockReason): reason is BlockReason & (QuotaExceeded | LicenseShortage) {
   return reason.code === "quota" || reason.code === "allotment" || reason.code === "license";
 }

@@ -1,10 +1,10 @@
 import type { Shares } from "../../model/capacity-report.js";
 import type { JobDemand, Snapshot } from "../../model/load.js";
-import { describeAmount, describeSize } from "../../model/resources.js";
+import { describeAmount, describeSize, roundCpus } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
 import type { WaitReason } from "../../model/waiting.js";
 import type { BlockReason } from "./candidates.js";
-import { amountsOf, explainNoNodes, explainNoRoom } from "./capacity-reasons.js";
+import { amountsOf, explainNoNodes, explainNoRoom, type NoRoom } from "./capacity-reasons.js";
 import { fairShares } from "./fair-shares.js";
 import type { LicenseShortage } from "./licenses.js";
 import type { DispatchPlan } from "./plan.js";
@@ -56,13 +56,25 @@ export function isolatedReason(job: string, reason: string): WaitReason {
 function explainer(snapshot: Snapshot): (request: ResourceRequest, blockReason: BlockReason) => WaitReason {
   let shares: Shares | undefined;
   let queued: JobDemand[] | undefined;
+  const lackOfCapacity = (request: ResourceRequest, blockReason: NoRoom): WaitReason | undefined => {
+    shares ??= fairShares(snapshot);
+    queued ??= jobsThatWait(snapshot);
+    const reason = explainNoRoom(request, blockReason, shares);
+    const byOrder = !blockReason.holding && (reason?.code === "share" || reason?.code === "no-room");
+    return byOrder ? withThoseAhead(reason, request, queued) : reason;
+  };
   return (request, blockReason) => {
     const { job, size } = request;
     const { code } = blockReason;
     switch (code) {
       case "quota":
-      case "allotment":
-        return explainQuota(request, blockReason);
+      case "allotment": {
+        // If the limit is passed only by what is kept for others and the nodes are full, raising it would not help.
+        const { held, requested, limit, candidates } = blockReason;
+        const lack =
+          roundCpus(held + requested) <= limit && lackOfCapacity(request, { code: "no-room", candidates });
+        return lack || explainQuota(request, blockReason);
+      }
       case "license":
         return explainLicense(blockReason);
       case "max-running":
@@ -70,14 +82,8 @@ function explainer(snapshot: Snapshot): (request: ResourceRequest, blockReason: 
         return explainCap(request, blockReason);
       case "no-nodes":
         return explainNoNodes(request, snapshot.nodes);
-      case "no-room": {
-        shares ??= fairShares(snapshot);
-        queued ??= jobsThatWait(snapshot);
-        const reason = explainNoRoom(request, blockReason, shares);
-        if (!reason) return STARTING;
-        const byOrder = !blockReason.holding && (reason.code === "share" || reason.code === "no-room");
-        return byOrder ? withThoseAhead(reason, request, queued) : reason;
-      }
+      case "no-room":
+        return lackOfCapacity(request, blockReason) ?? STARTING;
       case "no-cluster":
         return {
           code,

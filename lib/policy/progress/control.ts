@@ -7,6 +7,7 @@ import { givenResources, type Size } from "../../model/resources.js";
 import { followDependencies } from "./dependencies.js";
 import { withNextOnEnd, withOnEndStage } from "./on-end.js";
 import { isUnfinished, stageOf } from "./progress.js";
+import { retryResources } from "./retry-resources.js";
 import { differences, mapValues, valueAt, withValues } from "./run-lengths.js";
 
 /** A scope is a whole job, one group, or some tasks of one group. */
@@ -22,7 +23,7 @@ export interface ControlResult {
 }
 
 type Moves = Partial<Record<Stage, Stage>>;
-type AfterMove = (group: GroupProgress, moved: number[]) => GroupProgress;
+type AfterMove = (group: GroupProgress, moved: number[], position: number) => GroupProgress;
 
 function move(spec: JobSpec, before: Progress, scope: Scope, moves: Moves, then?: AfterMove): ControlResult {
   if (scope.group === ON_END)
@@ -39,7 +40,7 @@ function move(spec: JobSpec, before: Progress, scope: Scope, moves: Moves, then?
       : mapValues(group.stages, next);
     const moved = differences(group.stages, stages);
     tasks += moved.length;
-    return then ? then({ ...group, stages }, moved) : { ...group, stages };
+    return then ? then({ ...group, stages }, moved, position) : { ...group, stages };
   });
   return { progress: tasks === 0 ? before : followDependencies(spec, before, { ...before, groups }), tasks };
 }
@@ -77,29 +78,27 @@ export function skip(spec: JobSpec, before: Progress, scope: Scope): ControlResu
 }
 
 /** Each task gets a new round, and keeps the resources of its earlier retries unless others are given. */
-export function retry(
-  spec: JobSpec,
-  before: Progress,
-  scope: Scope,
-  resources: Partial<Size>,
-): ControlResult {
+export function retry(spec: JobSpec, before: Progress, scope: Scope, given: Partial<Size>): ControlResult {
+  const resourcesOf = retryResources(spec, before, scope.group === undefined, given);
   const resourceOverrides = [...before.resourceOverrides];
-  const successors = new Map<number, number>();
-  const successorOf = (round: number): number => {
+  const successors = new Map<string, number>();
+  const successorOf = (position: number, round: number): number => {
+    const resources = resourcesOf(position, round);
+    const kind = [round, ...givenResources(resources)].join();
     const { inherited: _, ...earlier } = resourceOverrides[round - 1] ?? {};
     const inherited = givenResources(earlier).filter((key) => resources[key] === undefined);
     const successor =
-      successors.get(round) ??
+      successors.get(kind) ??
       resourceOverrides.push({ ...earlier, ...resources, ...(inherited.length > 0 && { inherited }) });
-    successors.set(round, successor);
+    successors.set(kind, successor);
     return successor;
   };
   const moves: Moves = { failed: "blocked", cancelled: "blocked" };
-  const { progress, tasks } = move(spec, before, scope, moves, (group, moved) => ({
+  const { progress, tasks } = move(spec, before, scope, moves, (group, moved, position) => ({
     ...group,
     rounds: withValues(
       group.rounds,
-      moved.map((index) => [index, successorOf(valueAt(group.rounds, index))]),
+      moved.map((index) => [index, successorOf(position, valueAt(group.rounds, index))]),
     ),
   }));
   const after = { groups: progress.groups, resourceOverrides, warned: before.warned };

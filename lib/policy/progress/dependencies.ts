@@ -134,23 +134,29 @@ function linkVerdicts(spec: JobSpec, dependency: Dependency, progress: Groups): 
     );
 }
 
-/** Returns how many tasks of each parent group a blocked task still waits for. */
-export function awaitedParents(
-  spec: JobSpec,
-  progress: Progress,
-  position: number,
-  index: number,
-): { group: number; tasks: number }[] {
-  const awaited = groupAt(spec, position).dependsOn.map((dependency) => {
-    const { stages } = progressAt(progress, dependency.group);
-    const own: RunLengths<Stage> =
-      dependency.mode === "all"
-        ? stages
-        : linksOf(spec, dependency.group, dependency)
-            .tasksOf(linksOf(spec, position, dependency).linkOf(index))
-            .map((at) => [valueAt(stages, at), 1]);
-    const unmet = own.filter(([stage]) => verdictOf(stage, dependency) === "blocked");
-    return { group: dependency.group, tasks: unmet.reduce((sum, [, length]) => sum + length, 0) };
+/** This stands for `tasks` tasks of one group, of which `index` is the first. */
+export interface Parents {
+  group: number;
+  index: number;
+  tasks: number;
+}
+
+/** Returns the parents for which a blocked task still waits, or those that made a task upstream-failed. */
+export function unmetParents(spec: JobSpec, progress: Progress, position: number, index: number): Parents[] {
+  const own = valueAt(progressAt(progress, position).stages, index);
+  if (own !== "blocked" && own !== "upstream-failed") return [];
+  return groupAt(spec, position).dependsOn.flatMap((dependency) => {
+    const { group, mode } = dependency;
+    const { stages } = progressAt(progress, group);
+    const isUnmet = (stage: Stage): boolean => verdictOf(stage, dependency) === own;
+    if (mode === "all") {
+      const unmet = [...new Set(stages.map(([stage]) => stage))].filter(isUnmet);
+      const [first] = indexesOf(stages, ...unmet);
+      return first === undefined ? [] : [{ group, index: first, tasks: countOf(stages, ...unmet) }];
+    }
+    const unmet = linksOf(spec, group, dependency)
+      .tasksOf(linksOf(spec, position, dependency).linkOf(index))
+      .filter((at) => isUnmet(valueAt(stages, at)));
+    return unmet[0] === undefined ? [] : [{ group, index: unmet[0], tasks: unmet.length }];
   });
-  return awaited.filter(({ tasks }) => tasks > 0);
 }

@@ -2,8 +2,11 @@ import type { ClusterReport, NodeReport } from "../../model/capacity-report.js";
 import type { Cluster } from "../../model/config.js";
 import { ConflictError, ForbiddenError, NotFoundError } from "../../model/errors.js";
 import type { Ledger } from "../../model/ledger.js";
+import type { Snapshot } from "../../model/load.js";
 import { NOTHING, total } from "../../model/resources.js";
-import { fairShares } from "../../policy/dispatch/fair-shares.js";
+import { totalCapacity } from "../../policy/dispatch/accounts.js";
+import { fairShares, waitingByCluster } from "../../policy/dispatch/fair-shares.js";
+import { LicenseTracker } from "../../policy/dispatch/licenses.js";
 import type { ReservationRequest } from "../../policy/dispatch/reservation.js";
 import { chooseReservation } from "../../policy/dispatch/reservation.js";
 import { nodeState } from "../../policy/placement/node-state.js";
@@ -13,7 +16,7 @@ import { type Fleet, nodeChanged, readFleet } from "../core/fleet.js";
 import { readQueue } from "../core/queue.js";
 import { retryUntil } from "../core/retry-until.js";
 import type { Services } from "../core/services.js";
-import { backloggedJobs, longestWaitSeconds, type SchedulerState } from "../core/state.js";
+import { backloggedJobs, longestWaitSeconds } from "../core/state.js";
 import { digestOf } from "../core/submission.js";
 import { notifyDispatcher } from "../core/wake.js";
 import { type Operation, requireOwner } from "./caller.js";
@@ -27,10 +30,12 @@ const RESERVE_TIMEOUT_MS = 10_000;
 export const capacity: Operation<"capacity"> = async (services) => {
   const state = await readState(services);
   const { fleet } = state;
+  const { snapshot } = await readWholeQueue(services, state);
   return {
-    clusters: fleet.config.clusters.map((cluster) => clusterReport(cluster, state)),
+    clusters: fleet.config.clusters.map(clusterReporter(fleet, snapshot)),
     nodes: fleet.ledgers.filter(({ agent }) => agent).map((ledger) => nodeReport(services, ledger, fleet)),
-    shares: fairShares((await readWholeQueue(services, state)).snapshot),
+    shares: fairShares(snapshot),
+    licenses: new LicenseTracker(snapshot).report(),
   };
 };
 
@@ -71,7 +76,8 @@ export const drainCluster: Operation<"drainCluster"> = async (services, { cluste
   await services.store.configs.setDraining(name, draining);
   await services.store.fleetSummaries.remove();
   await notifyDispatcher(services, { settings: true });
-  return clusterReport(cluster, await readState(services));
+  const state = await readState(services);
+  return clusterReporter(state.fleet, (await readWholeQueue(services, state)).snapshot)(cluster);
 };
 
 export const reserve: Operation<"reserve"> = async (services, { memory, ...request }, caller) => {
@@ -149,23 +155,23 @@ function nodeReport(services: Services, ledger: Ledger, fleet: Fleet): NodeRepor
   };
 }
 
-function clusterReport(
-  { name, status, backend, tags }: Cluster,
-  { fleet, waiters }: SchedulerState,
-): ClusterReport {
-  const nodes = fleet.nodes.filter(({ cluster }) => cluster === name);
-  const alive = nodes.filter(({ state }) => state !== "down");
-  const running = nodes.flatMap((node) => node.running);
-  return {
-    name,
-    status,
-    draining: fleet.drainingClusters.includes(name),
-    backend: backend.type,
-    tags,
-    nodes: alive.filter(({ isPlatform }) => !isPlatform).length,
-    capacity: total(alive.map((node) => node.capacity)),
-    booked: total(running.map(({ size }) => size)),
-    running: running.length,
-    waiting: [...waiters.values()].filter(([{ clusters }]) => clusters[0] === name).length,
+function clusterReporter(fleet: Fleet, snapshot: Snapshot): (cluster: Cluster) => ClusterReport {
+  const waiting = waitingByCluster(snapshot);
+  return ({ name, status, backend, tags }) => {
+    const nodes = fleet.nodes.filter(({ cluster }) => cluster === name);
+    const running = nodes.flatMap((node) => node.running);
+    return {
+      name,
+      status,
+      draining: fleet.drainingClusters.includes(name),
+      backend: backend.type,
+      tags,
+      nodes: nodes.filter(({ isPlatform, state }) => !isPlatform && state !== "down" && state !== "draining")
+        .length,
+      capacity: totalCapacity(nodes),
+      booked: total(running.map(({ size }) => size)),
+      running: running.length,
+      waiting: waiting.get(name) ?? 0,
+    };
   };
 }

@@ -1,9 +1,17 @@
 import type { HistoryEvent } from "@aws-sdk/client-sfn";
+import { WITHDRAWN_ERROR } from "../../model/environment.js";
 import { InputError } from "../../model/errors.js";
-import { type Execution, executionName, jobExecutionName, parseAttemptId } from "../../model/execution.js";
+import {
+  attemptId,
+  type Execution,
+  executionName,
+  jobExecutionName,
+  parseAttemptId,
+} from "../../model/execution.js";
 import { groupAt, type JobSpec } from "../../model/job.js";
 import { countWithin } from "../../model/payload-limits.js";
 import type { ExecutionReport } from "../../model/report.js";
+import { settleInput } from "../../model/steps.js";
 import type { Job } from "../../model/stored-job.js";
 import { MIB } from "../../model/units.js";
 import { firstExecution } from "../../policy/progress/progress.js";
@@ -26,6 +34,14 @@ const STATUS_AFTER: Partial<Record<string, string>> = {
   ExecutionTimedOut: "TIMED_OUT",
 };
 
+/** This names an execution, and gives what its own history does not say. */
+interface KnownExecution {
+  arn: string;
+  copyOf?: number;
+  /** Returns the number of the attempt that an iteration of the retry loop made. */
+  attemptOf?: (iteration: number) => number | undefined;
+}
+
 export const history: Operation<"history"> = async (services, request) => {
   const { job, spec, scope } = await findScope(services, request);
   const { group, indexes } = scope;
@@ -34,14 +50,14 @@ export const history: Operation<"history"> = async (services, request) => {
     const example = `${groupAt(spec, group).name}:${index}`;
     throw new InputError(`each task has its own execution: name one, as in ${example}`);
   }
-  const arns =
+  const known =
     group === undefined
       ? jobExecutions(services, job)
       : await taskExecutions(services, job, spec, group, index);
   const reports = await Promise.all(
-    arns
+    known
       .slice(-MAX_EXECUTIONS)
-      .map(async (arn) => executionReport(arn, await services.stateMachines.history(arn))),
+      .map(async (one) => executionReport(one, await services.stateMachines.history(one.arn))),
   );
   return { executions: withNewestData(reports.filter(({ states }) => states.length > 0)) };
 };
@@ -59,9 +75,11 @@ export function withNewestData(executions: ExecutionReport[]): ExecutionReport[]
   }));
 }
 
-function jobExecutions({ stateMachines }: Services, job: Job): string[] {
+function jobExecutions({ stateMachines }: Services, job: Job): KnownExecution[] {
   const earlier = Array.from({ length: job.round }, (_, round) => jobExecutionName({ job: job.id, round }));
-  return [...earlier.map((name) => stateMachines.executionArn("job", name)), job.executionArn];
+  return [...earlier.map((name) => stateMachines.executionArn("job", name)), job.executionArn].map((arn) => ({
+    arn,
+  }));
 }
 
 async function taskExecutions(
@@ -70,34 +88,58 @@ async function taskExecutions(
   spec: JobSpec,
   group: number,
   index: number,
-): Promise<string[]> {
+): Promise<KnownExecution[]> {
   const ref = { job: job.id, group, index };
   const task = await services.store.tasks.get(ref);
+  const attempts = task ? await services.store.tasks.allAttempts(task) : [];
+  const numbers = new Map(attempts.map(({ id, number }) => [id, number]));
+  // A copy that has not been given capacity has an execution and no attempt.
+  const copied = new Set(
+    task?.interventions?.flatMap(({ action, attempt }) => (action === "speculate" ? [attempt] : [])),
+  );
   const executions: Execution[] = [
-    ...(task?.attempts.map(({ id }) => parseAttemptId(id)) ?? []),
+    ...attempts.flatMap(({ id, number }) => {
+      const own = parseAttemptId(id);
+      return copied.has(number) ? [own, { ...own, copy: number }] : [own];
+    }),
     firstExecution(job.id, job.progress, ref),
     ...(task ? [task.owner] : []),
   ];
-  const names = executions.map((execution) => executionName(execution, groupAt(spec, group).name));
-  return [...new Set(names)].map((name) => services.stateMachines.executionArn("task", name));
+  const byName = new Map(executions.map((one) => [executionName(one, groupAt(spec, group).name), one]));
+  return [...byName].map(([name, execution]) => ({
+    arn: services.stateMachines.executionArn("task", name),
+    copyOf: execution.copy || undefined,
+    attemptOf: (iteration) => numbers.get(attemptId({ ...execution, iteration })),
+  }));
 }
 
-function executionReport(executionArn: string, events: HistoryEvent[]): ExecutionReport {
+function executionReport(
+  { arn, copyOf, attemptOf }: KnownExecution,
+  events: HistoryEvent[],
+): ExecutionReport {
   const states: ExecutionReport["states"] = [];
+  let iteration = 0;
   for (const event of events) {
     const at = (event.timestamp ?? new Date(0)).toISOString();
     const { stateEnteredEventDetails: entered, stateExitedEventDetails: exited } = event;
     const failure =
       event.taskFailedEventDetails ?? event.executionFailedEventDetails ?? event.executionAbortedEventDetails;
-    if (entered) states.push({ name: entered.name ?? "", enteredAt: at, input: parse(entered.input) });
+    if (entered) {
+      const { name = "", input } = entered;
+      // Each iteration begins with the machine's first state.
+      if (name === states[0]?.name) iteration++;
+      states.push({ name, attempt: attemptOf?.(iteration), enteredAt: at, input: parse(input) });
+    }
     const state = states.at(-1);
     if (state && exited) Object.assign(state, { exitedAt: at, output: parse(exited.output) });
     if (state && failure) Object.assign(state, { error: failure.error, cause: failure.cause });
+    if (state && failure?.error === WITHDRAWN_ERROR)
+      state.withdrawn = settleInput.shape.withdrawn.parse({ Cause: failure.cause })?.reason;
     // The state in which an execution fails or is stopped has no exit of its own.
     if (state && STATUS_AFTER[event.type ?? ""]) state.exitedAt ??= at;
   }
-  const name = executionArn.slice(executionArn.lastIndexOf(":") + 1);
-  return { executionArn, name, status: STATUS_AFTER[events.at(-1)?.type ?? ""] ?? "RUNNING", states };
+  const status = STATUS_AFTER[events.at(-1)?.type ?? ""] ?? "RUNNING";
+  return { executionArn: arn, name: arn.slice(arn.lastIndexOf(":") + 1), status, copyOf, states };
 }
 
 function parse(json: string | undefined): unknown {

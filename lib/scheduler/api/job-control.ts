@@ -1,16 +1,13 @@
-import { ConflictError, InputError } from "../../model/errors.js";
+import { ConflictError } from "../../model/errors.js";
 import { jobExecutionName } from "../../model/execution.js";
-import { groupAt, type JobSpec, ON_END } from "../../model/job.js";
+import { type JobSpec, ON_END } from "../../model/job.js";
 import { toSize } from "../../model/job-file.js";
-import type { FleetInfo } from "../../model/load.js";
 import type { Progress } from "../../model/progress.js";
-import type { Size } from "../../model/resources.js";
+import type { RetryReport } from "../../model/report.js";
 import type { ParsedRequest, ResponseOf } from "../../model/routes.js";
 import type { Job } from "../../model/stored-job.js";
-import { whyNeverRuns } from "../../policy/admission/capacity.js";
-import { classOf } from "../../policy/dispatch/classes.js";
 import * as control from "../../policy/progress/control.js";
-import { countTasks, hasTasksLeft, progressAt } from "../../policy/progress/progress.js";
+import { countTasks, hasTasksLeft } from "../../policy/progress/progress.js";
 import { hasSpaceForRounds } from "../../store/job-codec.js";
 import { storableCallerEnv } from "../core/caller-env.js";
 import { startJobExecution } from "../core/executions.js";
@@ -20,6 +17,7 @@ import type { IsolatedJob } from "../core/state.js";
 import { notifyDispatcher } from "../core/wake.js";
 import { type Caller, type Operation, requireOwner } from "./caller.js";
 import { findIsolated, findScope } from "./lookup.js";
+import { describeRetry } from "./retry-report.js";
 import { countSkippedItems } from "./skipped-items.js";
 
 type Control = (spec: JobSpec, progress: Progress, scope: control.Scope) => control.ControlResult;
@@ -60,30 +58,20 @@ export const retry: Operation<"retry"> = async (services, request, caller) => {
   const resources = toSize(request.resources);
   const fleet = await readFleetSummary(services);
   const retryEnv = storableCallerEnv(request.callerEnv, fleet.config);
+  let report: Omit<RetryReport, "id" | "tasks"> = {};
   const change: Control = (spec, before, scope) => {
     const result = control.retry(spec, before, scope, resources);
-    for (const [position, { rounds }] of result.progress.groups.entries()) {
-      if (Object.keys(resources).length > 0 && rounds !== progressAt(before, position).rounds)
-        checkFits(spec, position, resources, fleet);
-    }
+    report = describeRetry(spec, [before, result.progress], resources, fleet);
     return result;
   };
-  return applyControl(services, request, caller, change, retryEnv && { retryEnv });
+  if (request.dryRun) {
+    const { job, spec, scope } = await findScope(services, request);
+    requireOwner(caller, job.user, `job ${job.id}`);
+    return { id: job.id, tasks: change(spec, job.progress, scope).tasks, ...report };
+  }
+  const result = await applyControl(services, request, caller, change, retryEnv && { retryEnv });
+  return { ...result, ...report, sizes: undefined };
 };
-
-function checkFits(
-  spec: JobSpec,
-  position: number,
-  resources: Partial<Size>,
-  { config, nodes }: FleetInfo,
-): void {
-  const group = groupAt(spec, position);
-  const fault = whyNeverRuns(
-    { ...group, resources: { ...group.resources, ...resources } },
-    { user: spec.user, class: classOf(spec, config), config, nodes },
-  );
-  if (fault) throw new InputError(`group ${group.name}: ${fault.message}`);
-}
 
 async function applyControl(
   services: Services,

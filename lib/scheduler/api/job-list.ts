@@ -10,8 +10,8 @@ const ENTRIES_FILTERED = 2000;
 
 export const jobs: Operation<"jobs"> = async (services, request) => {
   const { store } = services;
-  const { user, state, name, since, limit, after } = request;
-  const wanted = (user ?? state ?? name) === undefined ? limit : ENTRIES_FILTERED;
+  const { user, state, name, search, since, limit, after } = request;
+  const wanted = (user ?? state ?? name ?? search) === undefined ? limit : ENTRIES_FILTERED;
   const oldest = since === undefined ? "" : new Date(since).toISOString();
   const entries = (await store.jobIndex.newestFirst(wanted, after)).filter(({ sk }) => sk >= oldest);
   const chosen = entries.filter((entry) => mayMatch(entry, request)).slice(0, limit);
@@ -24,8 +24,15 @@ export const jobs: Operation<"jobs"> = async (services, request) => {
 };
 
 /** What an entry of the index does not say cannot rule its job out. */
-function mayMatch(job: IndexEntry | JobSummary, { user, state, name = "" }: ParsedRequest<"jobs">): boolean {
+function mayMatch(
+  job: IndexEntry | JobSummary,
+  { user, state, name = "", search = "" }: ParsedRequest<"jobs">,
+): boolean {
   const agree = (a?: string, b?: string): boolean => a === undefined || b === undefined || a === b;
-  const hasName = job.name?.toLowerCase().includes(name.toLowerCase()) ?? true;
-  return hasName && agree(job.user, user) && agree(job.state, state);
+  const has = (text: string | undefined, part: string): boolean =>
+    text?.toLowerCase().includes(part.toLowerCase()) ?? true;
+  const isFound =
+    job.id.startsWith(search.toLowerCase()) ||
+    [job.name, job.user, job.class].some((text) => has(text, search));
+  return isFound && has(job.name, name) && agree(job.user, user) && agree(job.state, state);
 }

@@ -1,7 +1,7 @@
 import { groupBy } from "../../model/collections.js";
 import { orUnreadable, UnreadableError } from "../../model/errors.js";
-import type { TaskRef } from "../../model/execution.js";
-import { parseAttemptId } from "../../model/execution.js";
+import type { Execution } from "../../model/execution.js";
+import { parseAttemptId, taskId } from "../../model/execution.js";
 import { groupAt, type JobSpec, ON_END } from "../../model/job.js";
 import { hasAttempt } from "../../model/ledger.js";
 import type { Progress } from "../../model/progress.js";
@@ -13,7 +13,7 @@ import { isolatedReason } from "../../policy/dispatch/reasons.js";
 import { countByGroup, stateOf, sumCounts } from "../../policy/progress/counts.js";
 import {
   completionOf,
-  countTasks,
+  firstExecution,
   hasTasksLeft,
   progressAt,
   stageOf,
@@ -38,7 +38,7 @@ export const job: Operation<"job"> = async (services, request) => {
     job.ended ? [] : jobEntries.ofJob(job.id),
   ]);
   const counts = countByGroup(job.progress, running.get(job.id) ?? []);
-  const summary = summaryOf(job, counts);
+  const summary = { ...summaryOf(job, counts), stopped: job.progress.stoppedBy && true };
   const fault = read instanceof Error ? read.reason : entries.find(({ isolated }) => isolated)?.isolated;
   const isolation = fault === undefined || job.ended ? [] : [isolatedReason(job.id, fault)];
   const notes = isolation.map(({ message, remedy }) => `${message} ${remedy}`);
@@ -71,28 +71,42 @@ function taskWarnings(spec: JobSpec, { warned }: Progress): string[] {
 
 /**
  * Returns the ids of the running attempts, by job. It reads the jobs' open tasks if they are few and readable, and
- * otherwise the ledgers.
+ * otherwise the ledgers and the oldest of the tasks without a booking, because those may have just ended.
  */
 export async function runningAttemptsOf({ store }: Services, jobs: Job[]): Promise<Map<string, string[]>> {
-  const open = jobs.reduce((sum, { progress }) => sum + countTasks(progress, ...OPEN_STAGES), 0);
-  const tasks =
-    open > MAX_TASKS_READ
-      ? undefined
-      : await store.tasks.getMany(jobs.flatMap(openTasksOf)).catch((error: unknown) => {
-          if (!(error instanceof UnreadableError)) throw error;
-        });
-  const attempts = tasks
-    ? [...tasks.values()].flatMap(unsettled)
-    : (await store.ledgers.all()).flatMap(({ bookings }) => bookings.filter(hasAttempt));
+  const open = jobs.flatMap(openTasksOf);
+  let attempts = open.length <= MAX_TASKS_READ ? await unrecordedAttempts(store, open) : undefined;
+  if (!attempts) {
+    const booked = (await store.ledgers.all()).flatMap(({ bookings }) => bookings.filter(hasAttempt));
+    const isBooked = new Set(booked.map(({ id }) => taskId(parseAttemptId(id))));
+    const unbooked = open.filter((ref) => !isBooked.has(taskId(ref))).slice(0, MAX_TASKS_READ);
+    attempts = [...booked, ...((await unrecordedAttempts(store, unbooked)) ?? [])];
+  }
   return groupBy(
     attempts.map(({ id }) => id),
     (id) => parseAttemptId(id).job,
   );
 }
 
-function openTasksOf({ id, progress }: Job): TaskRef[] {
+/** A task that has ended counts as running until its job has recorded the outcome, and never as waiting again. */
+async function unrecordedAttempts(
+  store: Services["store"],
+  open: Execution[],
+): Promise<{ id: string }[] | undefined> {
+  const tasks = await store.tasks.getMany(open).catch((error: unknown) => {
+    if (!(error instanceof UnreadableError)) throw error;
+  });
+  if (!tasks) return undefined;
+  return open.flatMap((ref) => {
+    const task = tasks.get(taskId(ref));
+    if (!task) return [];
+    return task.outcome && task.owner.round === ref.round ? task.attempts : unsettled(task);
+  });
+}
+
+function openTasksOf({ id, progress }: Job): Execution[] {
   return progress.groups.flatMap(({ stages }, group) =>
-    [...indexesOf(stages, ...OPEN_STAGES)].map((index) => ({ job: id, group, index })),
+    [...indexesOf(stages, ...OPEN_STAGES)].map((index) => firstExecution(id, progress, { group, index })),
   );
 }
 

@@ -20,8 +20,17 @@ export const logs: Operation<"logs"> = async (services, request) => {
     throw new NotFoundError(`${request.group}:${request.index} ${which}${made}`);
   }
   // Fargate and Batch write to the same log group, so the Fargate backend can read the logs of both.
-  const backend = isOnPlatform(attempt)
-    ? await services.platforms("fargate")
-    : new Agents(services.store.logs);
-  return backend.readLog(attempt, request.after, services.now());
+  const platform = isOnPlatform(attempt) ? await services.platforms("fargate") : undefined;
+  const agents = new Agents(services.store.logs);
+  const { after, tailBytes } = request;
+  if (tailBytes === undefined) return (platform ?? agents).readLog(attempt, after, services.now());
+
+  const { id, number, logStream } = attempt;
+  const end = platform
+    ? Buffer.from(logStream ? await platform.logTail(id, logStream) : "")
+    : await agents.logTail(id);
+  const pieces = [
+    { cutBytes: Math.max(0, end.length - tailBytes), data: end.subarray(-tailBytes).toString("base64") },
+  ];
+  return { attempt: number, pieces, next: "", complete: true };
 };

@@ -1,6 +1,6 @@
 import { orUnreadable } from "../../model/errors.js";
 import { type TaskRef, taskId } from "../../model/execution.js";
-import { groupAt, type JobSpec } from "../../model/job.js";
+import { groupAt, type JobSpec, ON_END } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
 import { bodyBytes, countWithin } from "../../model/payload-limits.js";
 import type { GroupProgress, Progress } from "../../model/progress.js";
@@ -10,6 +10,7 @@ import type { ParsedRequest } from "../../model/routes.js";
 import type { Task, TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
 import { MIB } from "../../model/units.js";
+import { blockedBy } from "../../policy/progress/blocked-by.js";
 import { stateOf } from "../../policy/progress/counts.js";
 import { progressAt, roundOf, stageOf } from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
@@ -53,6 +54,13 @@ export const tasks: Operation<"tasks"> = async (services, request) => {
   for (const ref of refs) {
     if (bytes > MAX_PAGE_BYTES) break;
     const report = await taskReport(services, spec, job.progress, ref, stored.get(taskId(ref)), booked);
+    // One task may have 100,000 parents, so they are not looked at for a whole page.
+    if (
+      request.index !== undefined &&
+      ref.group !== ON_END &&
+      ["blocked", "upstream-failed"].includes(report.state)
+    )
+      report.blockedBy = blockedBy(spec, job.progress, ref.group, ref.index);
     bytes += bodyBytes(report);
     page.push(report);
   }

@@ -7,9 +7,10 @@ import type { WaitReason } from "../../model/waiting.js";
 import { type DispatchPlan, planDispatch } from "../../policy/dispatch/plan.js";
 import { isolatedReason, STARTING, whyNotOpen, whyWaiting } from "../../policy/dispatch/reasons.js";
 import { nodeState } from "../../policy/placement/node-state.js";
+import { blockedBy } from "../../policy/progress/blocked-by.js";
 import { countByGroup } from "../../policy/progress/counts.js";
 import { isDeferred, whyDeferred } from "../../policy/progress/deferral.js";
-import { awaitedParents } from "../../policy/progress/dependencies.js";
+import { unmetParents } from "../../policy/progress/dependencies.js";
 import { countTasks, hasTasksLeft, progressAt } from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
 import { readState } from "../core/cache/state-cache.js";
@@ -21,6 +22,8 @@ import { findIsolated, findScope } from "./lookup.js";
 import { outdatedAgentNotes } from "./outdated-agents.js";
 import { groupsIn, isInScope } from "./scope.js";
 import { readWholeQueue } from "./whole-queue.js";
+
+type Reason = Omit<Why["waiting"][number], "group" | "index" | "tasks">;
 
 /** Makes the plan that the dispatcher would make now, and carries none of it out. */
 export const why: Operation<"why"> = async (services, request) => {
@@ -74,15 +77,15 @@ function whyIsolated({ id, reason, stored }: IsolatedJob): Why {
   return { id, state, waiting: [{ group: "*", index: 0, tasks, ...isolatedReason(id, reason) }], notes: [] };
 }
 
-/** Returns a function from an open task's id to why it waits, which gives undefined for a task that is running. */
+/** Returns a function from an open task's id to why it or its copy waits, which gives undefined if neither does. */
 function openReasons(
   state: SchedulerState,
   queue: Queue,
   plan: DispatchPlan,
   job: string,
   deferred: WaitReason | undefined,
-): (task: string) => WaitReason | undefined {
-  const reasons = new Map<string, WaitReason | undefined>();
+): (task: string) => Reason | undefined {
+  const reasons = new Map<string, Reason | undefined>();
   for (const backoff of state.backoffs.filter(({ until }) => until > state.now)) {
     const seconds = Math.ceil((backoff.until - state.now) / 1000);
     const message = `Its last attempt was lost or could not start, and it tries again in ${formatSeconds(seconds)}.`;
@@ -94,8 +97,14 @@ function openReasons(
     });
   }
   const waits = whyWaiting(queue.snapshot, plan);
+  const copies = new Map<string, Reason>();
   for (const attempt of queue.snapshot.waiting.filter((one) => one.job === job)) {
-    reasons.set(taskId(attempt), waits.get(attempt.id) ?? STARTING);
+    const reason = waits.get(attempt.id);
+    reasons.set(taskId(attempt), reason ?? STARTING);
+    if (reason && attempt.speculative) {
+      const message = `It is running, and its speculative copy waits. ${reason.message}`;
+      copies.set(taskId(attempt), { ...reason, message, speculative: true });
+    }
   }
   for (const node of state.fleet.nodes) {
     for (const { id, startedAt, bookedAt } of node.running) {
@@ -107,22 +116,20 @@ function openReasons(
         message: `It was handed to ${node.cluster} ${formatSeconds(seconds)} ago, and has not started there${waitsFor ? `: ${waitsFor}` : "."}`,
         remedy: "Look at that cluster's own capacity, or set placement.startWithin to move on to another.",
       };
-      reasons.set(
-        taskId(parseAttemptId(id)),
-        node.isPlatform && startedAt === undefined ? queued : undefined,
-      );
+      const task = taskId(parseAttemptId(id));
+      reasons.set(task, node.isPlatform && startedAt === undefined ? queued : copies.get(task));
     }
   }
   return (task) => (reasons.has(task) ? reasons.get(task) : (deferred ?? STARTING));
 }
 
-function dependencyReason({ spec, progress }: ActiveJob, position: number, index: number): WaitReason {
+function dependencyReason({ spec, progress }: ActiveJob, position: number, index: number): Reason {
   if (position === ON_END) {
     const parents = countTasks(progress, "blocked", "ready", ...OPEN_STAGES);
     const message = `It waits for the job's last ${plural(parents, "task")}.`;
     return { code: "dependency", numbers: { parents }, message, remedy: "It starts however they end." };
   }
-  const awaited = awaitedParents(spec, progress, position, index);
+  const awaited = unmetParents(spec, progress, position, index);
   const parents = awaited.map(
     ({ group, tasks }) => `${plural(tasks, "task")} of ${groupAt(spec, group).name}`,
   );
@@ -131,6 +138,7 @@ function dependencyReason({ spec, progress }: ActiveJob, position: number, index
     numbers: { parents: awaited.reduce((sum, { tasks }) => sum + tasks, 0) },
     message: `It waits for ${parents.join(" and ")}.`,
     remedy: "It starts when they are done, or skipped.",
+    blockedBy: blockedBy(spec, progress, position, index),
   };
 }
 

@@ -29,9 +29,9 @@ export async function checkReasons(facts: Facts, job: string): Promise<void> {
     const waits = stages.filter((stage, index) =>
       isOpen(stage) ? !booked.has(taskId({ job, group, index })) : stage === "ready" || stage === "blocked",
     );
-    // A task that waits for its container to start is booked already.
+    // A task that waits for its container to start is booked already, and so is one whose copy waits.
     const explained = (rowsOf.get(name) ?? [])
-      .filter(({ code }) => code !== "platform")
+      .filter(({ code, speculative }) => code !== "platform" && !speculative)
       .reduce((sum, { tasks }) => sum + tasks, 0);
     ensure(
       6,

@@ -28,6 +28,15 @@ describe("quotas and allotments", () => {
     });
   });
 
+  it("are not blamed while the nodes are full and the user holds nothing", () => {
+    const world = new World([node("n1", 4)], {
+      users: [{ name: "ada", quota: { cpus: 3 }, allotmentMiB: 65_536 }, ...everyone().users],
+    });
+    world.occupy("n1", "bob", [1, 1, 1, 1]);
+    const waiting = world.queue("ada", 3, { cpus: 2 }, { since: 0 });
+    expect(waiting.map((attempt) => world.why(attempt)?.code)).toEqual(["no-room", "no-room", "no-room"]);
+  });
+
   it("let other tasks past one that is bigger than the whole quota", () => {
     const world = new World(undefined, everyone({ cpus: 3 }));
     const [big] = world.queue("ada", 1, { cpus: 4 }, { since: 0 });

@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { fairShares } from "../../../lib/policy/dispatch/fair-shares.js";
+import { fairShares, waitingByCluster } from "../../../lib/policy/dispatch/fair-shares.js";
 import { aClass } from "../../support/builders.js";
 import { fixed, node, SECOND, World } from "./world.js";
 
@@ -161,4 +161,12 @@ describe("fair shares", () => {
     world.submit("ada", 3);
     expect(fairShares(world)).toMatchObject([{ share: 0, due: 0, waiting: 3 }]);
   });
+});
+
+it("gives out no share of a draining node, and counts waiting tasks alike by cluster and by class", () => {
+  const world = new World([node("n1", 4), node("n2", 4, { state: "draining" })]);
+  world.submit("ada", 100);
+  world.settle();
+  expect(fairShares(world)).toMatchObject([{ share: 1, due: 1, running: 4, waiting: 96 }]);
+  expect(waitingByCluster(world)).toEqual(new Map([["local", 96]]));
 });

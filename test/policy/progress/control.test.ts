@@ -8,7 +8,7 @@ import {
   roundOf,
 } from "../../../lib/policy/progress/progress.js";
 import { stagesOf } from "../../faults/invariants/parents.js";
-import { aGroup, aJob } from "../../support/builders.js";
+import { aGroup, aJob, aSize } from "../../support/builders.js";
 import { anOutcome, finish, on, open } from "./support.js";
 
 const spec = aJob({
@@ -95,4 +95,21 @@ it.each([cancel, skip, retry])("leaves a task that has succeeded as it is: %o", 
   const { progress, tasks } = control(spec, underWay, task(0), {});
   expect(tasks).toBe(0);
   expect(progress).toBe(underWay);
+});
+
+describe("a retry's resources", () => {
+  const mixed = aJob({ groups: [128, 1024].map((memoryMiB) => aGroup({ resources: aSize({ memoryMiB }) })) });
+  const failed = [0, 1].reduce((all, group) => finish(mixed, all, group, "failed"), initialProgress(mixed));
+
+  it.each([
+    ["raise the small group of a job, and leave the large one", {}, 256, [256, 1024]],
+    ["lower no group while one has just that much", {}, 128, [128, 1024]],
+    ["lower every group if they are below all", {}, 64, [64, 64]],
+    ["lower a group that is named", { group: 1 }, 256, [128, 256]],
+  ])("%s", (_, scope, memoryMiB, expected) => {
+    const { progress } = retry(mixed, failed, scope, { memoryMiB });
+    const memoryOf = (group: number) =>
+      groupInRound(mixed, progress, group, roundOf(progress, { group, index: 0 })).resources.memoryMiB;
+    expect([0, 1].map(memoryOf)).toEqual(expected);
+  });
 });

@@ -1,8 +1,9 @@
 import { describe, expect, it } from "vitest";
 import type { JobSpec } from "../../../lib/model/job.js";
 import type { Progress } from "../../../lib/model/progress.js";
+import { blockedBy } from "../../../lib/policy/progress/blocked-by.js";
 import { cancel, retry, skip } from "../../../lib/policy/progress/control.js";
-import { awaitedParents } from "../../../lib/policy/progress/dependencies.js";
+import { unmetParents } from "../../../lib/policy/progress/dependencies.js";
 import { applyOutcomes } from "../../../lib/policy/progress/outcomes.js";
 import { completionOf, initialProgress, isOpen, roundOf } from "../../../lib/policy/progress/progress.js";
 import { allowedByParents, stagesOf } from "../../faults/invariants/parents.js";
@@ -103,8 +104,20 @@ describe("dependencies", () => {
 
   it("say how many of its own parents a task still waits for", () => {
     const progress = finish(lanes, initialProgress(lanes), 0, "succeeded");
-    expect(awaitedParents(lanes, progress, 1, 0)).toEqual([{ group: 0, tasks: 1 }]);
-    expect(awaitedParents(lanes, progress, 1, 1)).toEqual([{ group: 0, tasks: 2 }]);
-    expect(awaitedParents(lanes, progress, 2, 0)).toEqual([{ group: 1, tasks: 2 }]);
+    expect(unmetParents(lanes, progress, 1, 0)).toEqual([{ group: 0, index: 1, tasks: 1 }]);
+    expect(unmetParents(lanes, progress, 1, 1)).toEqual([{ group: 0, index: 2, tasks: 2 }]);
+    expect(unmetParents(lanes, progress, 2, 0)).toEqual([{ group: 1, index: 0, tasks: 2 }]);
+  });
+
+  it("name the task that failed, and not the upstream-failed ones in between", () => {
+    const groups = [
+      aGroup({ name: "a", tasks: 3 }),
+      aGroup({ dependsOn: [on(0)] }),
+      aGroup({ dependsOn: [on(1)] }),
+    ];
+    const chain = aJob({ groups });
+    const progress = finish(chain, initialProgress(chain), 0, "succeeded", "failed", "cancelled");
+    expect(blockedBy(chain, progress, 2, 0)).toEqual([{ group: "a", index: 1, state: "failed", tasks: 2 }]);
+    expect(blockedBy(chain, progress, 0, 1)).toEqual([]);
   });
 });

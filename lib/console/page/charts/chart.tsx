@@ -1,11 +1,11 @@
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import { span } from "../../../client/wording.js";
+import { labelOf, span } from "../../../client/wording.js";
 import { describeSize } from "../../../model/resources.js";
 import { formatMiB, plural } from "../../../model/units.js";
 import { navigate, taskPath } from "../location.js";
 import { State } from "../parts/marks.js";
-import { describeCause, nameOf, placeOf, toneOf } from "../words.js";
+import { describeCause, nameOf, placeOf, shorten, toneOf } from "../words.js";
 import type { Figure, Mark } from "./figure.js";
 import { Plot } from "./plot.js";
 
@@ -13,6 +13,10 @@ const STEPS = new Map([
   ["ArrowRight", 1],
   ["ArrowLeft", -1],
 ]);
+
+/** A click waits this long, because it may be the first half of a double-click, which zooms out. */
+const DOUBLE_CLICK_MS = 300;
+const MAX_ITEM_CHARACTERS = 120;
 
 const isSame = (a: Mark, b: Mark): boolean =>
   a.attempt.number === b.attempt.number && a.task.index === b.task.index && a.task.group === b.task.group;
@@ -22,12 +26,14 @@ export function Chart({ job, title, figure }: { job: string; title: string; figu
   const canvas = useRef<HTMLDivElement>(null);
   const plot = useRef<Plot | undefined>(undefined);
   const [pointed, setPointed] = useState<Mark>();
+  const [isZoomed, setZoomed] = useState(false);
+  const opening = useRef<number | undefined>(undefined);
   const at = pointed ? figure.marks.findIndex((mark) => isSame(mark, pointed)) : -1;
   const mark = figure.marks[at];
 
   useEffect(() => {
     if (!canvas.current) return undefined;
-    const made = new Plot(canvas.current, figure);
+    const made = new Plot(canvas.current, figure, setZoomed);
     plot.current = made;
     const redraw = (): void => made.show();
     // A redraw may change the size, which must not happen inside the observer's own callback.
@@ -36,6 +42,7 @@ export function Chart({ job, title, figure }: { job: string; title: string; figu
     observer.observe(canvas.current);
     scheme.addEventListener("change", redraw);
     return () => {
+      clearTimeout(opening.current);
       observer.disconnect();
       scheme.removeEventListener("change", redraw);
       plot.current = undefined;
@@ -46,15 +53,21 @@ export function Chart({ job, title, figure }: { job: string; title: string; figu
 
   const open = (chosen: Mark | undefined): void =>
     chosen && navigate(taskPath(job, chosen.task, chosen.attempt.number));
+  const click = ({ clientX, clientY, detail: clicks }: MouseEvent): void => {
+    const chosen = plot.current?.markAt(clientX, clientY);
+    clearTimeout(opening.current);
+    if (clicks > 1) plot.current?.zoomTo();
+    else opening.current = setTimeout(() => open(chosen), DOUBLE_CLICK_MS);
+  };
   const press = (event: KeyboardEvent): void => {
     const step = STEPS.get(event.key);
-    if (event.key === "Enter") open(mark);
+    if (event.key === "Enter" && event.target === event.currentTarget) open(mark);
     if (event.key === "Escape") setPointed(undefined);
     if (!step || event.altKey || event.metaKey) return;
     event.preventDefault();
     setPointed(figure.marks.at((at < 0 ? Math.min(step, 0) : at + step) % figure.marks.length));
   };
-  const box = mark && plot.current?.rectangleOf(mark);
+  const box = mark && plot.current?.rectangleOf(mark.outline ?? mark);
   const isOnRight = box && box.x > (canvas.current?.clientWidth ?? 0) / 2;
   return (
     <div
@@ -67,9 +80,20 @@ export function Chart({ job, title, figure }: { job: string; title: string; figu
       onBlur={() => setPointed(undefined)}
       onPointerMove={(event) => setPointed(plot.current?.markAt(event.clientX, event.clientY))}
       onPointerLeave={() => setPointed(undefined)}
-      onClick={(event) => open(plot.current?.markAt(event.clientX, event.clientY))}
+      onClick={click}
     >
       <div ref={canvas} />
+      {isZoomed && (
+        <button
+          type="button"
+          onClick={(event) => {
+            event.stopPropagation();
+            plot.current?.zoomTo();
+          }}
+        >
+          Reset zoom
+        </button>
+      )}
       <div aria-live="polite">
         {box && (
           <>
@@ -108,6 +132,7 @@ function Tip({ task, attempt }: Mark): VNode {
         <strong>{nameOf(task)}</strong> attempt {number}
         {speculative && ", a copy"}
       </p>
+      <p>{shorten(labelOf(task), MAX_ITEM_CHARACTERS)}</p>
       <p>
         <State tone={toneOf(attempt)}>{describeCause(attempt)}</State>{" "}
         {startedAt && `${endedAt ? "after" : "for"} ${span(startedAt, endedAt, Date.now())}`}

@@ -12,6 +12,8 @@ export interface Box {
 export interface Mark extends Box {
   task: TaskReport;
   attempt: AttemptReport;
+  /** The pointer finds the mark anywhere in this box, if the mark is only a part of what is drawn for it. */
+  outline?: Box;
 }
 
 export interface Axis {

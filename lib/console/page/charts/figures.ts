@@ -125,9 +125,10 @@ export function memory(spans: Span[], groups: GroupReport[]): Figure {
     const width = 0.8 / task.attempts.length;
     const left = positionOf(task) - 0.4 + task.attempts.indexOf(attempt) * width;
     const tone = attempt.cause === "out-of-memory" ? attempt.cause : "used";
-    return { left, right: left + width, low: 0, high: attempt.peakMiB ?? 0, tone, task, attempt };
+    const outline = { left, right: left + width, low: 0, high: attempt.memoryMiB, tone: "given" };
+    return { ...outline, high: attempt.peakMiB ?? 0, tone, task, attempt, outline };
   });
-  const backdrop = marks.map((mark) => ({ ...mark, high: mark.attempt.memoryMiB, tone: "given" }));
+  const backdrop = marks.flatMap(({ outline }) => outline ?? []);
   const rules = rulesAt("requested", ({ requested }) => requested.memoryMiB);
   const label = (amount: number): string => (amount === 0 ? "0" : formatMiB(amount));
   const y: Axis = { range: rangeOver([...backdrop, ...marks, ...rules]), label, steps: MEMORY_STEPS };

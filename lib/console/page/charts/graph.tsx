@@ -1,13 +1,16 @@
 import type { VNode } from "preact";
-import { count, tally } from "../../../client/wording.js";
+import { count, successes } from "../../../client/wording.js";
 import type { JobReport } from "../../../model/report.js";
-import { jobPath } from "../location.js";
+import { groupPath } from "../location.js";
 import { Progress } from "../parts/marks.js";
+import { shorten } from "../words.js";
 import { layOut } from "./graph-layout.js";
 
 /** A graph of more groups than this is unreadable, so the rest are reached through the list of groups. */
 const MAX_GROUPS = 200;
-const [WIDTH, HEIGHT, COLUMN, ROW] = [148, 42, 184, 52];
+const [WIDTH, HEIGHT, COLUMN, ROW] = [164, 42, 200, 52];
+/** A box has space for this many characters of a name and its counts together. */
+const MAX_NAME_CHARACTERS = 20;
 
 /** Shows the groups and their dependencies. Choosing a group narrows the rest of the view to it. */
 export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNode {
@@ -41,20 +44,17 @@ export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNo
           />
         </svg>
         {groups.map(({ name, counts, dependsOn }) => {
-          const { ended, total } = tally(counts);
           const { x, y } = corners.get(name) ?? { x: 0, y: 0 };
           return (
             <a
               key={name}
-              href={jobPath(job.id, name === chosen ? undefined : name)}
+              href={groupPath(name === chosen ? undefined : name)}
               aria-current={name === chosen}
               title={dependsOn.length > 0 ? `${name}, after ${dependsOn.join(", ")}` : name}
               style={{ left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` }}
             >
-              <strong>{name}</strong>
-              <span class="quiet">
-                {count(ended)}/{count(total)}
-              </span>
+              <strong>{shorten(name, MAX_NAME_CHARACTERS - successes(counts).length)}</strong>
+              <span class="quiet">{successes(counts)}</span>
               <Progress counts={counts} />
             </a>
           );

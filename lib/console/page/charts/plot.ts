@@ -1,9 +1,11 @@
 import uPlot from "uplot";
+import { shorten } from "../words.js";
 import type { Axis, Box, Figure, Mark } from "./figure.js";
 
 const FONT = "11px system-ui, sans-serif";
 const CHARACTER_PIXELS = 6.2;
-const MAX_LABEL_CHARACTERS = 22;
+const MAX_LABEL_CHARACTERS = 25;
+const LABEL_GAP_PIXELS = 10;
 const REACH_PIXELS = 12;
 /** Marks of these tones are drawn under the others, so that one failure among thousands of successes is still seen. */
 const ORDINARY_TONES = new Set(["success", "used"]);
@@ -23,6 +25,7 @@ export class Plot {
   constructor(
     private readonly element: HTMLElement,
     private figure: Figure,
+    private readonly onZoom: (isZoomed: boolean) => void,
   ) {
     const options: uPlot.Options = {
       ...this.size(),
@@ -35,16 +38,24 @@ export class Plot {
         y: { range: () => this.figure.y.range },
       },
       axes: [
-        { ...this.axis(() => this.figure.x), size: 28, space: 90 },
+        {
+          ...this.axis(() => this.figure.x),
+          size: 28,
+          space: 90,
+          values: (plot, places) => this.labelsAlongX(plot, places),
+        },
         { ...this.axis(() => this.figure.y), size: (_, labels) => widthOf(labels), space: 30 },
       ],
       hooks: { draw: [() => this.draw()], setSelect: [() => this.zoomToSelection()] },
     };
     this.plot = new uPlot(options, [figure.x.range, figure.y.range], element);
-    this.plot.over.addEventListener("dblclick", () => {
-      this.zoom = undefined;
-      this.show();
-    });
+  }
+
+  /** Without a range, the plot shows the whole figure again. */
+  zoomTo(range?: [number, number]): void {
+    this.zoom = range;
+    this.onZoom(range !== undefined);
+    this.show();
   }
 
   show(figure = this.figure): void {
@@ -66,7 +77,7 @@ export class Plot {
     let nearest: Mark | undefined;
     let least = REACH_PIXELS;
     for (const mark of this.figure.marks) {
-      const { x, y, width, height } = this.rectangleOf(mark);
+      const { x, y, width, height } = this.rectangleOf(mark.outline ?? mark);
       const away = Math.hypot(
         Math.max(x - pointX, 0, pointX - x - width),
         Math.max(y - pointY, 0, pointY - y - height),
@@ -107,17 +118,29 @@ export class Plot {
       stroke: () => this.colour("quiet"),
       ticks: { show: false },
       grid: { show: !ticks, width: 1, stroke: () => this.colour("grid") },
-      values: (_, places) => places.map((place) => shorten(current().label(place))),
+      values: (_, places) => places.map((place) => shorten(current().label(place), MAX_LABEL_CHARACTERS)),
       ...(ticks ? { splits: () => current().ticks ?? [] } : { incrs: steps }),
     };
+  }
+
+  /** Leaves out a label that would touch the one before it, or pass the edge of the chart. */
+  private labelsAlongX(plot: uPlot, places: number[]): string[] {
+    let free = 0;
+    return places.map((place) => {
+      const label = shorten(this.figure.x.label(place), MAX_LABEL_CHARACTERS);
+      const middle = plot.valToPos(place, "x", true) / uPlot.pxRatio;
+      const half = (label.length * CHARACTER_PIXELS) / 2;
+      if (middle - half < free || middle + half > plot.width) return "";
+      free = middle + half + LABEL_GAP_PIXELS;
+      return label;
+    });
   }
 
   private zoomToSelection(): void {
     const { left, width } = this.plot.select;
     if (width === 0) return;
-    this.zoom = [this.plot.posToVal(left, "x"), this.plot.posToVal(left + width, "x")];
     this.plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-    this.show();
+    this.zoomTo([this.plot.posToVal(left, "x"), this.plot.posToVal(left + width, "x")]);
   }
 
   private draw(): void {
@@ -152,11 +175,6 @@ export class Plot {
     }
     ctx.restore();
   }
-}
-
-/** Keeps the end of a label, because that is what tells it from its neighbours. */
-function shorten(label: string): string {
-  return label.length > MAX_LABEL_CHARACTERS ? `…${label.slice(1 - MAX_LABEL_CHARACTERS)}` : label;
 }
 
 function widthOf(labels: string[] | null): number {

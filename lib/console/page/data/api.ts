@@ -3,6 +3,13 @@ import type { RequestOf, ResponseOf } from "../../../model/routes.js";
 import { type Outage, type PageRoute, type RelayResult, SECRET_PARAMETER } from "../../protocol.js";
 import { Cell } from "./cell.js";
 
+/** A scope is a job, one of its groups, or one task. */
+export interface Scope {
+  job: string;
+  group?: string;
+  index?: number;
+}
+
 const SECRET_KEY = "drover-console-secret";
 const NO_CONSOLE: Outage = {
   message: "`drover console` has stopped.",
@@ -19,6 +26,9 @@ let lostAt = 0;
 
 /** This is set when a call gets no answer, and cleared once all calls are answered again. */
 export const outage = new Cell<Outage | undefined>(undefined);
+
+/** This holds the console's notice while it reads a state folder in which no runtime is up. */
+export const paused = new Cell<string | undefined>(undefined);
 
 /** Moves the secret from the address bar to storage, where reloads and other tabs find it. */
 export function keepSecret(): void {
@@ -43,6 +53,7 @@ export async function call<Name extends PageRoute>(
   }
   if (performance.now() - lostAt > STEADY_MS) outage.set(undefined);
   if ("refusal" in result) throw new InputError(result.refusal);
+  paused.set(result.paused);
   return result.answer;
 }
 

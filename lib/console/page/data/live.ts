@@ -3,11 +3,14 @@ import { InputError } from "../../../model/errors.js";
 import { Cell } from "./cell.js";
 
 const PAUSE_MS = 1000;
+const TYPING_MS = 200;
 const wake = new Cell(undefined);
 
 interface Live<Value> {
   value?: Value;
   refusal?: string;
+  /** It is true while the value is still that of an earlier key. */
+  isStale: boolean;
 }
 
 /** Makes everything on the page refresh at once. */
@@ -21,15 +24,16 @@ export function refresh(): void {
  */
 export function useLive<Value>(
   key: string,
-  read: () => Promise<Value>,
+  read: (signal: AbortSignal) => Promise<Value>,
   pauseAfter?: (value: Value) => number | undefined,
 ): Live<Value> {
-  const [live, setLive] = useState<Live<Value>>({});
+  const [live, setLive] = useState<Omit<Live<Value>, "isStale"> & { key?: string }>({});
   const latest = useRef({ read, pauseAfter });
   latest.current = { read, pauseAfter };
 
   useEffect(() => {
-    let stopped = false;
+    const stopping = new AbortController();
+    const { signal } = stopping;
     let woken = false;
     let resume = (): void => {};
     const rouse = (): void => {
@@ -39,17 +43,17 @@ export function useLive<Value>(
     const readOnce = async (): Promise<number> => {
       const began = performance.now();
       try {
-        const value = await latest.current.read();
-        if (!stopped) setLive({ value });
+        const value = await latest.current.read(signal);
+        if (!signal.aborted) setLive({ key, value });
         // A value that is slow to read is read less often.
         return latest.current.pauseAfter?.(value) ?? Math.max(PAUSE_MS, performance.now() - began);
       } catch (error) {
-        if (error instanceof InputError && !stopped) setLive({ refusal: error.message });
+        if (error instanceof InputError && !signal.aborted) setLive({ key, refusal: error.message });
         return PAUSE_MS;
       }
     };
     const loop = async (): Promise<void> => {
-      while (!stopped) {
+      while (!signal.aborted) {
         woken = false;
         const pause = await readOnce();
         if (woken) continue;
@@ -63,10 +67,20 @@ export function useLive<Value>(
     const stopListening = wake.listen(rouse);
     document.addEventListener("visibilitychange", rouse);
     return () => {
-      stopped = true;
+      stopping.abort();
       stopListening();
       document.removeEventListener("visibilitychange", rouse);
     };
   }, [key]);
-  return live;
+  return { ...live, isStale: live.key !== key };
+}
+
+/** Returns a text once the user has stopped changing it, so that each key that is pressed does not cost a call. */
+export function useSettled(text: string): string {
+  const [settled, setSettled] = useState(text);
+  useEffect(() => {
+    const timer = setTimeout(() => setSettled(text), TYPING_MS);
+    return () => clearTimeout(timer);
+  }, [text]);
+  return settled;
 }

@@ -1,24 +1,18 @@
 import type { VNode } from "preact";
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { tally } from "../../../client/wording.js";
-import type { Counts } from "../../../model/report.js";
+import { type Counts, isFinal, type JobReport } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
-import { call } from "../data/api.js";
-import { refresh } from "../data/live.js";
+import { call, outage, type Scope } from "../data/api.js";
+import { useCell } from "../data/cell.js";
+import { Confirmation, type DialogProps, type Notice } from "./confirmation.js";
+import { RetryDialog } from "./retry-dialog.js";
 
-export interface Scope {
-  job: string;
-  group?: string;
-  index?: number;
-}
+const NOTICE_MS = 6000;
 
-const VERBS = {
-  retry: {
-    label: "Retry",
-    effect:
-      "What failed or was cancelled runs again, and so does what it blocked. An empty field keeps the size as it was.",
-    done: "Retrying",
-  },
+const WORDS = {
+  hold: { label: "Hold", effect: "No more of its tasks start. Those that are running finish.", done: "Held" },
+  release: { label: "Release", effect: "Its tasks may start again.", done: "Released" },
   skip: {
     label: "Skip",
     effect: "A skipped task does not run again, and its dependents run without it.",
@@ -30,126 +24,142 @@ const VERBS = {
     done: "Cancelling",
   },
 };
-type Verb = keyof typeof VERBS;
 
 interface JobControlProps {
+  job: JobReport;
   scope: Scope;
   /** This names the scope for the user. */
   subject: string;
   counts: Counts;
 }
 
-/** Shows the buttons for retry, skip and cancel. Each asks for confirmation before it acts. */
-export function JobControl({ scope, subject, counts }: JobControlProps): VNode {
-  const [asked, setAsked] = useState<Verb>();
-  const [done, setDone] = useState("");
-  const { ended, total } = tally(counts);
-  const retryable = (counts.failed ?? 0) + (counts.cancelled ?? 0);
-  const skippable =
-    scope.index === undefined ? retryable : total - (counts.succeeded ?? 0) - (counts.skipped ?? 0);
-  const affected: Record<Verb, number> = { retry: retryable, skip: skippable, cancel: total - ended };
+interface Action {
+  label: string;
+  isPossible: boolean;
+  dialog: (props: DialogProps) => VNode;
+}
+
+/** Shows the buttons that change a job, a group or a task. Each asks for confirmation before it acts. */
+export function JobControl(props: JobControlProps): VNode {
+  const { scope, subject, counts } = props;
+  const [asked, setAsked] = useState<string>();
+  const [notice, setNotice] = useNotice(tally(counts).ended === tally(counts).total);
+  const actions = [...(scope.group === undefined ? queueActions(props) : []), ...taskActions(props)];
+  const onClose = (outcome?: Notice): void => {
+    setAsked(undefined);
+    if (outcome) setNotice(outcome);
+  };
   return (
     <div class="job-control">
       <span role="status" class="quiet">
-        {done || (scope.group !== undefined && scope.index === undefined && `For ${subject}:`)}
+        {notice ?? (scope.group !== undefined && scope.index === undefined && `For ${subject}:`)}
       </span>
-      {(["retry", "skip", "cancel"] as const).map((verb) => (
-        <button key={verb} type="button" disabled={affected[verb] === 0} onClick={() => setAsked(verb)}>
-          {VERBS[verb].label}
+      {actions.map(({ label, isPossible }) => (
+        <button key={label} type="button" disabled={!isPossible} onClick={() => setAsked(label)}>
+          {label}
         </button>
       ))}
-      {asked && (
-        <Confirmation
-          verb={asked}
-          scope={scope}
-          subject={subject}
-          tasks={affected[asked]}
-          onDone={setDone}
-          onClose={() => setAsked(undefined)}
-        />
-      )}
+      {actions.find(({ label }) => label === asked)?.dialog({ onClose })}
     </div>
   );
 }
 
-interface ConfirmationProps extends Omit<JobControlProps, "counts"> {
-  verb: Verb;
-  tasks: number;
-  onDone: (words: string) => void;
-  onClose: () => void;
+/** These actions change a whole job's place in the queue. */
+function queueActions({ job, subject }: JobControlProps): Action[] {
+  if (isFinal(job.state)) return [];
+  const verb = job.held ? "release" : "hold";
+  const { label, effect, done } = WORDS[verb];
+  const act = (): Promise<string> => call(verb, { job: job.id }).then(() => `${done}.`);
+  return [
+    {
+      label,
+      isPossible: true,
+      dialog: (props) => (
+        <Confirmation {...props} question={`${label} ${subject}?`} label={`${label} the job`} act={act}>
+          <p>{effect}</p>
+        </Confirmation>
+      ),
+    },
+    { label: "Priority", isPossible: true, dialog: (props) => <PriorityDialog {...props} job={job} /> },
+  ];
 }
 
-function Confirmation({ verb, scope, subject, tasks, onDone, onClose }: ConfirmationProps): VNode {
-  // A job that was stopped as a whole keeps its cancelled tasks for a retry.
-  const howMany = `${verb === "skip" && tasks > 1 ? "up to " : ""}${plural(tasks, "task")}`;
-  const dialog = useRef<HTMLDialogElement>(null);
-  const [fault, setFault] = useState("");
-  const [busy, setBusy] = useState(false);
-  useLayoutEffect(() => dialog.current?.showModal(), []);
-  const { label, effect, done } = VERBS[verb];
-
-  const act = async (form: HTMLFormElement): Promise<void> => {
-    const fields = new FormData(form);
-    const [memory, cpus, time] = ["memory", "cpus", "time"].map(
-      (name) => fields.get(name)?.toString().trim() || undefined,
-    );
-    const resources = { memory, time, cpus: cpus === undefined ? undefined : Number(cpus) };
-    setBusy(true);
-    try {
-      const result = await (verb === "retry" ? call(verb, { ...scope, resources }) : call(verb, scope));
-      onDone(result.tasks > 0 ? `${done} ${plural(result.tasks, "task")}.` : `Nothing was left to ${verb}.`);
-      dialog.current?.close();
-      refresh();
-    } catch (error) {
-      setFault(error instanceof Error ? error.message : String(error));
-      setBusy(false);
-    }
-  };
-
+function PriorityDialog({ job, onClose }: DialogProps & { job: JobReport }): VNode {
+  const [typed, setTyped] = useState(job.priority?.toString() ?? "");
+  const act = async (): Promise<string> =>
+    `The priority is ${(await call("update", { job: job.id, priority: Number(typed) })).priority}.`;
   return (
-    <dialog ref={dialog} aria-labelledby="confirmation" onClose={onClose}>
-      <form
-        onSubmit={(event) => {
-          event.preventDefault();
-          void act(event.currentTarget);
-        }}
-      >
-        <h2 id="confirmation">
-          {label} {scope.index === undefined && `${howMany} of `}
-          {subject}?
-        </h2>
-        <p>{effect}</p>
-        {verb === "retry" && (
-          <div class="fields">
-            <label>
-              Memory <input name="memory" placeholder="8 GB" />
-            </label>
-            <label>
-              Cpus <input name="cpus" type="number" min="0.001" step="any" placeholder="2" />
-            </label>
-            <label>
-              Time <input name="time" placeholder="2h" />
-            </label>
-          </div>
-        )}
-        {fault && (
-          <p role="alert" class="callout tone-failed">
-            {fault}
-          </p>
-        )}
-        <footer>
-          <button type="button" onClick={() => dialog.current?.close()}>
-            Go back
-          </button>
-          <button
-            type="submit"
-            disabled={busy}
-            class={`solid tone-${verb === "cancel" ? "failed" : "running"}`}
-          >
-            {label} {howMany}
-          </button>
-        </footer>
-      </form>
-    </dialog>
+    <Confirmation
+      question={`Change the priority of job ${job.name}?`}
+      label="Change it"
+      act={act}
+      onClose={onClose}
+    >
+      <p>Of one user's jobs in a class, the one with the higher priority is served first.</p>
+      <div class="fields">
+        <label>
+          Priority
+          <input
+            type="number"
+            required
+            value={typed}
+            onInput={(event) => setTyped(event.currentTarget.value)}
+          />
+        </label>
+      </div>
+    </Confirmation>
   );
+}
+
+function taskActions({ job, scope, subject, counts }: JobControlProps): Action[] {
+  const { ended, total } = tally(counts);
+  const { failed = 0, cancelled = 0, succeeded = 0, skipped = 0 } = counts;
+  const onTasks = (verb: "skip" | "cancel", tasks: number): Action => {
+    const { label, effect, done } = WORDS[verb];
+    const act = async (): Promise<string> => `${done} ${plural((await call(verb, scope)).tasks, "task")}.`;
+    return {
+      label,
+      isPossible: tasks > 0,
+      dialog: (props) => (
+        <Confirmation
+          {...props}
+          question={`${label} ${scope.index === undefined ? `${plural(tasks, "task")} of ` : ""}${subject}?`}
+          label={`${label} ${plural(tasks, "task")}`}
+          tone={verb === "cancel" ? "failed" : undefined}
+          disabled={tasks === 0}
+          act={act}
+        >
+          <p>{effect}</p>
+        </Confirmation>
+      ),
+    };
+  };
+  // A job that was stopped as a whole keeps its cancelled tasks for a retry, unless one of them is named.
+  const skippable =
+    scope.index === undefined ? failed + (job.stopped ? 0 : cancelled) : total - succeeded - skipped;
+  return [
+    {
+      label: "Retry",
+      isPossible: failed + cancelled > 0,
+      dialog: (props) => (
+        <RetryDialog {...props} scope={scope} subject={subject} tasks={failed + cancelled} />
+      ),
+    },
+    onTasks("skip", skippable),
+    onTasks("cancel", total - ended),
+  ];
+}
+
+/** A notice goes after a few seconds in which the scheduler answers, or as soon as the tasks have ended. */
+function useNotice(hasEnded: boolean): [string | undefined, (notice: Notice) => void] {
+  const [notice, setNotice] = useState<Notice>();
+  const isLost = useCell(outage) !== undefined;
+  useEffect(() => {
+    const timer = isLost ? undefined : setTimeout(() => setNotice(undefined), NOTICE_MS);
+    return () => clearTimeout(timer);
+  }, [notice, isLost]);
+  useEffect(() => {
+    if (hasEnded) setNotice(undefined);
+  }, [hasEnded]);
+  return [hasEnded && notice?.isAnswered ? undefined : notice?.text, setNotice];
 }

@@ -1,10 +1,14 @@
 import type { VNode } from "preact";
 import { count, STATE_ORDER } from "../../../client/wording.js";
-import type { Counts } from "../../../model/report.js";
+import type { Counts, JobSummary } from "../../../model/report.js";
 
 /** Shows a state or a cause as a dot of its colour, followed by its name. */
 export function State({ tone, children = tone }: { tone: string; children?: string }): VNode {
   return <span class={`state tone-${tone}`}>{children}</span>;
+}
+
+export function JobStatus({ state, held }: JobSummary): VNode {
+  return held ? <State tone="warning">held</State> : <State tone={state} />;
 }
 
 function present(counts: Counts): { state: string; tasks: number; words: string }[] {

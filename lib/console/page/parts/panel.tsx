@@ -1,15 +1,18 @@
 import type { ComponentChildren, VNode } from "preact";
+import { sentence } from "../words.js";
+import { Message } from "./text.js";
 
 interface PanelProps {
   title: string;
+  id?: string;
   /** This is shown beside the title. It may be a legend, a count or filters. */
   aside?: ComponentChildren;
   children: ComponentChildren;
 }
 
-export function Panel({ title, aside, children }: PanelProps): VNode {
+export function Panel({ title, id, aside, children }: PanelProps): VNode {
   return (
-    <section class="panel" aria-label={title}>
+    <section class="panel" id={id} aria-label={title}>
       <header>
         <h2>{title}</h2>
         {aside}
@@ -23,19 +26,25 @@ export function Empty({ children }: { children: ComponentChildren }): VNode {
   return <p class="empty">{children}</p>;
 }
 
-export function Missing({ children }: { children: ComponentChildren }): VNode {
+export function Missing({ children, back }: { children: ComponentChildren; back?: VNode }): VNode {
   return (
     <div class="empty">
       <h1>Nothing to show</h1>
       <p>{children}</p>
-      <a href="/">See all jobs</a>
+      {back ?? <a href="/">See all jobs</a>}
     </div>
   );
 }
 
 /** Stands in for a view until its first answer arrives. */
 export function Pending({ refusal }: { refusal?: string }): VNode {
-  return refusal ? <Missing>{refusal}</Missing> : <Empty>Loading…</Empty>;
+  return refusal ? (
+    <Missing>
+      <Message text={sentence(refusal)} />
+    </Missing>
+  ) : (
+    <Empty>Loading…</Empty>
+  );
 }
 
 /** Shows a list of named values, and leaves out those that are absent. */

@@ -12,12 +12,14 @@ interface TableProps<Row> {
   rows: Row[];
   /** A stable key keeps the keyboard's focus in place while rows come and go. */
   keyOf: (row: Row) => string;
+  /** With this, a narrow window shows each row as a card, so that no column is left out. */
+  cards?: boolean;
 }
 
-export function Table<Row>({ columns, rows, keyOf }: TableProps<Row>): VNode {
+export function Table<Row>({ columns, rows, keyOf, cards }: TableProps<Row>): VNode {
   return (
     <div class="scroll">
-      <table>
+      <table class={cards ? "cards" : undefined}>
         <thead>
           <tr>
             {columns.map((column) => (
@@ -31,7 +33,7 @@ export function Table<Row>({ columns, rows, keyOf }: TableProps<Row>): VNode {
           {rows.map((row) => (
             <tr key={keyOf(row)}>
               {columns.map((column) => (
-                <td key={column.title} class={column.class}>
+                <td key={column.title} class={column.class} data-title={column.title}>
                   {column.cell(row)}
                 </td>
               ))}

@@ -1,11 +1,12 @@
 import type { VNode } from "preact";
-import type { Why } from "../../../model/report.js";
+import { describeParents } from "../../../client/wording.js";
+import type { BlockedBy, Why } from "../../../model/report.js";
 import { plural } from "../../../model/units.js";
-import { call } from "../data/api.js";
+import { call, type Scope } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { taskPath } from "../location.js";
 import { nameOf } from "../words.js";
-import type { Scope } from "./job-control.js";
+import { Message } from "./text.js";
 
 /** The pause is long because each answer costs the scheduler a whole plan. */
 const PAUSE_MS = 2000;
@@ -20,7 +21,22 @@ export function useReasons(scope: Scope, anyWaits: boolean): Reasons {
     async () => (anyWaits ? call("why", scope) : NO_REASONS),
     () => PAUSE_MS,
   );
-  return anyWaits && value?.waiting.length ? value : NO_REASONS;
+  // Among a job's many tasks, some are always just starting or ending, and their rows would only flicker.
+  const waiting = value?.waiting.filter(({ code }) => code !== "starting" || scope.index !== undefined) ?? [];
+  return anyWaits && value && waiting.length > 0 ? { ...value, waiting } : NO_REASONS;
+}
+
+export function ParentLinks({ job, parents }: { job: string; parents: BlockedBy }): VNode {
+  return (
+    <span>
+      {parents.map((parent, at) => (
+        <span key={parent.group}>
+          {at > 0 && "; "}
+          <a href={taskPath(job, parent)}>{describeParents(parent)}</a>
+        </span>
+      ))}
+    </span>
+  );
 }
 
 export function ReasonList({
@@ -39,7 +55,15 @@ export function ReasonList({
               {reason.tasks > 1 ? `${plural(reason.tasks, "task")} of ${reason.group}` : nameOf(reason)}
             </a>
           )}{" "}
-          <span class="tag">{reason.code}</span> {reason.message} <span class="quiet">{reason.remedy}</span>
+          <span class="tag">{reason.code}</span> {reason.message}{" "}
+          <span class="quiet">
+            <Message text={reason.remedy} />
+          </span>
+          {reason.blockedBy?.length ? (
+            <p>
+              Blocked by <ParentLinks job={scope.job} parents={reason.blockedBy} />
+            </p>
+          ) : null}
         </li>
       ))}
       {waiting.length > MAX_REASONS && (
@@ -48,7 +72,9 @@ export function ReasonList({
         </li>
       )}
       {notes.map((note) => (
-        <li key={note}>{note}</li>
+        <li key={note}>
+          <Message text={note} />
+        </li>
       ))}
     </ul>
   );

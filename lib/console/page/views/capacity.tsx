@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
-import { count, percent } from "../../../client/wording.js";
-import type { ClusterReport, NodeReport, Shares } from "../../../model/capacity-report.js";
+import { count, describeUnplaced, percent } from "../../../client/wording.js";
+import type { ClusterReport, LicenseReport, NodeReport, Shares } from "../../../model/capacity-report.js";
 import { describeSize, type Resources } from "../../../model/resources.js";
 import { formatMiB } from "../../../model/units.js";
 import { call } from "../data/api.js";
@@ -9,18 +9,19 @@ import { useTitle } from "../location.js";
 import { Meter, State } from "../parts/marks.js";
 import { Empty, Panel, Pending } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
+import { Name } from "../parts/text.js";
 
 /** A row describes a class, or one user of the class that `within` names. */
 type ShareRow = Shares[number]["users"][number] & { within?: string };
 type Loaded = { capacity: Resources; booked: Resources };
 
 const WORK: Column<{ running: number; waiting: number }>[] = [
-  { title: "Running", class: "number wide", cell: ({ running }) => count(running) },
-  { title: "Waiting", class: "number wide", cell: ({ waiting }) => count(waiting) },
+  { title: "Running", class: "number", cell: ({ running }) => count(running) },
+  { title: "Waiting", class: "number", cell: ({ waiting }) => count(waiting) },
 ];
 const TAGS: Column<{ tags: string[] }> = {
   title: "Tags",
-  class: "wide grow",
+  class: "grow",
   cell: ({ tags }) => (
     <span class="list">
       {tags.map((tag) => (
@@ -34,9 +35,16 @@ const TAGS: Column<{ tags: string[] }> = {
 const SHARES: Column<ShareRow>[] = [
   {
     title: "Class and user",
-    class: "name",
     cell: ({ name, within }) =>
-      within === undefined ? <strong>{name}</strong> : <span class="indented">{name}</span>,
+      within === undefined ? (
+        <strong>
+          <Name text={name} />
+        </strong>
+      ) : (
+        <span class="indented">
+          <Name text={name} />
+        </span>
+      ),
   },
   {
     title: "Share",
@@ -48,15 +56,32 @@ const SHARES: Column<ShareRow>[] = [
     ),
   },
   { title: "Due", class: "number", cell: ({ due }) => percent(due) },
-  { title: "Holds", class: "wide", cell: ({ held }) => describeSize(held) },
+  { title: "Holds", cell: ({ held }) => describeSize(held) },
   ...WORK,
+];
+
+const LICENSES: Column<LicenseReport>[] = [
+  {
+    title: "Licence",
+    cell: ({ name }) => (
+      <strong>
+        <Name text={name} />
+      </strong>
+    ),
+  },
+  {
+    title: "In use",
+    class: "load",
+    cell: ({ held, total }) => <Meter fraction={held / total}>{`${count(held)} of ${count(total)}`}</Meter>,
+  },
+  { title: "Free", class: "grow", cell: ({ held, total }) => count(Math.max(0, total - held)) },
 ];
 
 export function CapacityView(): VNode {
   useTitle("Capacity");
   const { value, refusal } = useLive("", () => call("capacity", {}));
   if (!value) return <Pending refusal={refusal} />;
-  const { clusters, nodes, shares } = value;
+  const { clusters, nodes, shares, licenses = [] } = value;
   const shareRows = shares.flatMap((own): ShareRow[] => [
     own,
     ...own.users.map((user) => ({ ...user, within: own.name })),
@@ -77,6 +102,7 @@ export function CapacityView(): VNode {
       >
         {shareRows.length > 0 ? (
           <Table
+            cards
             columns={SHARES}
             rows={shareRows}
             keyOf={({ within, name }) => JSON.stringify([within, name])}
@@ -85,12 +111,17 @@ export function CapacityView(): VNode {
           <Empty>No class has work.</Empty>
         )}
       </Panel>
-      <Panel title="Clusters">
-        <Table columns={clusterColumns(clusters)} rows={clusters} keyOf={({ name }) => name} />
+      <Panel title="Clusters" aside={<span class="quiet">{describeUnplaced(clusters, shares)}</span>}>
+        <Table cards columns={clusterColumns(clusters)} rows={clusters} keyOf={({ name }) => name} />
       </Panel>
+      {licenses.length > 0 && (
+        <Panel title="Licences">
+          <Table cards columns={LICENSES} rows={licenses} keyOf={({ name }) => name} />
+        </Panel>
+      )}
       <Panel title="Nodes">
         {nodes.length > 0 ? (
-          <Table columns={nodeColumns(nodes)} rows={nodes} keyOf={({ name }) => name} />
+          <Table cards columns={nodeColumns(nodes)} rows={nodes} keyOf={({ name }) => name} />
         ) : (
           <Empty>
             No node has joined. <code>drover agent</code> joins a machine to a cluster.
@@ -102,22 +133,39 @@ export function CapacityView(): VNode {
 }
 
 function clusterColumns(clusters: ClusterReport[]): Column<ClusterReport>[] {
-  const stateOf = ({ status, draining }: ClusterReport): string =>
-    status === "UP" && draining ? "draining" : status.toLowerCase().replaceAll("_", "-");
+  const stateOf = ({ status, draining, backend, nodes }: ClusterReport): string => {
+    if (status !== "UP") return status.toLowerCase().replaceAll("_", "-");
+    if (draining) return "draining";
+    return backend === "agents" && nodes === 0 ? "no-nodes" : "up";
+  };
   return [
-    { title: "Cluster", class: "name", cell: ({ name }) => <strong>{name}</strong> },
+    {
+      title: "Cluster",
+      cell: ({ name }) => (
+        <strong>
+          <Name text={name} />
+        </strong>
+      ),
+    },
     { title: "State", cell: (cluster) => <State tone={stateOf(cluster)} /> },
     ...loadColumns(clusters),
-    { title: "Backend", class: "wide", cell: ({ backend }) => backend },
+    { title: "Backend", cell: ({ backend }) => backend },
     TAGS,
-    { title: "Nodes", class: "number wide", cell: ({ nodes }) => count(nodes) },
+    { title: "Nodes", class: "number", cell: ({ nodes }) => count(nodes) },
     ...WORK,
   ];
 }
 
 function nodeColumns(nodes: NodeReport[]): Column<NodeReport>[] {
   return [
-    { title: "Node", class: "name", cell: ({ name }) => <strong>{name}</strong> },
+    {
+      title: "Node",
+      cell: ({ name }) => (
+        <strong>
+          <Name text={name} />
+        </strong>
+      ),
+    },
     {
       title: "State",
       cell: ({ state, reason, reservation }) => (
@@ -133,9 +181,9 @@ function nodeColumns(nodes: NodeReport[]): Column<NodeReport>[] {
       ),
     },
     ...loadColumns(nodes),
-    { title: "Cluster", class: "wide name", cell: ({ cluster }) => cluster },
+    { title: "Cluster", cell: ({ cluster }) => <Name text={cluster} /> },
     TAGS,
-    { title: "Attempts", class: "number wide", cell: ({ attempts }) => count(attempts) },
+    { title: "Attempts", class: "number", cell: ({ attempts }) => count(attempts) },
   ];
 }
 

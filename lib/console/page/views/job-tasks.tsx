@@ -1,14 +1,16 @@
-import type { VNode } from "preact";
+import type { ComponentChildren, VNode } from "preact";
 import { useMemo } from "preact/hooks";
-import { count, labelOf, span } from "../../../client/wording.js";
-import type { TaskReport } from "../../../model/report.js";
+import { count, labelOf, mainAttempt, span } from "../../../client/wording.js";
+import type { AttemptReport, TaskReport } from "../../../model/report.js";
 import { formatMiB, plural } from "../../../model/units.js";
+import type { Failure } from "../data/failures.js";
 import { setQuery, taskPath, useLocation } from "../location.js";
 import { Choice, matches, Search } from "../parts/filters.js";
 import { State } from "../parts/marks.js";
 import { Empty, Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
-import { describeCause, isNotable, nameOf, placeOf, toneOf } from "../words.js";
+import { Name } from "../parts/text.js";
+import { describeCause, isNotable, nameOf, placeOf, shorten, toneOf } from "../words.js";
 
 const PAGE_TASKS = 25;
 const LATEST_ATTEMPTS = 4;
@@ -25,34 +27,53 @@ function rankOf(task: TaskReport): number {
   return task.state === "failed" ? 0 : isNotable(task) ? 1 : task.state === "running" ? 2 : 3;
 }
 
-export function JobTasks({ job, tasks, total }: { job: string; tasks: TaskReport[]; total: number }): VNode {
+interface JobTasksProps {
+  job: string;
+  tasks: TaskReport[];
+  failures: Failure[];
+  total: number;
+}
+
+export function JobTasks({ job, tasks, failures, total }: JobTasksProps): VNode {
   const { searchParams } = useLocation();
   const show = searchParams.get("show") ?? "all";
   const text = searchParams.get("find") ?? "";
+  const like = searchParams.get("like");
+  const failure = like ? failures.find((one) => one.tasks.some((task) => nameOf(task) === like)) : undefined;
   const chosen = useMemo(
     () =>
-      tasks
+      (like ? (failure?.tasks ?? []) : tasks)
         .filter(FILTERS.get(show) ?? Boolean)
         .filter((task) => !text || matches(text, nameOf(task), labelOf(task), ...task.attempts.map(placeOf)))
         .sort((a, b) => rankOf(a) - rankOf(b)),
-    [tasks, show, text],
+    [tasks, like, failure, show, text],
   );
   const pages = Math.ceil(chosen.length / PAGE_TASKS);
   const page = Math.max(1, Math.min(pages, Math.floor(Number(searchParams.get("page"))) || 1));
   const rows = chosen.slice((page - 1) * PAGE_TASKS, page * PAGE_TASKS);
   const filters = (
     <div class="filters">
+      {like && (
+        <button
+          type="button"
+          aria-pressed
+          title="Remove this filter"
+          onClick={() => setQuery({ like: undefined, page: undefined })}
+        >
+          Failed like {shorten(like, 32)} ×
+        </button>
+      )}
       <Choice
         label="Show"
         options={[...FILTERS.keys()]}
         chosen={show}
-        onChoose={(option) => setQuery({ show: option, page: undefined })}
+        onChoose={(option) => setQuery({ show: option, like: undefined, page: undefined })}
       />
       <Search label="Task, item or node" text={text} onType={(find) => setQuery({ find, page: undefined })} />
     </div>
   );
   return (
-    <Panel title="Tasks" aside={filters}>
+    <Panel title="Tasks" id="tasks" aside={filters}>
       {rows.length > 0 ? (
         <Table columns={columnsOf(job, rows)} rows={rows} keyOf={nameOf} />
       ) : (
@@ -86,29 +107,38 @@ export function JobTasks({ job, tasks, total }: { job: string; tasks: TaskReport
 }
 
 function columnsOf(job: string, rows: TaskReport[]): Column<TaskReport>[] {
-  const item: Column<TaskReport> = { title: "Item", class: "wide name", cell: labelOf };
+  const item: Column<TaskReport> = { title: "Item", cell: (task) => <Name text={labelOf(task)} /> };
+  const ofAttempt =
+    (cell: (attempt: AttemptReport) => ComponentChildren): Column<TaskReport>["cell"] =>
+    (task) => {
+      const attempt = mainAttempt(task);
+      return attempt && cell(attempt);
+    };
   return [
-    { title: "Task", class: "name", cell: (task) => <a href={taskPath(job, task)}>{nameOf(task)}</a> },
+    {
+      title: "Task",
+      cell: (task) => (
+        <a href={taskPath(job, task)}>
+          <Name text={nameOf(task)} />
+        </a>
+      ),
+    },
     ...(rows.some(labelOf) ? [item] : []),
     { title: "State", cell: ({ state }) => <State tone={state} /> },
-    { title: "Attempts", class: "grow", cell: (task) => <Attempts {...task} /> },
-    { title: "Node", class: "wide name", cell: ({ attempts }) => attempts.slice(-1).map(placeOf) },
+    { title: "Attempts", class: "grow wide", cell: (task) => <Attempts {...task} /> },
+    { title: "Node", class: "wide", cell: ofAttempt((attempt) => <Name text={placeOf(attempt)} />) },
     {
       title: "Used / given",
       class: "number wide",
-      cell: ({ attempts }) =>
-        attempts
-          .slice(-1)
-          .map(
-            ({ peakMiB, memoryMiB }) =>
-              `${peakMiB === undefined ? "–" : formatMiB(peakMiB)} / ${formatMiB(memoryMiB)}`,
-          ),
+      cell: ofAttempt(
+        ({ peakMiB, memoryMiB }) =>
+          `${peakMiB === undefined ? "–" : formatMiB(peakMiB)} / ${formatMiB(memoryMiB)}`,
+      ),
     },
     {
       title: "Time",
       class: "number wide",
-      cell: ({ attempts }) =>
-        attempts.slice(-1).map(({ startedAt, endedAt }) => startedAt && span(startedAt, endedAt, Date.now())),
+      cell: ofAttempt(({ startedAt, endedAt }) => startedAt && span(startedAt, endedAt, Date.now())),
     },
   ];
 }

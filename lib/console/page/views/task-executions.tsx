@@ -1,9 +1,8 @@
 import type { VNode } from "preact";
 import { span } from "../../../client/wording.js";
 import type { ExecutionReport } from "../../../model/report.js";
-import { call } from "../data/api.js";
+import { call, type Scope } from "../data/api.js";
 import { useLive } from "../data/live.js";
-import type { Scope } from "../parts/job-control.js";
 import { State } from "../parts/marks.js";
 import { Empty, Panel } from "../parts/panel.js";
 
@@ -27,7 +26,7 @@ export function TaskExecutions({ scope, changes, hasEnded }: TaskExecutionsProps
         : PAUSE_MS,
   );
   return (
-    <Panel title="Execution">
+    <Panel title="Executions">
       {!value?.executions.length && <Empty>{refusal ?? (value ? "It has no execution." : "Loading…")}</Empty>}
       {value?.executions.map((execution) => (
         <Execution key={execution.executionArn} {...execution} />
@@ -36,7 +35,7 @@ export function TaskExecutions({ scope, changes, hasEnded }: TaskExecutionsProps
   );
 }
 
-function Execution({ name, executionArn, status, states }: ExecutionReport): VNode {
+function Execution({ name, executionArn, status, copyOf, states }: ExecutionReport): VNode {
   const now =
     status === "RUNNING" ? Date.now() : Date.parse(states.at(-1)?.exitedAt ?? states.at(-1)?.enteredAt ?? "");
   const start = Date.parse(states[0]?.enteredAt ?? "");
@@ -45,14 +44,18 @@ function Execution({ name, executionArn, status, states }: ExecutionReport): VNo
     <article class="execution" aria-label={name}>
       <header>
         <code title={executionArn}>{name}</code>
+        {copyOf && <span class="tag">copy of attempt {copyOf}</span>}
         <State tone={status.toLowerCase()} />
       </header>
-      {states.map(({ name, enteredAt, exitedAt, input, output, error, cause }, at) => {
-        const tone = error ? "failed" : !exitedAt && status === "RUNNING" ? "running" : "succeeded";
+      {states.map((state, at) => {
+        const { name, attempt, enteredAt, exitedAt, input, output, error, cause, withdrawn } = state;
+        const tone = toneOfState(state, status);
+        const beginsIteration = name === states[0]?.name;
         const [entered, exited] = [Date.parse(enteredAt), exitedAt ? Date.parse(exitedAt) : now];
         return (
           <details key={at}>
             <summary>
+              <span class="quiet">{beginsIteration && (attempt ? `Attempt ${attempt}` : "No attempt")}</span>
               <State tone={tone}>{name}</State>
               <span class="track">
                 <span
@@ -62,7 +65,8 @@ function Execution({ name, executionArn, status, states }: ExecutionReport): VNo
               </span>
               <span class="quiet">{span(enteredAt, exitedAt, now)}</span>
             </summary>
-            {error && (
+            {withdrawn && <p class="callout tone-cancelled">It was withdrawn from the queue: {withdrawn}.</p>}
+            {error && !withdrawn && (
               <p class="callout tone-failed">
                 {error}
                 {cause && `: ${cause}`}
@@ -77,6 +81,15 @@ function Execution({ name, executionArn, status, states }: ExecutionReport): VNo
       })}
     </article>
   );
+}
+
+function toneOfState(
+  { withdrawn, error, exitedAt }: ExecutionReport["states"][number],
+  status: string,
+): string {
+  if (withdrawn) return "cancelled";
+  if (error) return "failed";
+  return !exitedAt && status === "RUNNING" ? "running" : "succeeded";
 }
 
 function Payload({ title, value }: { title: string; value: unknown }): VNode {

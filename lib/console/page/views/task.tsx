@@ -1,16 +1,17 @@
 import type { VNode } from "preact";
-import { describeIntervention, span } from "../../../client/wording.js";
+import { useRef } from "preact/hooks";
+import { describeIntervention, mainAttempt, span } from "../../../client/wording.js";
 import { NotFoundError } from "../../../model/errors.js";
 import { type AttemptReport, isFinal, type JobReport, type TaskReport } from "../../../model/report.js";
 import { describeSize } from "../../../model/resources.js";
 import { formatMiB } from "../../../model/units.js";
-import { call } from "../data/api.js";
+import { call, type Scope } from "../data/api.js";
 import { useLive } from "../data/live.js";
 import { jobPath, setQuery, useLocation, useTitle } from "../location.js";
-import { JobControl, type Scope } from "../parts/job-control.js";
+import { JobControl } from "../parts/job-control.js";
 import { Meter, State } from "../parts/marks.js";
 import { Empty, Facts, Panel, Pending } from "../parts/panel.js";
-import { ReasonList, useReasons } from "../parts/waiting.js";
+import { ParentLinks, ReasonList, useReasons } from "../parts/waiting.js";
 import { describeCause, moment, nameOf, placeOf, sentence, toneOf } from "../words.js";
 import { TaskExecutions } from "./task-executions.js";
 import { TaskLog } from "./task-log.js";
@@ -18,17 +19,21 @@ import { TaskLog } from "./task-log.js";
 export function TaskView(scope: Required<Scope>): VNode {
   useTitle(nameOf(scope));
   const { value, refusal } = useLive(nameOf(scope), () => readTask(scope));
-  const reasons = useReasons(scope, value?.task.state === "waiting" || value?.task.state === "blocked");
+  const reasons = useReasons(scope, value !== undefined && mayWait(value.task));
+  // The log stays on one attempt, so that it does not change under its reader when the next one starts.
+  const firstShown = useRef<number | undefined>(undefined);
   const { searchParams } = useLocation();
   if (!value) return <Pending refusal={refusal} />;
 
   const { job, task } = value;
   const { attempts, state } = task;
   const requested = job.groups.find(({ name }) => name === task.group)?.requested;
+  const main = mainAttempt(task);
+  firstShown.current ??= main?.number;
   const shown =
     attempts.find(({ number }) => String(number) === searchParams.get("attempt")) ??
-    attempts.find(({ cause }) => cause === "success") ??
-    attempts.at(-1);
+    attempts.find(({ number }) => number === firstShown.current);
+  const { item, env = {} } = task.failedItem ?? task;
   return (
     <>
       <div class="heading">
@@ -36,14 +41,15 @@ export function TaskView(scope: Required<Scope>): VNode {
           <a href={jobPath(job.id)}>{job.name}</a> <span class="quiet">/</span> {nameOf(task)}
         </h1>
         <State tone={state} />
-        <JobControl scope={scope} subject={nameOf(task)} counts={{ [state]: 1 }} />
+        <JobControl job={job} scope={scope} subject={nameOf(task)} counts={{ [state]: 1 }} />
       </div>
       <Facts
         inline
         of={{
           Group: <a href={jobPath(job.id, task.group)}>{task.group}</a>,
-          Item: task.item,
-          Variables: Object.entries(task.env ?? {})
+          Item: item,
+          Chunk: task.failedItem && `stopped at item ${task.failedItem.position} of ${task.failedItem.count}`,
+          Variables: Object.entries(env)
             .map((pair) => pair.join("="))
             .join(" "),
           Requested: requested && describeSize(requested),
@@ -51,27 +57,47 @@ export function TaskView(scope: Required<Scope>): VNode {
         }}
       />
       {task.reason && <p class={`callout tone-${state}`}>{sentence(task.reason)}</p>}
+      {state === "upstream-failed" && task.blockedBy && (
+        <p class="callout tone-upstream-failed">
+          It cannot run until you retry or skip <ParentLinks job={job.id} parents={task.blockedBy} />.
+        </p>
+      )}
       {reasons.waiting.length > 0 && (
-        <Panel title="Why it waits">
+        <Panel title={reasons.waiting[0]?.speculative ? "Why its copy waits" : "Why it waits"}>
           <ReasonList scope={scope} reasons={reasons} />
         </Panel>
       )}
-      <div class="pair loose">
+      <div class="pair loose attempts-and-log">
         <Panel title="Attempts">
           {attempts.length === 0 && <Empty>It has had no attempt.</Empty>}
           {attempts.map((attempt) => (
             <Attempt key={attempt.number} task={task} attempt={attempt} isShown={attempt === shown} />
           ))}
         </Panel>
-        {shown && <TaskLog key={shown.number} scope={scope} attempt={shown.number} />}
+        {shown && (
+          <TaskLog key={shown.number} scope={scope} attempt={shown.number}>
+            {main && main.number > shown.number && (
+              <button type="button" onClick={() => setQuery({ attempt: String(main.number) })}>
+                Go on to attempt {main.number}
+              </button>
+            )}
+          </TaskLog>
+        )}
       </div>
       <TaskExecutions
         scope={scope}
-        changes={JSON.stringify([state, attempts.map(toneOf)])}
+        changes={JSON.stringify([state, attempts.map(toneOf), task.interventions?.length])}
         hasEnded={isFinal(state)}
       />
     </>
   );
+}
+
+function mayWait({ state, interventions = [] }: TaskReport): boolean {
+  const hasCopy = interventions.some(
+    ({ action, outcome }) => action === "speculate" && outcome === "pending",
+  );
+  return state === "waiting" || state === "blocked" || hasCopy;
 }
 
 async function readTask(scope: Required<Scope>): Promise<{ job: JobReport; task: TaskReport }> {

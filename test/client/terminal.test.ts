@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { OutputTail } from "../../lib/cli/report/output-tail.js";
+import { Terminal, textOf } from "../../lib/client/terminal.js";
 
 const piece = (text: string | Buffer, cutBytes = 0) => ({
   cutBytes,
@@ -8,11 +8,12 @@ const piece = (text: string | Buffer, cutBytes = 0) => ({
 const redraws = (draw: (step: number) => string) =>
   Array.from({ length: 3000 }, (_, at) => draw(at + 1)).join("");
 
-function shown(...pieces: ReturnType<typeof piece>[]) {
-  const tail = new OutputTail();
-  for (const one of pieces) tail.append(one);
-  return tail.last(8);
+function terminalWith(...pieces: ReturnType<typeof piece>[]) {
+  const terminal = new Terminal();
+  for (const one of pieces) terminal.append(one);
+  return terminal;
 }
+const shown = (...pieces: ReturnType<typeof piece>[]) => terminalWith(...pieces).last(8);
 
 it.each<[string, (step: number) => string, string[]]>([
   ["a carriage return before each state", (step) => `\rstep ${step}`, ["step 3000"]],
@@ -41,4 +42,36 @@ it("joins a character that two pieces split, and marks a cut", () => {
     "[drover: 5 bytes cut here]",
     "10%",
   ]);
+});
+
+it("drops the halves of characters on both sides of a cut", () => {
+  const bytes = Buffer.from("a€€b");
+  expect(shown(piece(bytes.subarray(0, 2)), piece(bytes.subarray(5), 3))).toEqual([
+    "a",
+    "[drover: 3 bytes cut here]",
+    "b",
+  ]);
+});
+
+it("keeps a colour across lines, redraws and other escapes, until it is reset", () => {
+  const { lines } = terminalWith(piece("\x1b[1;31mone\n1%\r\x1b[Ktwo\x1b(B\x1b[m\x1b]0;title\x07 plain"));
+  const style = { fg: "187, 0, 0", bg: null, decorations: ["bold"] };
+  expect(lines).toEqual([[{ text: "one", style }], [{ text: "two", style }, { text: " plain" }]]);
+});
+
+it("shows the same lines wherever the output is split into pieces", () => {
+  const bytes = Buffer.from("größe\r\n\n\x1b[38;5;208m10%\r\x1b[2K100%\x1b[0m\nab\bc\n");
+  for (let at = 0; at <= bytes.length; at++) {
+    const { lines } = terminalWith(piece(bytes.subarray(0, at)), piece(bytes.subarray(at)));
+    expect(lines.map(textOf), `split at ${at}`).toEqual(["größe", "", "100%", "ac", ""]);
+  }
+});
+
+it.each([
+  ["short lines", "\n".repeat(300_000)],
+  ["one line", "x".repeat(3_000_000)],
+])("keeps only the end of a huge log of %s, and counts the lines that it dropped", (_, middle) => {
+  const terminal = terminalWith(piece(`start\n${middle}\nend`));
+  expect(terminal.dropped).toBeGreaterThan(0);
+  expect(terminal.lines.map(textOf).join("\n")).toMatch(/^(?!start)[x\n]+end$/);
 });
