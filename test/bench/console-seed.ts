@@ -1,15 +1,11 @@
-import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import pMap from "p-map";
-import { loadStack, settingOf } from "../../lib/embedded/template/stack.js";
 import { attemptId } from "../../lib/model/execution.js";
 import type { GroupProgress, Stage } from "../../lib/model/progress.js";
 import type { Task, TaskAttempt } from "../../lib/model/task.js";
 import { uniform, withValues } from "../../lib/policy/progress/run-lengths.js";
-import { DynamoTable } from "../../lib/store/dynamo-table.js";
-import { openStore } from "../../lib/store/store.js";
 import { anAttempt } from "../support/builders.js";
 import type { Sandbox } from "../support/drover.js";
-import { jobOf } from "./sandboxes.js";
+import { jobOf, storeOf } from "./sandboxes.js";
 
 const [NODES, SLOTS] = [8, 64];
 const hungry = (index: number) => index % 97 === 50;
@@ -26,12 +22,7 @@ export async function seedJob(box: Sandbox, count: number): Promise<{ id: string
   await client.call("cancel", { job: id });
   const { submittedAt } = await client.wait(id);
 
-  const dynamo = new DynamoDBClient({
-    endpoint: connection.url,
-    region: connection.region,
-    credentials: connection,
-  });
-  const store = openStore(new DynamoTable(dynamo, settingOf(loadStack(), "TABLE_NAME")), 1, Date.now);
+  const store = storeOf(connection);
   const indexes = [...Array(count).keys()];
   const freeAt = Array<number>(SLOTS).fill(Date.parse(submittedAt));
   const tasks = indexes.map((index) => taskAt(id, index, freeAt));
@@ -56,7 +47,6 @@ export async function seedJob(box: Sandbox, count: number): Promise<{ id: string
     progress: { groups: [group], resourceOverrides: [] },
     ended: { state: "failed", at: Math.max(...freeAt) },
   }));
-  dynamo.destroy();
   await stop();
   return { id, failed: failed.length };
 }

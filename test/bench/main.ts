@@ -10,6 +10,7 @@ import { closeSandboxes } from "./sandboxes.js";
 import { large, scale, waiting } from "./scale.js";
 import { type Sizes, sizesWith } from "./sizes.js";
 import { latency, throughput } from "./speed.js";
+import { usage } from "./usage.js";
 
 const BENCHMARKS = new Map<string, (sizes: Sizes) => Promise<Findings>>([
   ["slots-8", (sizes) => throughput(8, 3, sizes)],
@@ -19,6 +20,7 @@ const BENCHMARKS = new Map<string, (sizes: Sizes) => Promise<Findings>>([
   ["bill", bill],
   ["idle", idle],
   ["console", consolePage],
+  ["usage", usage],
   ["large", large],
   ["queue", queue],
   ["drain", drain],

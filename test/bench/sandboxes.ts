@@ -1,4 +1,9 @@
+import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import type { Connection } from "../../lib/embedded/connection.js";
+import { loadStack, settingOf } from "../../lib/embedded/template/stack.js";
 import type { JobReport } from "../../lib/model/report.js";
+import { DynamoTable } from "../../lib/store/dynamo-table.js";
+import { openStore, type Store } from "../../lib/store/store.js";
 import { Sandbox } from "../support/drover.js";
 
 const open = new Set<Sandbox>();
@@ -23,6 +28,16 @@ export async function closeSandboxes(): Promise<void> {
 export function serveSlots(box: Sandbox, slots: number): ReturnType<Sandbox["serve"]> {
   box.write("drover.yaml", { localNodes: [{ name: "n1", cpus: slots, memory: `${slots} GB` }] });
   return box.serve();
+}
+
+/** Opens a running runtime's table, so that a benchmark can seed it. */
+export function storeOf(connection: Connection): Store {
+  const dynamo = new DynamoDBClient({
+    endpoint: connection.url,
+    region: connection.region,
+    credentials: connection,
+  });
+  return openStore(new DynamoTable(dynamo, settingOf(loadStack(), "TABLE_NAME")), 1, Date.now);
 }
 
 export function jobOf(group: object): object {

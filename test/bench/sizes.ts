@@ -5,6 +5,8 @@ const DEFAULTS = {
   repeats: 5,
   /** A job of so many tasks is compared with one of ten times as many. */
   scale: 1000,
+  /** The usage of so many jobs is added up. */
+  accounted: 10_000,
   large: 100_000,
   /** So many tasks are priced when they end in a rush, one at a time, and after 100 items each. */
   busy: 1000,

@@ -29,6 +29,8 @@ it("keeps a job whole for 90 days from its end, and then lets every trace of it 
   disguise(box, Date.parse(recordedAt) + 89 * DAY_MS);
   for (const job of [jobs.unfinished, jobs.queued])
     expect((await box.json("wait", job)).json.state).toBe("succeeded");
+  // The first `wait` may have left a runtime in the background for the second job.
+  await box.drover("serve", "--stop");
   expect(await tracesOf(jobs.finished)).toEqual(before);
 
   await serveOnDay(box, 91);
