@@ -49,6 +49,14 @@ describe.skipIf(!hasPodman)("a container under Podman", () => {
     expect(statSync(join(work, "made")).uid).toBe(process.getuid!());
   });
 
+  it("reports the processor time of its command", async () => {
+    const scheduler = await start();
+    // The kernel kills the loop once it has used a second.
+    const { cpuSeconds } = await scheduler.run("(ulimit -t 1; while :; do :; done) || sleep 1", { image });
+    expect(cpuSeconds).toBeGreaterThan(0.5);
+    expect(cpuSeconds).toBeLessThan(1.8);
+  });
+
   it("is killed for memory, and succeeds with more", async () => {
     const scheduler = await start();
     const command = "dd if=/dev/zero of=/dev/null bs=100M count=1 || true";

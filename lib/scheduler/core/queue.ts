@@ -22,7 +22,7 @@ import { retriesExits } from "../../policy/retry/retry.js";
 import { sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
 import type { Fleet } from "./fleet.js";
 import type { ActiveJob, IsolatedJob, SchedulerState } from "./state.js";
-import { isCancelled, waitingSince } from "./state.js";
+import { isCancelled, waitingSinceRelease } from "./state.js";
 import { digestOf } from "./submission.js";
 
 /** Holds the scheduler's state in the form that the planner takes, without the waiters that should leave the queue. */
@@ -160,7 +160,7 @@ async function review(
   const sizing = relearn ? await cache.firstSizing(job, waiter.group, waiter.round) : waiter.sizing;
   const candidates = (excluded: string[]): string[] =>
     cache.clustersFor(job, group, sizing.size, [...waiter.excludedClusters, ...excluded]);
-  const since = waitingSince(waiter, job);
+  const since = waitingSinceRelease(waiter, job);
   const moved = reasonToPlaceAgain(
     { ...waiter, since },
     {

@@ -64,14 +64,14 @@ export interface SchedulerState {
 }
 
 /** The time for which a job is held does not count as waiting. */
-export function waitingSince({ since }: Waiter, job: ActiveJob | undefined): number {
+export function waitingSinceRelease({ since }: Waiter, job: ActiveJob | undefined): number {
   return job && isDeferred(job.stored, job.progress)
     ? Infinity
     : Math.max(since, job?.stored.releasedAt ?? 0);
 }
 
 export function longestWaitSeconds({ waiters, jobs, now }: SchedulerState): number {
-  const starts = [...waiters.values()].map(([waiter]) => waitingSince(waiter, jobs.get(waiter.job)));
+  const starts = [...waiters.values()].map(([waiter]) => waitingSinceRelease(waiter, jobs.get(waiter.job)));
   return starts.reduce((longest, since) => Math.max(longest, (now - since) / 1000), 0);
 }
 

@@ -24,7 +24,8 @@ export async function letMonthsPass(facts: Facts): Promise<void> {
     const expiry = random.pick([retention, retention, retention + TASK_GRACE_MS, EXECUTION_KEPT_MS]);
     await world.skipTime(expiry + random.between(-DAY / 2, 1.5 * LATEST_DELETION_MS));
     if (random.chance(0.5)) world.functions.recycle();
-    const visits = random.sample(facts.submissions, 3).map((submission) => comeBack(facts, submission));
+    const readable = facts.submissions.filter(({ id }) => !facts.damaged.has(id));
+    const visits = random.sample(readable, 3).map((submission) => comeBack(facts, submission));
     await Promise.all([...visits, random.chance(0.3) && injectFaults(world, 30_000)]);
   }
 }
