@@ -5,6 +5,7 @@ import { SFNClient } from "@aws-sdk/client-sfn";
 import { lazyPlatforms } from "../../lib/backends/platforms.js";
 import type { Services } from "../../lib/scheduler/core/services.js";
 import { StateMachines } from "../../lib/scheduler/core/state-machines.js";
+import { FolderStore } from "../../lib/staging/folder-store.js";
 import { DynamoTable } from "../../lib/store/dynamo-table.js";
 import { openStore } from "../../lib/store/store.js";
 import { environment } from "./environment.js";
@@ -13,6 +14,14 @@ import { telemetry } from "./telemetry.js";
 
 const lambda = new LambdaClient({});
 const table = new DynamoTable(new DynamoDBClient({}), environment.TABLE_NAME);
+
+async function invoke(FunctionName: string, event?: object): Promise<void> {
+  await lambda.send(
+    new InvokeCommand({ FunctionName, InvocationType: "Event", Payload: JSON.stringify(event) }),
+  );
+}
+
+const { FILE_STORE: folder } = environment;
 
 /** The services are made once, when the function starts. */
 export const services: Services = {
@@ -23,11 +32,9 @@ export const services: Services = {
     timer: environment.TIMER_MACHINE_ARN,
   }),
   platforms: lazyPlatforms(process.env),
-  async invokeDispatcher(): Promise<void> {
-    await lambda.send(
-      new InvokeCommand({ FunctionName: environment.DISPATCHER_NAME, InvocationType: "Event" }),
-    );
-  },
+  invokeDispatcher: () => invoke(environment.DISPATCHER_NAME),
+  invokeResolver: (request) => invoke(environment.RESOLVER_NAME, request),
+  fileStore: folder === undefined ? undefined : (user) => new FolderStore({ folder, user }),
   publishJobEnded,
   defaultBackend: environment.DEFAULT_BACKEND,
   trustedRoles: environment.TRUSTED_ROLES,

@@ -2,8 +2,11 @@ import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { Assignment } from "../model/agent-protocol.js";
 import type { Evidence } from "../model/attempt.js";
+import { StagingError } from "../model/files.js";
 import { formatMiB, formatSeconds } from "../model/units.js";
+import { MissingOutputError, PrivateFolder } from "../staging/private-folder.js";
 import { AttemptLog } from "./attempt-log.js";
+import { INSIDE } from "./container/arguments.js";
 import { openContainerSandbox } from "./container/container-sandbox.js";
 import type { AttemptResult } from "./journal.js";
 import { Masker } from "./masker.js";
@@ -19,6 +22,14 @@ import { TimeLimit } from "./time-limit.js";
 export type StopReason = Pick<Evidence, "observed" | "detail" | "permanent">;
 
 const KILLED = 137;
+
+function reasonFor(error: unknown): StopReason {
+  const detail = messageOf(error);
+  if (error instanceof MissingOutputError) return { observed: "missing-output", detail };
+  if (error instanceof StagingError)
+    return { observed: "staging-failed", detail, permanent: error.permanent };
+  return { observed: "launch-failed", detail, permanent: error instanceof LaunchError && error.permanent };
+}
 
 /** Runs one attempt on this node, from its assignment to its result. */
 export class RunningAttempt {
@@ -59,8 +70,7 @@ export class RunningAttempt {
 
   private async runToEnd(): Promise<AttemptResult> {
     const outcome = await this.execute().catch((error): Partial<Evidence> => {
-      const permanent = error instanceof LaunchError && error.permanent;
-      this.stopReason ??= { observed: "launch-failed", detail: messageOf(error), permanent };
+      this.stopReason ??= reasonFor(error);
       return {};
     });
     this.isOver = true;
@@ -89,7 +99,7 @@ export class RunningAttempt {
 
   private async execute(): Promise<Partial<Evidence>> {
     const { runs, size } = this.assignment;
-    const { sandbox, scratch } = await this.prepare();
+    const { sandbox, scratch, folder } = await this.prepare();
     this.terminate.signal.throwIfAborted();
     this.startedAt = Date.now();
     this.timeLimit.start((size.timeSeconds ?? Infinity) * 1000);
@@ -105,10 +115,40 @@ export class RunningAttempt {
       const detail = [position, variables.DROVER_ITEM].filter(Boolean).join(": ");
       return { exitCode, ...(failedItem && { failedItem, detail }) };
     }
-    return { exitCode: 0, ...readOutput(scratch, this.masker) };
+    const finished = { exitCode: 0, ...readOutput(scratch, this.masker) };
+    return folder && finished.outputError === undefined
+      ? { ...finished, ...(await this.stageOut(folder)) }
+      : finished;
   }
 
-  private async prepare(): Promise<{ sandbox: Sandbox; scratch: Scratch }> {
+  /** Staging counts towards neither the time limit nor the run time. */
+  private async stageOut(folder: PrivateFolder): Promise<Partial<Evidence>> {
+    this.timeLimit.pause();
+    const endedAt = Date.now();
+    try {
+      return { endedAt, files: await folder.stageOut() };
+    } catch (error) {
+      this.stopReason ??= reasonFor(error);
+      return { endedAt };
+    }
+  }
+
+  private async stageIn({ work }: Scratch): Promise<PrivateFolder | undefined> {
+    const { files, folder: jobFolder, workdir, image } = this.assignment;
+    if (!files) return undefined;
+    const mountedAt = image === undefined ? undefined : INSIDE.work;
+    const folder = new PrivateFolder(work, files, {
+      jobFolder,
+      workdir,
+      mountedAt,
+      signal: this.terminate.signal,
+    });
+    this.cleanups.push(() => folder.unlinkInputs());
+    await folder.stageIn();
+    return folder;
+  }
+
+  private async prepare(): Promise<{ sandbox: Sandbox; scratch: Scratch; folder?: PrivateFolder }> {
     const { context, assignment, cleanups } = this;
     const { id, image, size } = assignment;
     for (const { from } of assignment.secrets) if ("env" in from) context.secretSources.add(from.env);
@@ -133,6 +173,7 @@ export class RunningAttempt {
     const scratch = scratchAt(join(context.scratchRoot, key));
     cleanups.push(() => removeScratch(scratch));
     makeScratch(scratch);
+    const folder = await this.stageIn(scratch);
     const print = (data: Buffer): void => this.log.append(this.masker.push(data));
     const pipe = await context.pipes.open(print);
     cleanups.push(() => pipe.close());
@@ -141,6 +182,7 @@ export class RunningAttempt {
       assignment,
       mark,
       scratch,
+      linkedInputs: folder?.linked,
       secrets,
       devices,
       print,
@@ -158,7 +200,7 @@ export class RunningAttempt {
         ? await openContainerSandbox(context, engine, image, options)
         : new ProcessSandbox(context, options);
     cleanups.push(() => sandbox.close?.());
-    return { sandbox, scratch };
+    return { sandbox, scratch, folder };
   }
 
   private recordMeasurement({ peakMiB, exceeded, cpuSeconds }: Measurement): void {

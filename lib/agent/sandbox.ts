@@ -1,4 +1,5 @@
 import type { Assignment } from "../model/agent-protocol.js";
+import type { LinkedInput } from "../staging/private-folder.js";
 import type { Scratch } from "./scratch.js";
 
 export type Variables = Record<string, string>;
@@ -29,6 +30,8 @@ export interface SandboxOptions {
   /** The mark is unique on the machine. It names the cgroup or the container, and labels the processes. */
   mark: string;
   scratch: Scratch;
+  /** These inputs share their content with files outside the private folder. */
+  linkedInputs?: readonly LinkedInput[];
   secrets: Variables;
   devices: readonly string[];
   /** This signal aborts when the attempt must end. Its processes then get SIGTERM. */

@@ -19,10 +19,17 @@ export interface Scratch {
   folder: string;
   tmp: string;
   output: string;
+  /** This is the private folder, if the group declares files. */
+  work: string;
 }
 
 export function scratchAt(folder: string): Scratch {
-  return { folder, tmp: join(folder, "tmp"), output: join(folder, "output.json") };
+  return {
+    folder,
+    tmp: join(folder, "tmp"),
+    output: join(folder, "output.json"),
+    work: join(folder, "work"),
+  };
 }
 
 export function makeScratch({ tmp }: Scratch): void {

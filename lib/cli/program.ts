@@ -3,6 +3,7 @@ import manifest from "../../package.json" with { type: "json" };
 import { type CommonFlags, command, DEFAULT_STATE, withPlaceFromEnvironment } from "./command.js";
 import { agentCommand } from "./commands/agent.js";
 import { classesCommand } from "./commands/classes.js";
+import { cleanCommand } from "./commands/clean.js";
 import { clustersCommand } from "./commands/clusters.js";
 import { completeCommand, completionCommand } from "./commands/completion.js";
 import { configCommand } from "./commands/config.js";
@@ -10,6 +11,7 @@ import { consoleCommand } from "./commands/console.js";
 import { doctorCommand } from "./commands/doctor.js";
 import { envCommand } from "./commands/env.js";
 import { execCommand } from "./commands/exec.js";
+import { fetchCommand } from "./commands/fetch.js";
 import { historyCommand } from "./commands/history.js";
 import { importDuccCommand } from "./commands/import-ducc.js";
 import { importNextflowCommand } from "./commands/import-nextflow.js";
@@ -51,6 +53,7 @@ function commands(): Record<string, Command[]> {
       cancelCommand(),
       retryCommand(),
       skipCommand(),
+      fetchCommand(),
       holdCommand(),
       releaseCommand(),
       updateCommand(),
@@ -65,6 +68,7 @@ function commands(): Record<string, Command[]> {
       usageCommand(),
       configCommand(),
       reserveCommand(),
+      cleanCommand(),
       doctorCommand(),
       smokeCommand(),
       completionCommand(),

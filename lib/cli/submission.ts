@@ -8,18 +8,25 @@ import type { LoadedFile } from "../formats/document.js";
 import { readJobFile } from "../formats/job-file.js";
 import { describeProblem, InputError } from "../model/errors.js";
 import type { Plan } from "../model/report.js";
+import type { ReuseOptions } from "../model/reuse.js";
 import type { ResponseOf } from "../model/routes.js";
 import { admitJob } from "../policy/admission/admission.js";
+import { withReruns } from "../policy/reuse/rerun.js";
 import type { CommonFlags } from "./command.js";
 import { apply, configFileOf, embeddedConfiguration, located } from "./configuration.js";
 import { activateConfiguration, configurationToUse } from "./configure.js";
 import { findRuntime } from "./find-runtime.js";
 import { warn } from "./output.js";
 import { callerEnvOf, isDeployed, type Scheduler, withScheduler } from "./scheduler.js";
+import { checkSourcesExist, jobFilesOf, sendSources } from "./sources.js";
 
 export interface SubmitFlags extends CommonFlags {
   env?: Record<string, string>;
   key?: string;
+  resume?: string;
+  rerun?: string[];
+  /** It is false with `--no-cache`. */
+  cache?: boolean;
   after?: string[];
   priority?: number;
 }
@@ -46,8 +53,11 @@ export async function prepareSubmission(
         `${flags.config} was not applied: only \`drover config apply\` changes a deployment's configuration.`,
       );
     }
-    const submitted = await located(job, () =>
+    const submitted = await located(job, async () =>
       scheduler.client.submit(job.document, {
+        ...reuseOptionsOf(flags),
+        sources: await sendSources(scheduler, { document: job.document, folder: job.folder }),
+        jobFiles: jobFilesOf(job),
         folder: job.folder,
         key,
         after: flags.after,
@@ -60,15 +70,25 @@ export async function prepareSubmission(
 }
 
 /** Asks the scheduler what a job would get. It writes nothing and starts no work. */
-export function planJob(job: LoadedFile, flags: CommonFlags): Promise<Plan> {
+export function planJob(job: LoadedFile, flags: SubmitFlags): Promise<Plan> {
   return withScheduler(flags, "look", async (scheduler) => {
     const configuration = await configurationToUse(scheduler, flags);
     // The configuration is checked by itself first, so that a fault in it is not blamed on the job file.
     if (configuration && scheduler.kind !== "deployed") await apply(scheduler.client, configuration, true);
     const request = { document: job.document, folder: job.folder, config: configuration?.document };
-    const plan = await located(job, () => scheduler.client.call("plan", request));
+    const plan = await located(job, async () =>
+      scheduler.client.call("plan", {
+        ...request,
+        ...reuseOptionsOf(flags),
+        sources: await sendSources(scheduler, request),
+      }),
+    );
     return { ...plan, warnings: [...warningsOf(job), ...plan.warnings] };
   });
+}
+
+function reuseOptionsOf({ resume, rerun, cache }: SubmitFlags): ReuseOptions {
+  return { resume, rerun, noCache: cache === false || undefined };
 }
 
 /** Several groups may read one item file, so each warning is given once. */
@@ -86,7 +106,8 @@ async function admitBeforeStarting(job: LoadedFile, flags: SubmitFlags): Promise
   const { document } = await embeddedConfiguration(configFileOf(flags), await measureMachine(flags.state));
   const config = resolveConfig(document, "agents");
   try {
-    admitJob(job.document, { config, nodes: [], caller: { user: userName(), admin: true } });
+    const { spec } = admitJob(job.document, { config, nodes: [], caller: { user: userName(), admin: true } });
+    await checkSourcesExist(job, withReruns(spec, reuseOptionsOf(flags)), resolve(flags.state));
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     if (!existsSync(flags.state)) throw job.locate(error);

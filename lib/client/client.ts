@@ -69,9 +69,10 @@ export class DroverClient {
     // With a key, a submission whose reply was lost is not made twice.
     if (name === "submit") fields.key ??= randomUUID();
     let reply = await this.callOnce(route, fields, options).catch((error: unknown) => {
-      // Release 0.1.0 refuses this field. Without it, tasks inherit their agent's variables, as they did there.
-      if (!isUnknownKey(error, "callerEnv")) throw error;
-      return this.callOnce(route, { ...fields, callerEnv: undefined }, options);
+      // Release 0.1.0 refuses these fields. Without them, tasks inherit their agent's variables, as they did there, and
+      // a retry cannot tell that the job file has changed.
+      if (!isUnknownKey(error, "callerEnv") && !isUnknownKey(error, "jobFiles")) throw error;
+      return this.callOnce(route, { ...fields, callerEnv: undefined, jobFiles: undefined }, options);
     });
     while (route.pagedLists && reply.next !== undefined) {
       const { next: offset, ...earlier } = reply;

@@ -1,4 +1,5 @@
 // This file holds the wording that the CLI and the console share.
+
 import type { Cause, InterventionOutcome } from "../model/attempt.js";
 import type { ClusterReport, Shares } from "../model/capacity-report.js";
 import {
@@ -11,6 +12,7 @@ import {
   type TaskState,
   taskStateSchema,
 } from "../model/report.js";
+import { NEW_TASK } from "../model/reuse.js";
 import { formatSeconds, plural } from "../model/units.js";
 import { oneLine } from "../model/visible.js";
 
@@ -32,6 +34,7 @@ const CAUSE_TEXT: [Cause, string][] = [
   ["interrupted", "lost spot capacity"],
   ["node-lost", "ended with a lost node"],
   ["launch-failed", "could not be launched"],
+  ["staging-failed", "could not stage files"],
 ];
 
 const OUTCOMES: Record<InterventionOutcome, string> = {
@@ -64,7 +67,7 @@ export function successes(counts: Counts): string {
  */
 export function mainAttempt({ attempts }: TaskReport): AttemptReport | undefined {
   return (
-    attempts.find(({ cause }) => cause === "success") ??
+    attempts.findLast(({ cause }) => cause === "success") ??
     attempts.find(({ cause }) => cause === undefined) ??
     attempts.toSorted((a, b) => (a.endedAt ?? "").localeCompare(b.endedAt ?? "")).at(-1)
   );
@@ -118,7 +121,29 @@ export function describeIntervention({
 /** Describes what happened to a job's groups, with one line for each kind of event. */
 export function jobDecisions(groups: readonly GroupReport[]): string[] {
   const saving = savingOf(groups);
-  return [...(saving ? [saving] : []), ...groups.flatMap(groupDecisions)];
+  // On a first run every task is new, which needs no saying.
+  const isRerun = groups.some(
+    ({ cached, changes = [] }) => cached || changes.some(({ change }) => change !== NEW_TASK),
+  );
+  const changes = groups.flatMap((group) =>
+    (isRerun ? describeGroupChanges(group) : []).map((text) => `${oneLine(group.name)}: ${text}`),
+  );
+  return [...(saving ? [saving] : []), ...changes, ...groups.flatMap(groupDecisions)];
+}
+
+/** Says why a group's tasks are not reused, with their number unless it is all of them. */
+export function describeGroupChanges({
+  tasks: all,
+  changes = [],
+}: Pick<GroupReport, "tasks" | "changes">): string[] {
+  return changes.map(
+    ({ change, tasks }) => oneLine(change) + (tasks < all ? ` (${plural(tasks, "task")})` : ""),
+  );
+}
+
+/** Returns the words that follow a count of tasks, if some of them are reused. */
+export function reusedSuffix({ cached }: { cached?: number }): string {
+  return cached ? ` (${count(cached)} reused)` : "";
 }
 
 function groupDecisions(group: GroupReport): string[] {

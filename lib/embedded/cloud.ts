@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
+import { FILE_STORE_FOLDER } from "../model/environment.js";
 import { functionCaller, ownerCaller } from "./callers.js";
 import { PROBE_SERVICE } from "./connection.js";
 import { StoredExecutions } from "./disk/executions.js";
@@ -70,6 +71,7 @@ export class Cloud {
       workerFile: join(buildFolder(), "local", "worker.cjs"),
       functions: callers.map(({ target: { role: _, ...hosted }, caller }) => ({
         ...hosted,
+        environment: { ...hosted.environment, FILE_STORE: resolve(options.stateDir, FILE_STORE_FOLDER) },
         credentials: caller.credentials,
       })),
       serve: (request) => this.serve(request),

@@ -22,7 +22,7 @@ export interface LoadedFile {
  * `items` or `memory`, are mistakes and are refused.
  */
 const OPTIONAL_SECTIONS = new Set<unknown>(
-  `defaults dependsOn labels env secrets resources retry placement stragglerHandling clusters localNodes limits presets
+  `defaults dependsOn inputs outputs labels env secrets resources retry placement stragglerHandling clusters localNodes limits presets
   selectors properties dispatch preemption tags volumes quota licenses onEnd`.split(/\s+/),
 );
 

@@ -32,6 +32,8 @@ function itemsSource(keys: Keys, inFolder: (name: string) => string, mentioned: 
   const given = itemsFromSchema.safeParse(keys.itemsFrom).data;
   if (given === undefined || "items" in keys || "count" in keys || "range" in keys) return [];
   const from = typeof given === "string" ? { file: given } : given;
+  // The scheduler reads a list that another group writes.
+  if (from.group !== undefined) return [];
   const file = from.file === undefined ? undefined : inFolder(from.file);
   const read = async (): Promise<ItemList> => {
     const list = await (file

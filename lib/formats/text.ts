@@ -16,7 +16,7 @@ const READ_ERRORS: Record<string, string> = {
 /** Reads UTF-8, or UTF-16 with a byte-order mark, and ends every line with `\n`. The limit is in bytes. */
 export async function readText(file: string, limit = DEFAULT_LIMIT): Promise<string> {
   const bytes = await readUpTo(file, limit).catch((error) => Promise.reject(unreadable(file, error)));
-  return decode(file, bytes, limit);
+  return decodeText(file, bytes, limit);
 }
 
 /** Problems are placed in this file when the text came from standard input. */
@@ -31,7 +31,7 @@ export async function readStandardInput(limit: number): Promise<string> {
     length += chunk.length;
     if (length > limit) break;
   }
-  return decode(STANDARD_INPUT, Buffer.concat(chunks), limit);
+  return decodeText(STANDARD_INPUT, Buffer.concat(chunks), limit);
 }
 
 /** Does the same as `readText` for a caller that cannot await, such as a CDK construct. */
@@ -42,14 +42,14 @@ export function readTextSync(file: string, limit: number): string {
   } catch (error) {
     throw unreadable(file, error as NodeJS.ErrnoException);
   }
-  return decode(file, bytes, limit);
+  return decodeText(file, bytes, limit);
 }
 
 function unreadable(file: string, { code = "", message }: NodeJS.ErrnoException): InputError {
   return new InputError([{ file, message: READ_ERRORS[code] ?? `cannot be read: ${message}` }]);
 }
 
-function decode(file: string, bytes: Buffer | undefined, limit: number): string {
+export function decodeText(file: string, bytes: Buffer | undefined, limit: number): string {
   const refuse = (message: string, line?: number): InputError => new InputError([{ file, line, message }]);
   if (!bytes || bytes.length > limit)
     throw refuse(`is over the limit of ${describeLimit(limit)} for this kind of file`);

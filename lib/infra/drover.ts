@@ -64,6 +64,7 @@ export class Drover extends Construct {
         TASK_MACHINE_ARN: names.machineArn("Task"),
         TIMER_MACHINE_ARN: names.machineArn("Timer"),
         DISPATCHER_NAME: names.dispatcher,
+        RESOLVER_NAME: names.resolver,
         RETENTION_DAYS: String(settings.retention.toDays()),
         TRUSTED_ROLES: settings.trustedRoles.join(","),
         DEFAULT_BACKEND: "fargate",

@@ -46,6 +46,12 @@ export function createHandlers(
       // The dispatcher invokes itself when its time is nearly up.
       recursiveLoop: RecursiveLoop.ALLOW,
     },
+    // The resolver and the dispatcher invoke each other for each batch. One batch may have to hash a large file.
+    resolver: {
+      functionName: names.resolver,
+      timeout: Duration.minutes(5),
+      recursiveLoop: RecursiveLoop.ALLOW,
+    },
   };
   const create = (name: HandlerName): Lambda => {
     // Lambda's default role may write to any log group in the account.

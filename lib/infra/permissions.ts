@@ -10,6 +10,7 @@ type ExecutionAction = "DescribeExecution" | "GetExecutionHistory";
 interface Calls extends Partial<Record<Machine, (MachineAction | ExecutionAction)[]>> {
   table: TableAction[];
   wakesDispatcher?: true;
+  invokesResolver?: true;
   publishesEvents?: true;
 }
 
@@ -33,14 +34,20 @@ const CALLS: Record<HandlerName, Calls> = {
   "select-cluster": { table: READ },
   "await-capacity": { table: ["GetItem", ...WRITE], wakesDispatcher: true },
   run: { table: [...READ, ...WRITE], Task: ["SendTaskSuccess"] },
-  settle: { table: [...READ, ...WRITE, "DeleteItem"], Task: ["StartExecution"], wakesDispatcher: true },
+  settle: {
+    table: [...READ, "BatchGetItem", ...WRITE, "DeleteItem"],
+    Task: ["StartExecution"],
+    wakesDispatcher: true,
+  },
   dispatcher: {
     table: [...READ, "BatchGetItem", ...WRITE, "DeleteItem", "BatchWriteItem"],
     Timer: ["StartExecution"],
     Job: ["SendTaskSuccess"],
     Task: ["StartExecution", "SendTaskSuccess", "SendTaskFailure"],
+    invokesResolver: true,
     wakesDispatcher: true,
   },
+  resolver: { table: [...READ, "BatchGetItem", ...WRITE], wakesDispatcher: true },
   sweeper: {
     table: [...READ, "BatchGetItem", ...WRITE, "DeleteItem"],
     Job: ["StartExecution", "ListExecutions", "DescribeExecution"],
@@ -78,7 +85,8 @@ export function permissionsOf(
     ...onMachine("Job"),
     ...onMachine("Task"),
     ...onMachine("Timer"),
-    ...allow("lambda", calls.wakesDispatcher ? ["InvokeFunction"] : [], names.dispatcherArn()),
+    ...allow("lambda", calls.wakesDispatcher ? ["InvokeFunction"] : [], names.functionArn("dispatcher")),
+    ...allow("lambda", calls.invokesResolver ? ["InvokeFunction"] : [], names.functionArn("resolver")),
     ...allow("events", calls.publishesEvents ? ["PutEvents"] : [], names.defaultBusArn(), {
       StringEquals: { "events:source": JOB_ENDED_EVENT.source },
     }),

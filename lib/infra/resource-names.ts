@@ -8,12 +8,14 @@ export class ResourceNames {
   /** This name is unique in an account and Region. */
   readonly deployment: string;
   readonly dispatcher: string;
+  readonly resolver: string;
   private readonly stack: Stack;
 
   constructor(scope: Construct) {
     this.stack = Stack.of(scope);
     this.deployment = Names.uniqueResourceName(scope, { maxLength: 40 });
     this.dispatcher = `${this.deployment}-dispatcher`;
+    this.resolver = `${this.deployment}-resolver`;
   }
 
   machine(machine: Machine): string {
@@ -28,8 +30,8 @@ export class ResourceNames {
     return this.arn("states", "execution", `${this.machine(machine)}:*`);
   }
 
-  dispatcherArn(): string {
-    return this.arn("lambda", "function", this.dispatcher);
+  functionArn(handler: "dispatcher" | "resolver"): string {
+    return this.arn("lambda", "function", this[handler]);
   }
 
   defaultBusArn(): string {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { evidenceSchema } from "./attempt.js";
+import { assignedFilesSchema } from "./files.js";
 import { resourcesSchema, sizeSchema } from "./resources.js";
 
 const variables = z.record(z.string(), z.string());
@@ -33,6 +34,8 @@ const assignmentSchema = z.object({
   size: sizeSchema,
   limitThreads: z.boolean().optional(),
   graceSeconds: z.number().optional(),
+  /** With these, the command runs in a private folder, and `workdir` starts there. */
+  files: assignedFilesSchema.optional(),
   /** On a local node, a process inherits these variables of the caller's shell in place of the agent's own. */
   callerEnv: variables.optional(),
 });
@@ -82,7 +85,7 @@ export const nodeNameSchema = z
  * These name what an agent of this version can do and an agent of release 0.1.0 cannot. Add one when an assignment
  * gains a field that an agent must not ignore.
  */
-export const CAPABILITIES = ["grace-period"] as const;
+export const CAPABILITIES = ["grace-period", "files"] as const;
 export type Capability = (typeof CAPABILITIES)[number];
 
 /** Attempts that the node was given before this call, and that are not in `ended`, end as `node-lost`. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { keysOf, openEnum } from "./api-version.js";
+import { digestSchema } from "./files.js";
 import { sizeSchema } from "./resources.js";
 
 /** Clients of version 1 of the API throw on any other cause, so this list never grows. */
@@ -18,7 +19,10 @@ export const VERSION_1_CAUSES = [
 ] as const;
 
 /** Add a new cause here, with the nearest cause of version 1, which older callers get in its place. */
-export const ADDED_CAUSES = {} as const satisfies Record<string, (typeof VERSION_1_CAUSES)[number]>;
+export const ADDED_CAUSES = {
+  "missing-output": "exit",
+  "staging-failed": "launch-failed",
+} as const satisfies Record<string, (typeof VERSION_1_CAUSES)[number]>;
 
 export const causeSchema = z.enum([...VERSION_1_CAUSES, ...keysOf<keyof typeof ADDED_CAUSES>(ADDED_CAUSES)]);
 export type Cause = z.infer<typeof causeSchema>;
@@ -47,7 +51,17 @@ export const evidenceSchema = z.object({
   /** A process that was killed has 128 plus the signal's number. One that never ran, or was lost, has no code. */
   exitCode: z.int().optional(),
   /** This is what the node or platform says happened, beyond the exit code. */
-  observed: z.enum(["out-of-memory", "timeout", "interrupted", "node-lost", "launch-failed"]).optional(),
+  observed: z
+    .enum([
+      "out-of-memory",
+      "timeout",
+      "interrupted",
+      "node-lost",
+      "launch-failed",
+      "missing-output",
+      "staging-failed",
+    ])
+    .optional(),
   /** The node or platform describes the end in its own words. */
   detail: z.string().max(1000).optional(),
   failedItem: failedItemSchema.optional(),
@@ -62,6 +76,8 @@ export const evidenceSchema = z.object({
   /** This is the JSON text that was written to DROVER_OUTPUT. If it was refused, `outputError` tells why. */
   output: z.string().max(MAX_OUTPUT_BYTES).optional(),
   outputError: z.string().max(1000).optional(),
+  /** This is the digest of the manifest of the outputs, which are in the file store by now. */
+  files: digestSchema.optional(),
 });
 export type Evidence = z.infer<typeof evidenceSchema> & {
   /** The scheduler adds the end of the attempt's log, where that may explain a failure. It is never stored. */

@@ -11,6 +11,7 @@ export const HANDLERS = [
   "run",
   "settle",
   "dispatcher",
+  "resolver",
   "sweeper",
   "platform-event",
   "api",
@@ -27,6 +28,9 @@ export const handlerEnvironmentSchema = z.object({
   TASK_MACHINE_ARN: z.string(),
   TIMER_MACHINE_ARN: z.string(),
   DISPATCHER_NAME: z.string(),
+  RESOLVER_NAME: z.string(),
+  /** The embedded runtime gives the folder of its file store. A deployment has none. */
+  FILE_STORE: z.string().optional(),
   RETENTION_DAYS: z.string().transform(Number).pipe(z.int().positive()),
   /** The roles' names are separated by commas. */
   TRUSTED_ROLES: z.string().transform((names) => names.split(",").filter(Boolean)),
@@ -36,6 +40,9 @@ export const handlerEnvironmentSchema = z.object({
 export type HandlerEnvironment = z.input<typeof handlerEnvironmentSchema>;
 
 export const DISPATCHER_TIMEOUT_SECONDS = 20;
+
+/** The embedded runtime keeps its file store under this name in its state folder. */
+export const FILE_STORE_FOLDER = "files";
 
 /**
  * The embedded runtime sends this to the sweeper when it starts. Every earlier invocation is dead by then, so the

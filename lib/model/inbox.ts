@@ -1,5 +1,6 @@
 import type { AttemptRef, JobRef, TaskRef } from "./execution.js";
 import type { TaskOutcome } from "./progress.js";
+import type { Resolved } from "./reuse.js";
 import type { Sizing, Token } from "./steps.js";
 
 /**
@@ -8,6 +9,7 @@ import type { Sizing, Token } from "./steps.js";
  */
 export interface Notice {
   outcome?: TaskOutcome;
+  resolved?: Resolved;
   job?: JobRef;
   ledger?: string;
   /** This is the name of a new waiter or backoff. */

@@ -32,6 +32,10 @@ export const MAX_CHUNK_BYTES = 128 * 1024;
 export const MAX_SPEC_BYTES = 32 * MIB;
 /** A manifest is held in memory whole. This bounds a job's source files, a task's inputs and a task's outputs. */
 export const MAX_FILES = 200_000;
+/** Admission puts every item's variables into every declared path, and there may be this many in all. */
+export const MAX_PATHS = 1_000_000;
+/** The job's spec is stored again for each group that gets its tasks at run time. */
+export const MAX_LIST_GROUPS = 100;
 /** Each booking lists its licences, and a node's bookings share one item. */
 export const MAX_GROUP_LICENSES = 4;
 export const MAX_LICENSE_NAME_LENGTH = 32;

@@ -59,12 +59,15 @@ const range = text.transform((given, context) => {
   }
 });
 
+const producer = name.describe("The one-task group among whose outputs the file is.");
+
 export const itemsFromSchema = z.union(
   [
     word,
     z
       .strictObject({
         file: word.describe("A file with an item a line, or a CSV or TSV whose columns become variables."),
+        group: producer,
         glob: word.describe("A pattern. Each path that it matches is an item."),
         groupBy: listOf(name, { min: 1, max: 100 }).describe(
           "One item for each distinct value of these columns.",
@@ -72,9 +75,12 @@ export const itemsFromSchema = z.union(
       })
       .partial()
       .refine(({ file, glob }) => (file === undefined) !== (glob === undefined), "takes either file or glob")
-      .refine(({ glob, groupBy }) => !(glob && groupBy), "a glob has no columns to group by"),
+      .refine(
+        ({ glob, group, groupBy }) => !(glob && (group || groupBy)),
+        "a glob takes neither group nor groupBy",
+      ),
   ],
-  accepting("a file's name, { file, groupBy } or { glob }"),
+  accepting("a file's name, { file, groupBy }, { group, file } or { glob }"),
 );
 
 const axis = z.union(
@@ -83,15 +89,45 @@ const axis = z.union(
     z
       .strictObject({
         file: word.describe("A file with a value a line."),
+        group: producer,
         range: range.describe("Numbers, as in 1-600:10."),
       })
       .partial()
       .refine(
-        ({ file, range }) => (file === undefined) !== (range === undefined),
+        ({ file, group, range }) => (range ? !file && !group : file !== undefined),
         "takes either file or range",
       ),
   ],
-  accepting("a list of values, { file } or { range }"),
+  accepting("a list of values, { file }, { group, file } or { range }"),
+);
+
+const inputs = listOf(
+  z.union(
+    [
+      word,
+      z.strictObject({
+        from: word.describe("A file, a folder or a glob. With as, it may be anywhere."),
+        as: word
+          .optional()
+          .describe("Its name in the private folder, or a folder if this ends with a slash."),
+        optional: flag.optional().describe("Whether the task may run without it."),
+      }),
+    ],
+    accepting("a path, or { from, as }"),
+  ),
+);
+
+const outputs = listOf(
+  z.union(
+    [
+      word,
+      z.strictObject({
+        path: word.describe("A file, a folder or a glob."),
+        optional: flag.optional().describe("Whether the task may leave it out."),
+      }),
+    ],
+    accepting("a path, or { path, optional }"),
+  ),
 );
 
 const dependency = z.union(
@@ -229,6 +265,11 @@ export const settingsSchema = z
     matrix: byVariable(axis).describe("One run for each combination of values, and for each item."),
     chunk: wholeNumber(1, 10_000).describe("How many items a task runs in turn. Default: 1."),
     dependsOn: listOf(dependency, { max: MAX_GROUPS }).describe("The groups to wait for."),
+    inputs: inputs.describe(
+      "The files, folders and globs that a task reads. It runs in a folder with only these.",
+    ),
+    outputs: outputs.describe("The files, folders and globs that a task writes."),
+    cache: flag.describe("Whether later jobs may reuse the results. Default: true for a group with outputs."),
     env: byVariable(text).describe("Variables for every task. Values stay as typed."),
     secrets: byVariable(name).describe("From a variable to a secret named in the configuration."),
     workdir: word.describe("Where the command runs. A relative one starts at the job file's folder."),
@@ -293,6 +334,7 @@ export const jobFileSchema = z.strictObject({
   priority: prioritySchema.optional().describe("Higher first, among one user's jobs. Default: 50."),
   user: name.optional().describe("Whom to run as; for admins only. Default: the caller."),
   maxFailures: maxFailures.optional().describe("At that many failed tasks, as in 5 or 10%, the job stops."),
+  inputs: inputs.optional().describe("Inputs that every group gets, besides its own."),
   defaults: settingsSchema.optional().describe("Group keys, for every group."),
   groups: listOf(groupSchema, { min: 1, max: MAX_GROUPS }).describe(
     "Each is one command, run as one or many tasks.",

@@ -1,4 +1,5 @@
 import type { SchedulingClass } from "./config.js";
+import type { GroupFiles } from "./files.js";
 import { MAX_GROUPS } from "./input-limits.js";
 import type { Size } from "./resources.js";
 
@@ -14,6 +15,8 @@ export interface JobSpec {
   priority: number;
   /** This is a number of tasks, even if the job file gave a percentage. */
   maxFailures?: number;
+  /** A job with run-time lists keeps its percentage too, since its number of tasks will change. */
+  maxFailuresPercent?: number;
   groups: GroupSpec[];
   /** This one task runs whenever all the others have ended. Its position is `ON_END`. */
   onEnd?: GroupSpec;
@@ -47,6 +50,13 @@ export interface GroupSpec {
   items?: Item[];
   matrix?: Axis[];
   paged?: PagedItems;
+  /** Until these lists have been read, the group has one placeholder task, which never runs. */
+  lists?: RunTimeList[];
+  files?: GroupFiles;
+  /** These lists of items are not reused, as `--rerun` or `--no-cache` asked. */
+  rerun?: "all" | string[];
+  /** `--resume` keeps some of its tasks, which count as reused once their parents have been. */
+  resumed?: boolean;
   /** A stored spec says how many bytes the items of its largest task take on Fargate and Batch. */
   largestTaskBytes?: number;
   chunk: number;
@@ -71,6 +81,15 @@ export interface GroupSpec {
   retry: RetryRule;
   placement: PlacementRule;
   stragglers?: StragglerRule;
+}
+
+/** A run-time list is an output of a one-task group. It gives another group its items, or the values of one axis. */
+export interface RunTimeList {
+  /** This is the position of the group that writes it. */
+  group: number;
+  file: string;
+  axis?: string;
+  groupBy?: string[];
 }
 
 export type Axis = [variable: string, values: string[]];
@@ -202,3 +221,8 @@ export function matchValues(
 }
 
 export type OutOfMemoryRule = Pick<RetryRule, "outOfMemoryCodes" | "outOfMemoryOutput">;
+
+/** Returns the names of the groups whose run-time lists a group still awaits, or undefined if there are none. */
+export function listProducers(job: JobSpec, { lists }: GroupSpec): string[] | undefined {
+  return lists && [...new Set(lists.map(({ group }) => groupAt(job, group).name))];
+}

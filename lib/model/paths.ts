@@ -1,6 +1,7 @@
 // A pattern is a path in the syntax of a shell's globs: `*`, `**`, `?`, `[abc]` and `{a,b}`, with a backslash before
 // a character that stands for itself. A pattern that matches a folder also covers everything in it.
 
+import { getOrInsert, groupBy } from "./collections.js";
 import { InputError, quote } from "./errors.js";
 
 /** This matches an escaped character, a wildcard, or any other character. No wildcard reaches over a slash. */
@@ -131,4 +132,62 @@ export function foldersAbove(path: string): string[] {
 /** Orders paths by their code units, which no locale changes. */
 export function comparePaths(one: string, other: string): number {
   return one < other ? -1 : Number(one > other);
+}
+
+/** Finds, among many patterns, those that may overlap a given one. It looks only at those with a fitting prefix. */
+export class PatternIndex<Value extends { pattern: string }> {
+  private readonly byPrefix: Map<string, Value[]>;
+  private readonly prefixes: string[];
+  private readonly lengths: number[];
+  private readonly matchers = new Map<string, ReturnType<typeof matcherOf>>();
+
+  constructor(values: Iterable<Value>) {
+    this.byPrefix = groupBy(values, ({ pattern }) => prefixOf(pattern));
+    this.prefixes = [...this.byPrefix.keys()].sort();
+    this.lengths = [...new Set(this.prefixes.map(({ length }) => length))];
+  }
+
+  *covering(path: string): Generator<Value> {
+    for (const value of this.withPrefixOf(path)) {
+      if (getOrInsert(this.matchers, value.pattern, () => matcherOf(value.pattern))(path)) yield value;
+    }
+  }
+
+  *overlapping(pattern: string): Generator<Value> {
+    const prefix = pattern === "." ? "" : prefixOf(pattern);
+    for (const value of this.withPrefixOf(prefix)) if (mayOverlap(value.pattern, pattern)) yield value;
+    for (const longer of startingWith(this.prefixes, prefix, (text) => text)) {
+      for (const value of longer === prefix ? [] : (this.byPrefix.get(longer) ?? []))
+        if (mayOverlap(value.pattern, pattern)) yield value;
+    }
+  }
+
+  private *withPrefixOf(text: string): Generator<Value> {
+    for (const length of this.lengths)
+      if (length <= text.length) yield* this.byPrefix.get(text.slice(0, length)) ?? [];
+  }
+}
+
+/** Finds the values whose path starts with a prefix, in a list that is sorted by path. */
+export function* startingWith<Value>(
+  sorted: readonly Value[],
+  prefix: string,
+  pathOf: (value: Value) => string,
+): Generator<Value> {
+  let [low, high] = [0, sorted.length];
+  while (low < high) {
+    const middle = (low + high) >> 1;
+    if (pathOf(sorted[middle] as Value) < prefix) low = middle + 1;
+    else high = middle;
+  }
+  for (
+    let value = sorted[low];
+    value !== undefined && pathOf(value).startsWith(prefix);
+    value = sorted[++low]
+  )
+    yield value;
+}
+
+export function sortedByPath<Value extends { path: string }>(values: Iterable<Value>): Value[] {
+  return [...values].sort((a, b) => comparePaths(a.path, b.path));
 }

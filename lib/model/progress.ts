@@ -1,6 +1,7 @@
 import type { Cause, InterventionOutcome } from "./attempt.js";
 import type { TaskRef } from "./execution.js";
 import type { Size } from "./resources.js";
+import type { Change } from "./reuse.js";
 import type { GroupRuntimes } from "./runtimes.js";
 import type { ClusterUsage } from "./usage.js";
 
@@ -13,7 +14,15 @@ export const UNSUCCESSFUL_STAGES = ["failed", "cancelled", "skipped", "upstream-
 
 /** A stage says where a task stands in its job. Users see the coarser `TaskState`. */
 export type Stage =
-  "blocked" | "ready" | (typeof OPEN_STAGES)[number] | "succeeded" | (typeof UNSUCCESSFUL_STAGES)[number];
+  | "blocked"
+  // The task's parents have ended. The resolver has yet to find its inputs, and to look it up in the cache.
+  | "resolving"
+  | "ready"
+  | (typeof OPEN_STAGES)[number]
+  | "succeeded"
+  // The task has succeeded without running, since it has the result of an earlier job's task.
+  | "reused"
+  | (typeof UNSUCCESSFUL_STAGES)[number];
 
 /**
  * Holds one value for each task of a group, run-length encoded. Tasks open in order and mostly end alike, so
@@ -29,6 +38,12 @@ export interface Progress {
   /** This many tasks succeeded with a warning. Only the first warning is kept here; each attempt has its own. */
   warned?: { tasks: number; group: number; index: number; warning: string };
   stoppedBy?: "cancel" | "max-failures";
+  /** It rises with each change that may alter a task's inputs. What the resolver found before that no longer counts. */
+  epoch?: number;
+  /** These name the specs that run-time lists have led to, in order. The last one is the job's current spec. */
+  expansions?: string[];
+  /** It tells, by the group's position, why tasks were not reused. */
+  changes?: Record<number, Change[]>;
   /** It tells why Drover itself cancelled the job. */
   cancelReason?: string;
   /** The stage of the job's `onEnd` stays `blocked` until it opens. It is ready while no other task is left. */
@@ -74,7 +89,7 @@ export interface TaskOutcome extends TaskRef {
   runtimeMs?: number;
   /** The attempt that succeeded gave this warning. */
   warning?: string;
-  /** This is the task's amount of work. It is given only if the task's items are stored in pages. */
+  /** This is the task's amount of work. It is left out if the dispatcher can find that in the spec's header. */
   work?: number;
   interventions: InterventionOutcome[];
   /** The attempts of this round used this much. Format 1 lacks it. */

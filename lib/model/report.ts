@@ -8,6 +8,7 @@ import {
   interventionSchema,
 } from "./attempt.js";
 import { sizeSchema } from "./resources.js";
+import { changeSchema } from "./reuse.js";
 import { waitReasonSchema } from "./waiting.js";
 
 const time = z.iso.datetime();
@@ -57,6 +58,14 @@ export const taskReportSchema = z.object({
   /** If one blocked or upstream-failed task is asked for, these are the tasks that keep it from running. */
   blockedBy: blockedBySchema.optional(),
   output: z.unknown().optional(),
+  /** It is true if the task did not run, and has the result of a task of the job `reusedFrom`. */
+  cached: z.boolean().optional(),
+  reusedFrom: z.string().optional(),
+  /** It tells why a task of a cached group was not reused. */
+  change: z.string().optional(),
+  /** These are its outputs. `omittedFiles` counts those that would not fit in a reply. */
+  files: z.array(z.object({ path: z.string(), bytes: z.int(), sha256: z.string() })).optional(),
+  omittedFiles: z.int().optional(),
   attempts: z.array(attemptReportSchema),
   /** This many of the oldest attempts are left out, because they would not fit in a reply. */
   omittedAttempts: z.int().optional(),
@@ -64,9 +73,18 @@ export const taskReportSchema = z.object({
 });
 export type TaskReport = z.infer<typeof taskReportSchema>;
 
+const reuseFields = {
+  /** This many tasks are reused. `changes` says why the others of a cached group are not. */
+  cached: z.int().optional(),
+  changes: z.array(changeSchema).optional(),
+  /** The group counts as one task until these groups have written its lists. */
+  awaitsListsFrom: z.array(z.string()).optional(),
+};
+
 const groupReportSchema = z.object({
   name: z.string(),
   tasks: z.int(),
+  ...reuseFields,
   counts: countsSchema,
   dependsOn: z.array(z.string()),
   requested: sizeSchema,
@@ -116,6 +134,7 @@ export type JobSummary = z.infer<typeof jobSummarySchema>;
 export const jobReportSchema = jobSummarySchema.extend({
   /** It is true if the whole job was stopped, by a cancel or by `maxFailures`. */
   stopped: z.boolean().optional(),
+  cached: reuseFields.cached,
   groups: z.array(groupReportSchema),
   /** This is the state of the job's `onEnd`. The other routes know that task as the group `onEnd`. */
   onEnd: z.object({ state: taskStateSchema }).optional(),
@@ -124,11 +143,13 @@ export const jobReportSchema = jobSummarySchema.extend({
 export type JobReport = z.infer<typeof jobReportSchema>;
 
 export const planSchema = z.object({
+  cached: reuseFields.cached,
   class: z.string(),
   groups: z.array(
     z.object({
       name: z.string(),
       tasks: z.int(),
+      ...reuseFields,
       cluster: z.string(),
       rationale: z.string(),
       /** A task's attempts would get these sizes if each ran out of memory. */

@@ -9,6 +9,7 @@ import {
   nodeReportSchema,
   sharesSchema,
 } from "./capacity-report.js";
+import { digestSchema, storeLocationSchema } from "./files.js";
 import { MAX_AFTER_JOBS, MAX_NAME_LENGTH } from "./input-limits.js";
 import { prioritySchema } from "./job-file.js";
 import {
@@ -22,6 +23,7 @@ import {
   taskReportSchema,
   whySchema,
 } from "./report.js";
+import { jobFilesSchema, reuseOptionsSchema } from "./reuse.js";
 import type { Route } from "./route.js";
 import { callerEnvSchema } from "./shell-variables.js";
 import { mebibytes, seconds } from "./units.js";
@@ -38,6 +40,9 @@ const submission = z.strictObject({
   document: z.unknown(),
   /** This is the folder that holds the job file. */
   folder: z.string().max(4096).optional(),
+  /** This is the digest of a manifest of the source files. Without it, the scheduler reads them itself. */
+  sources: digestSchema.optional(),
+  ...reuseOptionsSchema.shape,
 });
 /** A request names the page that it wants by the `next` of the page before. */
 const page = { offset: wholeNumber.optional() };
@@ -55,6 +60,7 @@ export const ROUTES = {
     takesGzip: true,
     request: submission.extend({
       key: z.string().min(1).max(1000).optional(),
+      jobFiles: jobFilesSchema.optional(),
       /** The job starts when these jobs have succeeded, and is cancelled if one of them does not. */
       after: z.array(job.shape.job).max(MAX_AFTER_JOBS).optional(),
       /** Processes on local nodes inherit these variables, which are the caller's PATH and toolchain settings. */
@@ -72,6 +78,43 @@ export const ROUTES = {
     response: planSchema.extend(next),
     pagedLists: ["warnings", "groups"],
     takesGzip: true,
+  },
+  sources: {
+    role: "user",
+    method: "POST",
+    path: "/sources",
+    summary:
+      "Say which source files a document, or a stored job, needs. They are what inputs cover and outputs do not.",
+    request: submission.pick({ folder: true }).extend({
+      document: z.unknown().optional(),
+      config: z.unknown().optional(),
+      job: job.shape.job.optional(),
+      ...page,
+    }),
+    /** `store` is left out if the job declares no files. */
+    response: z.object({
+      store: storeLocationSchema.optional(),
+      folder: z.string().optional(),
+      inputs: z.array(z.string()),
+      outputs: z.array(z.string()),
+      ...next,
+    }),
+    pagedLists: ["inputs", "outputs"],
+    takesGzip: true,
+  },
+  outputs: {
+    role: "user",
+    method: "GET",
+    path: "/jobs/{job}/outputs",
+    summary: "Give the digest of each successful task's manifest, and the file store that holds them",
+    request: scope.extend(page),
+    response: z.object({
+      id: z.string(),
+      store: storeLocationSchema.optional(),
+      tasks: z.array(z.object({ group: z.string(), index: z.int(), manifest: z.string().optional() })),
+      ...next,
+    }),
+    pagedLists: ["tasks"],
   },
   jobs: {
     role: "user",
@@ -191,10 +234,11 @@ export const ROUTES = {
         .partial()
         .optional(),
       callerEnv: callerEnvSchema.optional(),
+      sources: submission.shape.sources,
       /** A dry run says what the retry would do, and changes nothing. */
       dryRun: z.boolean().optional(),
     }),
-    response: retryReportSchema,
+    response: retryReportSchema.extend({ jobFiles: jobFilesSchema.optional() }),
   },
   skip: {
     role: "user",

@@ -1,5 +1,6 @@
 import type { JobSpec } from "./job.js";
 import type { Completion, Progress } from "./progress.js";
+import type { JobFiles } from "./reuse.js";
 import type { HourlyUsage } from "./usage.js";
 
 /** Holds the part of a job that changes, and enough of the rest to list the job. */
@@ -30,6 +31,8 @@ export interface Job {
   indexedByName?: true;
   /** These are the caller's variables at the latest manual retry. They replace `callerEnv` for the retried tasks. */
   retryEnv?: Record<string, string>;
+  /** The latest manual retry read the source files again. This manifest replaces the one of the submission. */
+  sources?: string;
   /** These pages hold the statistics that `progress` leaves out. */
   statisticsPages?: number[];
   ended?: Completion & { at: number };
@@ -41,6 +44,9 @@ export interface AdmittedJob {
   folder?: string;
   /** These are the caller's PATH and toolchain variables. They are no part of any group's definition. */
   callerEnv?: Record<string, string>;
+  /** This is the digest of the manifest of its source files. */
+  sources?: string;
+  jobFiles?: JobFiles;
   warnings: string[];
   /** This version of the configuration admitted the job. No step may use an older one. */
   configVersion: number;

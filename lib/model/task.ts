@@ -34,6 +34,8 @@ export interface Task {
   replacements?: number;
   /** This is the JSON text that the successful attempt wrote to DROVER_OUTPUT. */
   output?: string;
+  /** This is the digest of the manifest of that attempt's outputs. */
+  files?: string;
   outcome?: Completion;
 }
 

@@ -32,6 +32,8 @@ const STAGES: Stage[] = [
   "cancelled",
   "skipped",
   "upstream-failed",
+  "resolving",
+  "reused",
 ];
 
 /**

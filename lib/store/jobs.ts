@@ -31,6 +31,8 @@ const CACHED_CHARACTERS = 32_000_000;
 /** A header never changes. It is still read again after this long, so that every function notices if it is damaged. */
 const CACHED_MS = 5 * 60_000;
 
+const CACHED_EXPANDED_JOBS = 100;
+
 const jobKey = (id: string): Key => ({ pk: `JOB#${id}`, sk: "JOB" });
 
 export class Jobs {
@@ -38,6 +40,8 @@ export class Jobs {
   private readonly specs: Specs;
   private readonly statistics: Statistics;
   private readonly headers: LRUCache<string, Header, { job?: Job }>;
+  /** Holds jobs as they were last read, to find their expanded specs. A group's items never change once it has them. */
+  private readonly expanded = new LRUCache<string, Job>({ max: CACHED_EXPANDED_JOBS });
 
   constructor(
     private readonly table: Table,
@@ -53,7 +57,7 @@ export class Jobs {
       ttl: CACHED_MS,
       ttlResolution: 0,
       perf: { now },
-      fetchMethod: (id, _stale, { context }) => this.readHeader(id, context.job),
+      fetchMethod: (id, _stale, { context }) => this.readHeader(context.job?.id ?? id, context.job),
       ignoreFetchAbort: true,
     });
   }
@@ -129,20 +133,32 @@ export class Jobs {
     return (await this.header(id)).admitted;
   }
 
-  /** A caller that has the job's item passes it, which saves a read. */
-  async spec(id: string, job?: Job): Promise<JobSpec> {
-    return (await this.header(id, job)).admitted.spec;
+  /** Returns the spec as it was admitted, in which a group with run-time lists has only its placeholder. */
+  async spec(id: string): Promise<JobSpec> {
+    return (await this.admitted(id)).spec;
+  }
+
+  /** Returns the spec that fits the job's progress. */
+  async currentSpec(job: Job): Promise<JobSpec> {
+    return (await this.currentHeader(job)).admitted.spec;
+  }
+
+  /** Returns the current spec with all its items read in, as admission made it. */
+  async wholeSpec(job: Job): Promise<JobSpec> {
+    return naming(job.id, this.specs.whole(await this.currentHeader(job)));
   }
 
   /** Returns the items that a task runs, or only the first `limit` of them. The item of `onEnd` is the job's state. */
-  async items({ job: id, group: position, index }: TaskRef, limit = Infinity): Promise<Item[]> {
+  async items(task: TaskRef, limit = Infinity): Promise<Item[]> {
+    const { job: id, group: position, index } = task;
     if (position === ON_END) {
       const result = resultOfTasks(((await this.get(id)) ?? missing(id)).progress);
       return [{ env: result && { DROVER_JOB_STATE: result.state } }];
     }
-    const { job, admitted } = await this.header(id);
+    const { job, admitted } = await this.headerFor(task);
     const group = groupAt(admitted.spec, position);
-    const { paged } = group;
+    const { paged, lists } = group;
+    if (lists) return [{}];
     const own = itemPositions(group, index, limit);
     if (!paged) return own.map((at) => itemAt(group, at));
     const positions = own.map((at) => paged.first + Math.floor(at / combinationsOf(group)));
@@ -152,8 +168,13 @@ export class Jobs {
 
   /** Returns a task's relative amount of work. It reads no page for a group whose items state no size. */
   async work(task: TaskRef): Promise<number | undefined> {
-    const { items, paged } = groupAt(await this.spec(task.job), task.group);
-    return items || paged?.sized ? workOf(await this.items(task)) : undefined;
+    return (await this.hasSizes(task)) ? workOf(await this.items(task)) : undefined;
+  }
+
+  /** Returns true if any item of the task's group states its size. */
+  async hasSizes(task: TaskRef): Promise<boolean> {
+    const { items = [], paged } = groupAt((await this.headerFor(task)).admitted.spec, task.group);
+    return paged?.sized ?? items.some(({ size }) => size !== undefined);
   }
 
   /** Makes the job findable by a prefix of its id, by its age, by its name and by its key. */
@@ -178,6 +199,10 @@ export class Jobs {
     await this.index(job);
     for (const keyAt of [partKey, itemPageKey, documentKey])
       for (let at = 0; await align(keyAt(job, at)); at++);
+    for (const digest of job.progress.expansions ?? []) {
+      for (const keyAt of [partKey, itemPageKey])
+        for (let at = 0; await align(keyAt({ ...job, digest }, at)); at++);
+    }
     for (const key of this.statistics.keysOf(job)) await align(key);
   }
 
@@ -191,6 +216,24 @@ export class Jobs {
 
   private async header(id: string, job?: Job): Promise<Header> {
     return (await this.headers.fetch(id, { context: { job } })) ?? missing(id);
+  }
+
+  private currentHeader(job: Job): Promise<Header> {
+    const digest = job.progress.expansions?.at(-1);
+    return digest === undefined
+      ? this.header(job.id, job)
+      : this.header(`${job.id}#${digest}`, { ...job, digest });
+  }
+
+  /** Returns a header in which the task's group has its items, if it has any yet. */
+  private async headerFor({ job: id, group }: TaskRef): Promise<Header> {
+    const hasItems = ({ admitted }: Header): boolean => !groupAt(admitted.spec, group).lists;
+    const known = this.expanded.get(id);
+    const header = await (known ? this.currentHeader(known) : this.header(id));
+    if (hasItems(header)) return header;
+    const job = (await this.get(id)) ?? missing(id);
+    this.expanded.set(id, job);
+    return this.currentHeader(job);
   }
 
   private async readHeader(id: string, job?: Job): Promise<Header> {

@@ -2,7 +2,7 @@ import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { LRUCache } from "lru-cache";
 import pMap from "p-map";
 import { UnreadableError } from "../model/errors.js";
-import type { GroupSpec, Item } from "../model/job.js";
+import type { GroupSpec, Item, JobSpec } from "../model/job.js";
 import type { AdmittedJob, Job } from "../model/stored-job.js";
 import { largestTaskBytes } from "../policy/placement/platform-limits.js";
 import { matchColumnsOf } from "../policy/progress/links.js";
@@ -94,6 +94,20 @@ export class Specs {
         };
       },
     });
+  }
+
+  /** Undoes what `split` did to a spec. */
+  async whole({ job, admitted }: Header): Promise<JobSpec> {
+    const { matchColumns: _, ...spec } = admitted.spec;
+    const groups: GroupSpec[] = [];
+    for (const { paged, largestTaskBytes: _, ...group } of spec.groups) {
+      const positions =
+        paged && Array.from({ length: paged.count ?? group.itemCount }, (_, at) => paged.first + at);
+      groups.push(
+        positions ? { ...group, items: await this.items(job, admitted.itemPages ?? [], positions) } : group,
+      );
+    }
+    return { ...spec, groups };
   }
 
   /** `positions` count through all the job's paged items, and `starts` says where each page begins. */

@@ -1,4 +1,5 @@
 import { Backlogs } from "./backlogs.js";
+import { Cache } from "./cache.js";
 import { Configs } from "./configs.js";
 import { Dependents } from "./dependents.js";
 import { FleetSummaries } from "./fleet-summaries.js";
@@ -12,6 +13,7 @@ import { Ledgers } from "./ledgers.js";
 import { Locks } from "./locks.js";
 import { Logs } from "./logs.js";
 import { Registrations } from "./registrations.js";
+import { Resolutions } from "./resolutions.js";
 import { retention } from "./retention.js";
 import { SizeHistories } from "./size-histories.js";
 import { Sweeps } from "./sweeps.js";
@@ -27,6 +29,8 @@ export interface Store {
   dependents: Dependents;
   usageRecords: UsageRecords;
   tasks: Tasks;
+  resolutions: Resolutions;
+  cache: Cache;
   logs: Logs;
   sizeHistories: SizeHistories;
   ledgers: Ledgers;
@@ -50,6 +54,8 @@ export function openStore(table: Table, retentionDays: number, now: () => number
     dependents: new Dependents(table),
     usageRecords: new UsageRecords(table, expiry),
     tasks: new Tasks(table, expiry),
+    resolutions: new Resolutions(table, expiry),
+    cache: new Cache(table, expiry),
     logs: new Logs(table, expiry),
     sizeHistories: new SizeHistories(table, expiry),
     ledgers: new Ledgers(table, now),

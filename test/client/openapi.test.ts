@@ -18,5 +18,12 @@ it("puts the other fields in a GET's query, and otherwise in the body", () => {
   const query = paths["/user/jobs/{job}/why"].get.parameters.filter((one) => one.in === "query");
   const { schema } = paths["/admin/jobs/{job}/retry"].post.requestBody.content["application/json"];
   expect(query.map(({ name }) => name)).toEqual(["group", "index", "offset"]);
-  expect(Object.keys(schema.properties)).toEqual(["group", "index", "resources", "callerEnv", "dryRun"]);
+  expect(Object.keys(schema.properties)).toEqual([
+    "group",
+    "index",
+    "resources",
+    "callerEnv",
+    "sources",
+    "dryRun",
+  ]);
 });

@@ -6,7 +6,7 @@ import { scratchAt } from "../scratch.js";
 import type { Engine } from "./engine.js";
 import { WRAPPER } from "./wrapper.js";
 
-const INSIDE = scratchAt("/drover");
+export const INSIDE = scratchAt("/drover");
 /** Neither engine starts a container with less. */
 const SMALLEST_MIB = 6;
 
@@ -19,6 +19,21 @@ function commandLine({ assignment: { command, shell } }: SandboxOptions, isWrapp
   if (typeof command === "string" && !shell) return [...wrapper, "default", command];
   const argv = typeof command === "string" ? [...(shell ?? []), command] : command;
   return isWrapped ? [...wrapper, "given", ...argv] : argv;
+}
+
+/** A linked input is mounted over itself read-only, so that the container cannot change the original. */
+function folderOptions({
+  assignment: { workdir, folder = "/", files },
+  linkedInputs = [],
+}: SandboxOptions): string[] {
+  if (!files) return workdir === undefined ? [] : [`--workdir=${posix.resolve(folder, workdir)}`];
+  // Both engines read this option as a row of CSV, so a quoted path may hold commas and colons.
+  const quoted = (field: string): string => `"${field.replaceAll('"', '""')}"`;
+  const mounts = linkedInputs.map(({ entry, origin }) => {
+    const fields = [`source=${origin}`, `target=${posix.join(INSIDE.work, entry.path)}`].map(quoted);
+    return `--mount=type=bind,${fields.join()},readonly`;
+  });
+  return [`--workdir=${posix.resolve(INSIDE.work, workdir ?? ".")}`, ...mounts];
 }
 
 function gpuOptions({ isPodman }: Engine, devices: readonly string[]): string[] {
@@ -47,7 +62,7 @@ export interface ContainerOptions {
 export function createArguments(container: ContainerOptions, item: Variables, isWrapped: boolean): string[] {
   const { engine, image, options, isGpuNode } = container;
   const { assignment, mark, scratch, secrets, devices } = options;
-  const { workdir, folder = "/", volumes } = assignment;
+  const { volumes } = assignment;
   const variables = {
     ...hintsFor(container),
     ...assignment.env,
@@ -72,7 +87,7 @@ export function createArguments(container: ContainerOptions, item: Variables, is
     `--user=${engine.isRootless ? "0:0" : `${process.getuid?.()}:${process.getgid?.()}`}`,
     `--volume=${scratch.folder}:${INSIDE.folder}:z`,
     ...volumes.map((each) => `--volume=${each.hostPath}:${each.mountPath}:${each.readOnly ? "ro" : "rw"}`),
-    ...(workdir === undefined ? [] : [`--workdir=${posix.resolve(folder, workdir)}`]),
+    ...folderOptions(options),
     ...gpuOptions(engine, devices),
     ...plain.map(([name, value]) => `--env=${name}=${value}`),
     ...Object.keys(secrets).map((name) => `--env=${name}`),

@@ -22,7 +22,8 @@ const LAUNCHER = '[ -z "$1" ] || echo 0 >"$1" || exit 126; shift; exec "$@"';
 /** Under a cgroup the kernel does the killing, and samples only refine the peak. */
 const SAMPLE_MS = { cgroup: 100, tree: 20 };
 
-function workdirOf({ assignment: { workdir, folder } }: SandboxOptions, tmp: string): string {
+function workdirOf({ assignment: { workdir, folder, files }, scratch }: SandboxOptions, tmp: string): string {
+  if (files) return resolve(scratch.work, workdir ?? ".");
   if (workdir === undefined) return folder !== undefined && isFolder(folder) ? folder : tmp;
   if (folder === undefined && !isAbsolute(workdir)) {
     throw new LaunchError(

@@ -102,7 +102,13 @@ function controlJob(
 ): Promise<void> {
   // Without a state folder there is no job to control, so no folder is created.
   return withScheduler(flags, "look", async (scheduler) => {
-    const result: ResponseOf<"retry"> = await scheduler.client.call(route, request);
+    const { sendSources, warnIfEdited } = await import("../sources.js");
+    const sources = route === "retry" ? await sendSources(scheduler, { job: request.job }) : undefined;
+    const { jobFiles, ...result }: ResponseOf<"retry"> = await scheduler.client.call(route, {
+      ...request,
+      sources,
+    });
+    warnIfEdited(flags, result.id, jobFiles);
     result.warnings?.forEach(warn);
     answer(flags, result, () => describe(result));
     if (result.tasks > 0) noteIfPaused(scheduler, flags, result.id);

@@ -1,4 +1,5 @@
 import type { Command } from "commander";
+import { count, describeGroupChanges, reusedSuffix } from "../../client/wording.js";
 import type { Plan } from "../../model/report.js";
 import { describeSize, NOTHING } from "../../model/resources.js";
 import { plural } from "../../model/units.js";
@@ -7,13 +8,15 @@ import { answer } from "../output.js";
 import { heading } from "../report/words.js";
 import type { SubmitFlags } from "../submission.js";
 import { lines, oneLine, paint, paragraphs, wrap } from "../text.js";
-import { envOption, FILE_HELP } from "./submit.js";
+import { envOption, FILE_HELP, withReuseOptions } from "./submit.js";
 
 export function planCommand(): Command {
-  return command(
-    "plan",
-    "Say what a job would get, and write nothing",
-    "drover plan job.yaml --config drover.yaml",
+  return withReuseOptions(
+    command(
+      "plan",
+      "Say what a job would get, and write nothing",
+      "drover plan job.yaml --config drover.yaml",
+    ),
   )
     .argument("<file>", FILE_HELP)
     .addOption(envOption())
@@ -25,15 +28,24 @@ export function planCommand(): Command {
     });
 }
 
-function render({ class: className, groups, warnings }: Plan): string {
+function render({ class: className, cached, groups, warnings }: Plan): string {
   const tasks = groups.reduce((sum, group) => sum + group.tasks, 0);
   const label = (text: string): string => paint("dim", `  ${text}`.padEnd(21));
   return paragraphs(
-    wrap(`${plural(tasks, "task")} in ${plural(groups.length, "group")} would run in class ${className}.`),
-    ...groups.map(({ name, tasks, cluster, rationale, ladder, notes }) => {
+    wrap(
+      `${plural(tasks, "task")} in ${plural(groups.length, "group")} would run in class ${className}${cached ? `, and ${count(cached)} of them would be reused` : ""}.`,
+    ),
+    ...groups.map((group) => {
+      const { name, tasks, awaitsListsFrom, cluster, rationale, ladder, notes } = group;
+      const size = awaitsListsFrom
+        ? `with tasks from ${oneLine(awaitsListsFrom.join(" and "))}`
+        : plural(tasks, "task");
       const [first, ...retries] = ladder.map((size) => describeSize({ ...NOTHING, ...size }));
       return lines(
-        `${heading(oneLine(name))}, ${plural(tasks, "task")}`,
+        `${heading(oneLine(name))}, ${size}${reusedSuffix(group)}`,
+        ...describeGroupChanges(group).map((change) =>
+          wrap(`${oneLine(name)}: ${change}`, label("not reused")),
+        ),
         wrap(`${cluster}: ${rationale}`, label("cluster")),
         first && wrap(first, label("first attempt")),
         wrap(retries.length > 0 ? retries.join("\nthen ") : "the task fails", label("if out of memory")),

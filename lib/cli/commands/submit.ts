@@ -29,9 +29,20 @@ export function priorityOption(): Option {
   );
 }
 
+export function withReuseOptions(submitting: Command): Command {
+  return submitting
+    .option("--resume <job>", "also keep that job's unchanged successes, in groups that declare no files")
+    .option(
+      "--rerun <GROUP[=ITEMS]>",
+      "do not reuse these, as in frames=200-220; may be repeated",
+      (target: string, earlier: string[] = []) => [...earlier, target],
+    )
+    .option("--no-cache", "reuse nothing");
+}
+
 /** Adds the flags of every command that submits a job. */
 export function withSubmitOptions(submitting: Command): Command {
-  return submitting
+  return withReuseOptions(submitting)
     .addOption(envOption())
     .option("--key <key>", "with the same key, submitting again gives the same job")
     .option(

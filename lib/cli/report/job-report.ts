@@ -1,4 +1,4 @@
-import { count, jobDecisions, labelOf, mainAttempt, span } from "../../client/wording.js";
+import { count, jobDecisions, labelOf, mainAttempt, reusedSuffix, span } from "../../client/wording.js";
 import { ON_END_NAME } from "../../model/job.js";
 import { type GroupReport, isFinal, type JobReport, type TaskReport } from "../../model/report.js";
 import { describeSize } from "../../model/resources.js";
@@ -52,7 +52,9 @@ export function jobHeadline(job: JobReport, now: number, isPaused = false): stri
       : `has been ${state} for ${time}`
     : `${job.state === "cancelled" ? "was " : ""}${state} ${job.state === "succeeded" ? "in" : "after"} ${time}`;
   return lines(
-    wrap(`${heading(oneLine(job.name))} ${verdict}: ${describeCounts(job.counts) || "no tasks yet"}`),
+    wrap(
+      `${heading(oneLine(job.name))} ${verdict}: ${describeCounts(job.counts) || "no tasks yet"}${reusedSuffix(job)}`,
+    ),
     job.reason && wrap(job.reason),
     job.after && !isFinal(job.state) && wrap(`It starts after ${job.after.join(", ")}.`),
     paint("dim", wrap(oneLine(`job ${job.id}, user ${job.user}, class ${job.class}`))),
@@ -67,9 +69,17 @@ function groupTable(groups: readonly GroupReport[]): string {
   return lines(
     table(rows, [
       { title: "GROUP", cell: ({ name }) => name },
-      { title: "TASKS", cell: ({ tasks }) => tasks },
+      {
+        title: "TASKS",
+        cell: ({ tasks, awaitsListsFrom }) => (awaitsListsFrom ? "?" : tasks),
+        align: "right",
+      },
       { title: "REQUEST", cell: ({ requested }) => describeSize(requested), overflow: "wrap" },
-      { title: "STATE", cell: ({ counts }) => describeCounts(counts), overflow: "wrap" },
+      {
+        title: "STATE",
+        cell: (group) => describeCounts(group.counts) + reusedSuffix(group),
+        overflow: "wrap",
+      },
     ]),
     more(groups.length - rows.length, "group"),
   );
@@ -82,7 +92,7 @@ export function taskTable(tasks: readonly TaskReport[], now: number): string {
     { title: "ITEM", cell: ({ task }) => labelOf(task) },
     { title: "STATE", cell: ({ task }) => paintState(task.state), overflow: "keep" },
     { title: "ATTEMPTS", cell: ({ task }) => task.attempts.length },
-    { title: "WHERE", cell: ({ last }) => last && placeOf(last) },
+    { title: "WHERE", cell: ({ task, last }) => (task.cached ? "reused" : last && placeOf(last)) },
     {
       title: "TIME",
       cell: ({ last }) => last?.startedAt && span(last.startedAt, last.endedAt, now),

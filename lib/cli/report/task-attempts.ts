@@ -24,6 +24,8 @@ export function renderAttempts(task: TaskReport, { now, whole = false }: Attempt
   const title = `  ${paint("bold", taskName(task))} ${paintState(task.state)}${label && paint("dim", `  ${label}`)}`;
   return lines(
     clip(title, COLUMNS),
+    task.reusedFrom && `    reused from job ${task.reusedFrom}`,
+    whole && task.change && wrap(oneLine(task.change), "    not reused: "),
     from > 0 && paint("dim", `    … ${plural(from, "earlier attempt")}`),
     ...task.attempts.slice(from).flatMap((attempt, at) => {
       const before = task.attempts[from + at - 1];
@@ -36,6 +38,9 @@ export function renderAttempts(task: TaskReport, { now, whole = false }: Attempt
     task.reason && wrap(task.reason, "    "),
     task.blockedBy && wrap(task.blockedBy.map(describeParents).join("; "), "    blocked by: "),
     whole && task.output !== undefined && wrap(JSON.stringify(task.output), "    output: "),
+    ...(whole ? (task.files ?? []) : []).map(
+      ({ path, bytes }) => `    file: ${oneLine(path)}, ${plural(bytes, "byte")}`,
+    ),
   );
 }
 

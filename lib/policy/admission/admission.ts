@@ -15,16 +15,19 @@ import { isMapping, Problems } from "../../model/parse.js";
 import { plural } from "../../model/units.js";
 import { classFor } from "../dispatch/classes.js";
 import { checkLicenses, checkSecrets, clampWarning, whyNeverRuns } from "./capacity.js";
-import { checkDependencies, type Draft, dependenciesOf } from "./dependencies.js";
+import { checkDependencies, type Draft, dependenciesOf, listsOf, withLists } from "./dependencies.js";
+import { checkFiles, filesOf, imageWarning, refuseFiles } from "./files.js";
 import { Presets } from "./presets.js";
 import { placementRuleOf, requestOf, retryRuleOf, stragglerRuleOf } from "./rules.js";
 import { type Layer, MergedSettings } from "./settings.js";
-import { checkLaunchSizes, JobBudget, tasksOf } from "./tasks.js";
+import { checkLaunchSizes, JobBudget, shareOfTasks, tasksOf } from "./tasks.js";
 
 export interface AdmissionContext {
   config: Config;
   nodes: NodeInfo[];
   caller: { user: string; admin: boolean };
+  /** The file store reads sources by these URL schemes. There are none without a store. The default is `file`. */
+  fileSchemes?: readonly string[];
 }
 
 export interface Admission {
@@ -42,7 +45,10 @@ export function admitJob(document: unknown, context: AdmissionContext): Admissio
   }
 }
 
-function admit(document: unknown, { config, nodes, caller }: AdmissionContext): Admission {
+function admit(
+  document: unknown,
+  { config, nodes, caller, fileSchemes = ["file"] }: AdmissionContext,
+): Admission {
   const problems = new Problems();
   const { value: file } = problems.parseKeys(jobOutlineSchema, document, []);
   const { name = "job", user = caller.user, debug = false, priority = 50 } = file;
@@ -54,6 +60,7 @@ function admit(document: unknown, { config, nodes, caller }: AdmissionContext): 
 
   const drafts = problems.attempt(() => draftGroups(document, file, config, problems)) ?? [];
   checkDependencies(drafts);
+  if (fileSchemes.length === 0) refuseFiles(drafts);
   const onEnd = file.onEnd && draftOnEnd(file, drafts, config, problems);
   const all = onEnd ? [...drafts, onEnd] : drafts;
   for (const { group, merged } of all) {
@@ -68,11 +75,20 @@ function admit(document: unknown, { config, nodes, caller }: AdmissionContext): 
   if (!schedulingClass || problems.list.length > 0) throw new InputError(problems.list);
 
   const groups = drafts.map(({ group }) => group);
-  const maxFailures = file.maxFailures && failureCount(file.maxFailures, groups);
-  return {
-    spec: { name, user, class: schedulingClass, priority, maxFailures, groups, onEnd: onEnd?.group },
-    warnings: warningsOf(all, config),
+  const { count, percent } = file.maxFailures ?? {};
+  const spec: JobSpec = {
+    name,
+    user,
+    class: schedulingClass,
+    priority,
+    maxFailures: percent === undefined ? count : shareOfTasks(percent, groups),
+    ...(percent && groups.some(({ lists }) => lists) && { maxFailuresPercent: percent }),
+    groups,
+    onEnd: onEnd?.group,
   };
+  checkFiles(spec, drafts, fileSchemes);
+  problems.throwIfAny();
+  return { spec, warnings: warningsOf(all, config) };
 }
 
 /** A group with a malformed key is drafted from its other keys, so that all its faults are reported together. */
@@ -109,7 +125,16 @@ function draftGroups(
     ];
     const merged = new MergedSettings(layers, problems);
     merged.faulty = !whole || !defaultsAreWhole;
-    const group = { name, ...specOf(merged, budget), dependsOn: dependenciesOf(merged, at, positions) };
+    const files = filesOf(merged, file.inputs);
+    const group = withLists(
+      {
+        name,
+        ...specOf(merged, budget),
+        ...(files && { files }),
+        dependsOn: dependenciesOf(merged, at, positions),
+      },
+      listsOf(merged, positions),
+    );
     budget.spendBytes(byteLength(JSON.stringify({ ...group, items: undefined, matrix: undefined })));
     checkLaunchSizes(group, merged);
     return { group, merged };
@@ -182,13 +207,6 @@ function licensesOf({ licenses = {} }: Settings): Licenses | undefined {
   return needed.length > 0 ? Object.fromEntries(needed) : undefined;
 }
 
-function failureCount(limit: NonNullable<JobOutline["maxFailures"]>, groups: GroupSpec[]): number {
-  if (limit.count !== undefined) return limit.count;
-  const tasks = groups.reduce((sum, group) => sum + group.tasks, 0);
-  // In floating point 1.1% of 3,000 is a little over 33, which must not round up to 34.
-  return Math.ceil(Number(((tasks * limit.percent) / 100).toPrecision(12)));
-}
-
 /** Returns each warning once, however many groups it applies to. */
 function warningsOf(drafts: Draft[], config: Config): string[] {
   const presets = new Presets(config.presets);
@@ -198,6 +216,7 @@ function warningsOf(drafts: Draft[], config: Config): string[] {
     const idle = parameters && !type && "stragglerHandling does nothing without type: quantile-deviation";
     for (const warning of [
       clampWarning(group, config),
+      imageWarning(group),
       idle,
       ...presets.labelWarnings(merged.values.labels),
     ]) {

@@ -1,7 +1,8 @@
 import { quote } from "../../model/errors.js";
-import type { Dependency, GroupSpec } from "../../model/job.js";
+import type { Dependency, GroupSpec, RunTimeList } from "../../model/job.js";
 import { itemAt, matchValues } from "../../model/job.js";
-import { suggest } from "../../model/parse.js";
+import { suggest, unknownName } from "../../model/parse.js";
+import { normalizePath } from "../../model/paths.js";
 import { plural } from "../../model/units.js";
 import type { MergedSettings } from "./settings.js";
 
@@ -38,21 +39,58 @@ export function dependenciesOf(
   return [...distinct.values()];
 }
 
+/** Returns the run-time lists that a group's items and axes come from. */
+export function listsOf(merged: MergedSettings, positions: Map<string, number>): RunTimeList[] {
+  const { itemsFrom, matrix = {} } = merged.values;
+  const sources = [[undefined, itemsFrom] as const, ...Object.entries(matrix)];
+  return sources.flatMap(([axis, source]): RunTimeList[] => {
+    if (typeof source !== "object" || Array.isArray(source) || source.group === undefined) return [];
+    const group = positions.get(source.group);
+    const groupBy = "groupBy" in source ? source.groupBy : undefined;
+    if (group !== undefined) return [{ group, file: normalizePath(source.file ?? ""), axis, groupBy }];
+    const keys = axis === undefined ? ["itemsFrom"] : ["matrix", axis];
+    merged.refuse([...keys, "group"], unknownName("group", source.group, [...positions.keys()]));
+    return [];
+  });
+}
+
+/** A group with run-time lists depends on the groups that write them, and has a placeholder for its tasks. */
+export function withLists(group: GroupSpec, lists: RunTimeList[]): GroupSpec {
+  if (lists.length === 0) return group;
+  const implied = [...new Set(lists.map((list) => list.group))]
+    .filter((producer) => !group.dependsOn.some((one) => one.group === producer && one.mode === "all"))
+    .map((producer): Dependency => ({ group: producer, mode: "all", keys: [], when: "succeeded" }));
+  return { ...group, lists, tasks: 1, itemCount: 1, dependsOn: [...group.dependsOn, ...implied] };
+}
+
 export function checkDependencies(drafts: Draft[]): void {
-  const keySets = new KeySets();
-  const sound = new Set(drafts.filter(({ merged }) => !merged.faulty));
-  for (const child of sound) {
-    for (const { group, mode, keys } of child.group.dependsOn) {
-      const parent = drafts[group];
-      if (!parent || !sound.has(parent) || mode === "all") continue;
-      const fault =
-        mode === "each"
-          ? eachFault(child.group, parent.group)
-          : keySets.fault(child.group, parent.group, keys);
-      if (fault) refuseDependency(child, parent, fault);
-    }
+  const sound = drafts.map(({ group, merged }) => (merged.faulty ? undefined : group));
+  for (const { child, parent, message } of linkFaults(sound)) {
+    const [one, other] = [drafts[child], drafts[parent]];
+    if (one && other) refuseDependency(one, other, message);
   }
   checkCycles(drafts);
+}
+
+/** `at` is the position of the child's item that has the fault, if one item has it. */
+interface LinkFault {
+  message: string;
+  at?: number;
+}
+
+/** Yields the faults of the `each` and `match` dependencies between groups that have their tasks. */
+export function* linkFaults(
+  groups: (GroupSpec | undefined)[],
+): Generator<LinkFault & { child: number; parent: number }> {
+  const keySets = new KeySets();
+  for (const [position, child] of groups.entries()) {
+    for (const { group, mode, keys } of child?.dependsOn ?? []) {
+      const parent = groups[group];
+      if (!child || !parent || child.lists || parent.lists || mode === "all") continue;
+      const fault = mode === "each" ? eachFault(child, parent) : keySets.fault(child, parent, keys);
+      if (fault) yield { ...fault, child: position, parent: group };
+    }
+  }
 }
 
 function refuseDependency({ merged }: Draft, parent: Draft, message: string): void {
@@ -62,10 +100,10 @@ function refuseDependency({ merged }: Draft, parent: Draft, message: string): vo
   merged.refuse(["dependsOn", at ?? 0], message);
 }
 
-function eachFault(child: GroupSpec, parent: GroupSpec): string | undefined {
+function eachFault(child: GroupSpec, parent: GroupSpec): LinkFault | undefined {
   if (child.tasks === parent.tasks) return undefined;
   const sizes = [child, parent].map(({ name, tasks }) => `${quote(name)} has ${plural(tasks, "task")}`);
-  return `mode each needs groups of the same size, and ${sizes.join(" while ")}`;
+  return { message: `mode each needs groups of the same size, and ${sizes.join(" while ")}` };
 }
 
 /** Maps each distinct combination of values to the first task that has it. A string says why a task has no values. */
@@ -75,15 +113,16 @@ type KeySet = Map<string, number> | string;
 class KeySets {
   private readonly known = new Map<string, KeySet>();
 
-  fault(child: GroupSpec, parent: GroupSpec, keys: string[]): string | undefined {
+  fault(child: GroupSpec, parent: GroupSpec, keys: string[]): LinkFault | undefined {
     const wanted = this.of(child, keys);
     const offered = this.of(parent, keys);
-    if (typeof wanted === "string") return wanted;
-    if (typeof offered === "string") return offered;
+    if (typeof wanted === "string") return { message: wanted };
+    if (typeof offered === "string") return { message: offered };
     for (const [values, index] of wanted) {
-      if (offered.has(values)) continue;
+      if (offered.has(values) || parent.tasks === 0) continue;
       const shown = values.split("\0").map((value, at) => `${keys[at]}=${quote(value)}`);
-      return `task ${index} of ${quote(child.name)} has ${shown.join(" and ")}, and no task of ${quote(parent.name)} does`;
+      const message = `task ${index} of ${quote(child.name)} has ${shown.join(" and ")}, and no task of ${quote(parent.name)} does`;
+      return { message, at: index * child.chunk };
     }
     return undefined;
   }

@@ -14,6 +14,7 @@ import {
 import type { Axis, GroupSpec, Item } from "../../model/job.js";
 import { combinationsOf, itemAt } from "../../model/job.js";
 import { plural } from "../../model/units.js";
+import { UNKNOWN } from "../files/task-paths.js";
 import { type MergedSettings, TASK_SOURCES } from "./settings.js";
 
 /** Tracks how much a job has used of the limits on a whole job. Each part is charged before it is built. */
@@ -53,7 +54,7 @@ export function tasksOf(merged: MergedSettings, budget: JobBudget): Tasks {
   if (second && (second !== "matrix" || first === "count")) {
     const rule = "a group has a count, or one of items, itemsFrom and range, which a matrix may cross";
     merged.refuse([second], `cannot go with ${first}: ${rule}`);
-  } else if (itemsFrom !== undefined)
+  } else if (itemsFrom !== undefined && (typeof itemsFrom === "string" || itemsFrom.group === undefined))
     merged.refuse(["itemsFrom"], `${ONLY_THE_COMMAND_READS} items in items`);
 
   const listed = items?.map((item) => (typeof item === "string" ? { value: item } : item));
@@ -66,8 +67,9 @@ function axesOf(merged: MergedSettings): Axis[] | undefined {
   if (Object.keys(matrix).length === 0) merged.refuse(["matrix"], "must not be empty");
   return Object.entries(matrix).map(([variable, axis]): Axis => {
     if (Array.isArray(axis)) return [variable, axis];
-    if (!axis.range) merged.refuse(["matrix", variable], `${ONLY_THE_COMMAND_READS} values`);
-    return [variable, axis.range ?? [""]];
+    if (!axis.range && axis.group === undefined)
+      merged.refuse(["matrix", variable], `${ONLY_THE_COMMAND_READS} values`);
+    return [variable, axis.range ?? [UNKNOWN]];
   });
 }
 
@@ -99,27 +101,46 @@ function bytesWrittenOut(axes: Axis[], itemCount: number): number {
 
 /** Refuses a command, an environment or a chunk that would be too large for a node to start. */
 export function checkLaunchSizes(group: GroupSpec, merged: MergedSettings): void {
-  const over = (limit: number): string => `over the limit of ${describeLimit(limit)}`;
   if (byteLength([group.command].flat().join(" ")) > MAX_COMMAND_BYTES) {
     merged.refuse(["command"], COMMAND_TOO_LONG);
   }
-  const shared = bytesOf({ env: group.env });
-  if (shared > MAX_ENVIRONMENT_BYTES) {
+  if (bytesOf({ env: group.env }) > MAX_ENVIRONMENT_BYTES) {
     merged.refuse(["env"], `the environment is ${over(MAX_ENVIRONMENT_BYTES)}`);
     return;
   }
+  for (const { at, key, message } of itemSizeFaults(group)) {
+    const listed = merged.values.items ? ["items", Math.floor(at / combinationsOf(group))] : ["matrix"];
+    merged.refuse(key === "chunk" ? [key] : listed, message);
+  }
+}
+
+/** Yields each item that is too large by itself, and ends at the first chunk that is too large. */
+export function* itemSizeFaults(
+  group: GroupSpec,
+): Generator<{ at: number; key: "items" | "chunk"; message: string }> {
+  const shared = bytesOf({ env: group.env });
   let inTask = 0;
   for (let at = 0; at < (group.items || group.matrix ? group.itemCount : 0); at++) {
     const own = bytesOf(itemAt(group, at));
     inTask = own + (at % group.chunk === 0 ? 0 : inTask);
-    if (shared + own > MAX_ENVIRONMENT_BYTES) {
-      const keys = merged.values.items ? ["items", Math.floor(at / combinationsOf(group))] : ["matrix"];
-      merged.refuse(keys, `puts the environment ${over(MAX_ENVIRONMENT_BYTES)}`);
-    } else if (inTask > MAX_CHUNK_BYTES) {
-      merged.refuse(["chunk"], `one task's items are ${over(MAX_CHUNK_BYTES)}: make it smaller`);
+    if (shared + own > MAX_ENVIRONMENT_BYTES)
+      yield { at, key: "items", message: `puts the environment ${over(MAX_ENVIRONMENT_BYTES)}` };
+    else if (inTask > MAX_CHUNK_BYTES) {
+      yield { at, key: "chunk", message: `one task's items are ${over(MAX_CHUNK_BYTES)}: make it smaller` };
       return;
     }
   }
+}
+
+function over(limit: number): string {
+  return `over the limit of ${describeLimit(limit)}`;
+}
+
+/** Returns a share of a job's tasks, rounded up. */
+export function shareOfTasks(percent: number, groups: GroupSpec[]): number {
+  const tasks = groups.reduce((sum, group) => sum + group.tasks, 0);
+  // In floating point 1.1% of 3,000 is a little over 33, which must not round up to 34.
+  return Math.ceil(Number(((tasks * percent) / 100).toPrecision(12)));
 }
 
 function bytesOf({ value, env }: Item): number {

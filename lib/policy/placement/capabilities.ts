@@ -9,6 +9,7 @@ const PREFIX = "\0";
 
 const IS_NEEDED_BY: Record<Capability, (group: GroupSpec) => boolean> = {
   "grace-period": ({ graceSeconds }) => graceSeconds !== undefined,
+  files: ({ files }) => files !== undefined,
 };
 
 export function neededCapabilities(group: GroupSpec): Capability[] {

@@ -171,6 +171,7 @@ function whyUnusable(
     return `does not run containers, which the image ${image} needs`;
   }
   const onPlatform = isPlatform(cluster);
+  if (onPlatform && input.group.files) return "cannot stage inputs and outputs";
   const unreadable = config.secrets.find(
     (secret) => Object.values(secrets).includes(secret.name) && "arn" in secret.from !== onPlatform,
   );

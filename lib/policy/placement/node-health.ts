@@ -15,7 +15,7 @@ const FIRST_WAIT_MS = 20_000;
 const LONGEST_WAIT_MS = 300_000;
 
 /** A bad node can bring about these causes. A memory kill is the task's own doing, and a lost node is already down. */
-const NODE_FAULTS: readonly Cause[] = ["exit", "timeout", "launch-failed", "straggler"];
+const NODE_FAULTS: readonly Cause[] = ["exit", "timeout", "launch-failed", "staging-failed", "straggler"];
 
 /** Returns the nodes that a task's next attempt, or its copy, should avoid if there is another node. */
 export function nodesToAvoid(attempts: Attempt[]): string[] {
@@ -88,7 +88,7 @@ function wentBadly({ cause, speculative, permanent }: EndedAttempt): boolean {
 
 function nodeWasAtFault(attempt: EndedAttempt, winner: EndedAttempt): boolean {
   if (!hadEnough(attempt, winner)) return false;
-  if (attempt.cause === "exit" || attempt.cause === "launch-failed") return true;
+  if (["exit", "launch-failed", "staging-failed"].includes(attempt.cause)) return true;
   // The attempt was stopped for being slow. That is the node's fault only if the task needed less time elsewhere.
   return (runtimeOf(winner) ?? Number.POSITIVE_INFINITY) < (runtimeOf(attempt) ?? 0);
 }

@@ -6,7 +6,7 @@ import type { GroupProgress, Progress, Stage } from "../../model/progress.js";
 import { givenResources, type Size } from "../../model/resources.js";
 import { followDependencies } from "./dependencies.js";
 import { withNextOnEnd, withOnEndStage } from "./on-end.js";
-import { isUnfinished, stageOf } from "./progress.js";
+import { epochOf, isUnfinished, needsResolving, stageOf } from "./progress.js";
 import { retryResources } from "./retry-resources.js";
 import { differences, mapValues, valueAt, withValues } from "./run-lengths.js";
 
@@ -42,12 +42,19 @@ function move(spec: JobSpec, before: Progress, scope: Scope, moves: Moves, then?
     tasks += moved.length;
     return then ? then({ ...group, stages }, moved, position) : { ...group, stages };
   });
-  return { progress: tasks === 0 ? before : followDependencies(spec, before, { ...before, groups }), tasks };
+  if (tasks === 0) return { progress: before, tasks };
+  const epoch = spec.groups.some(needsResolving) && { epoch: epochOf(before) + 1 };
+  return { progress: followDependencies(spec, before, { ...before, ...epoch, groups }), tasks };
 }
 
 /** The job's `onEnd` is cancelled only if the scope names it. */
 export function cancel(spec: JobSpec, before: Progress, scope: Scope): ControlResult {
-  const moves: Moves = { blocked: "cancelled", ready: "cancelled", open: "cancelling" };
+  const moves: Moves = {
+    blocked: "cancelled",
+    resolving: "cancelled",
+    ready: "cancelled",
+    open: "cancelling",
+  };
   if (scope.group === ON_END) {
     const stage = before.onEnd && moves[before.onEnd.stage];
     return stage ? { progress: withOnEndStage(before, stage), tasks: 1 } : { progress: before, tasks: 0 };
@@ -69,7 +76,12 @@ export function cancelIsolated(before: Progress): Progress {
 /** A task that is named is skipped in any stage but `succeeded`. In a group or a job, only failed or cancelled tasks are. */
 export function skip(spec: JobSpec, before: Progress, scope: Scope): ControlResult {
   const wentWrong: Moves = { failed: "skipped", cancelled: "skipped" };
-  const unopened: Moves = { blocked: "skipped", ready: "skipped", "upstream-failed": "skipped" };
+  const unopened: Moves = {
+    blocked: "skipped",
+    resolving: "skipped",
+    ready: "skipped",
+    "upstream-failed": "skipped",
+  };
   const anywhere: Moves = { ...wentWrong, ...unopened, open: "skipping", cancelling: "skipping" };
   // A stopped job's cancelled tasks are not skipped: they did nothing wrong, and a skip cannot be undone.
   const together: Moves = before.stoppedBy ? { failed: "skipped" } : wentWrong;
@@ -101,7 +113,7 @@ export function retry(spec: JobSpec, before: Progress, scope: Scope, given: Part
       moved.map((index) => [index, successorOf(position, valueAt(group.rounds, index))]),
     ),
   }));
-  const after = { groups: progress.groups, resourceOverrides, warned: before.warned };
+  const after = { ...progress, resourceOverrides, stoppedBy: undefined, cancelReason: undefined };
   return { progress: tasks === 0 ? before : withNextOnEnd(before, after), tasks };
 }
 

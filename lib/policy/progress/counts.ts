@@ -8,7 +8,8 @@ import { countOf } from "./run-lengths.js";
 
 /** Returns the state that users see for a stage. `countByGroup` then counts open tasks with a booking as running. */
 export function stateOf(stage: Stage): TaskState {
-  return stage === "ready" || isOpen(stage) ? "waiting" : stage;
+  if (stage === "reused") return "succeeded";
+  return stage === "resolving" || stage === "ready" || isOpen(stage) ? "waiting" : stage;
 }
 
 /** Counts each group's tasks by state. `running` holds the ids of the job's attempts that have a booking. */

@@ -1,8 +1,8 @@
 import { getOrInsert } from "../../model/collections.js";
-import { type Dependency, type GroupSpec, groupAt, type JobSpec } from "../../model/job.js";
+import { type Dependency, groupAt, type JobSpec } from "../../model/job.js";
 import type { Progress, RunLengths, Stage } from "../../model/progress.js";
-import { graphOf, type Link, linksOf } from "./links.js";
-import { progressAt } from "./progress.js";
+import { dependenciesAt, graphOf, type Link, linksOf, nameOfDependency } from "./links.js";
+import { hasSucceeded, progressAt, releasedStage } from "./progress.js";
 import { countOf, differences, indexesOf, mapValues, valueAt, withValues } from "./run-lengths.js";
 
 /** These are the stages that a task's parents decide, from the worst to the best. */
@@ -10,11 +10,14 @@ const VERDICTS = ["upstream-failed", "blocked", "ready"] as const;
 type Verdict = (typeof VERDICTS)[number];
 type Groups = Pick<Progress, "groups">;
 
-const isVerdict = (stage: Stage): boolean => VERDICTS.some((verdict) => verdict === stage);
+/** A task in one of these stages follows its parents. */
+const UNOPENED: Stage[] = [...VERDICTS, "resolving"];
+
+const isUnopened = (stage: Stage): boolean => UNOPENED.includes(stage);
 const worse = (a: Verdict, b: Verdict): Verdict => (a === "ready" || b === "upstream-failed" ? b : a);
 
 function verdictOf(parent: Stage, { when }: Dependency): Verdict {
-  if (parent === "succeeded" || parent === "skipped") return "ready";
+  if (hasSucceeded(parent) || parent === "skipped") return "ready";
   if (parent !== "failed" && parent !== "cancelled" && parent !== "upstream-failed") return "blocked";
   return when === "ended" ? "ready" : "upstream-failed";
 }
@@ -34,7 +37,7 @@ export function followDependencies(spec: JobSpec, before: Progress, after: Progr
   // Thousands of groups may have the same dependency, so its changed links are found once for them all.
   const changed = new Map<string, Set<Link>>();
   const changedLinks = (dependency: Dependency): Set<Link> =>
-    getOrInsert(changed, nameOf(dependency), () => {
+    getOrInsert(changed, nameOfDependency(dependency), () => {
       const [was, is] = [linkVerdicts(spec, dependency, before), linkVerdicts(spec, dependency, { groups })];
       const links = new Set(
         movedIn(dependency.group).map(linksOf(spec, dependency.group, dependency).linkOf),
@@ -48,55 +51,82 @@ export function followDependencies(spec: JobSpec, before: Progress, after: Progr
   for (const position of order) {
     if (!hasChangedParent[position] && groups[position] === before.groups[position]) continue;
     const group = progressAt({ groups }, position);
-    if (countOf(group.stages, ...VERDICTS) > 0)
+    if (countOf(group.stages, ...UNOPENED) > 0)
       groups[position] = { ...group, stages: reconsider(spec, position, before, { groups }, changedLinks) };
     if (hasChanged(position)) for (const child of children[position] ?? []) hasChangedParent[child] = 1;
   }
   return { ...after, groups };
 }
 
-/** `changedLinks` returns the links of a dependency whose verdicts have changed. */
+/** Works out every unopened task's stage afresh, as is needed once a group has got its tasks. */
+export function reconsiderAll(spec: JobSpec, progress: Progress): Progress {
+  const groups = [...progress.groups];
+  for (const position of graphOf(spec).order)
+    groups[position] = {
+      ...progressAt({ groups }, position),
+      stages: reconsider(spec, position, progress, { groups }),
+    };
+  return { ...progress, groups };
+}
+
+/** A placeholder waits only for its lists, so that the group gets its tasks while other parents still run. */
+function awaitedBy(spec: JobSpec, position: number): Dependency[] {
+  const { lists } = groupAt(spec, position);
+  const producers = lists && [...new Set(lists.map(({ group }) => group))];
+  return (
+    producers?.map((group) => ({ group, mode: "all", keys: [], when: "succeeded" })) ??
+    dependenciesAt(spec, position)
+  );
+}
+
+/** `changedLinks` returns the links of a dependency whose verdicts have changed. Without it, all tasks are looked at. */
 function reconsider(
   spec: JobSpec,
   position: number,
   before: Groups,
   now: Groups,
-  changedLinks: (dependency: Dependency) => Set<Link>,
+  changedLinks?: (dependency: Dependency) => Set<Link>,
 ): RunLengths<Stage> {
   const group = groupAt(spec, position);
   const { stages } = progressAt(now, position);
-  const shared = sharedVerdict(group, now);
-  const linked = group.dependsOn
+  const dependencies = awaitedBy(spec, position);
+  const stageAfter = (stage: Stage, verdict: Verdict): Stage =>
+    verdict === "ready" && stage !== "ready" ? releasedStage(group) : verdict;
+  const shared = sharedVerdict(dependencies, now);
+  const linked = dependencies
     .filter(({ mode }) => mode !== "all")
     .map((dependency) => ({
       children: linksOf(spec, position, dependency),
-      changed: changedLinks(dependency),
+      changed: changedLinks?.(dependency) ?? new Set<Link>(),
       is: linkVerdicts(spec, dependency, now),
     }));
-  if (linked.length === 0) return mapValues(stages, (stage) => (isVerdict(stage) ? shared : stage));
+  if (linked.length === 0)
+    return mapValues(stages, (stage) => (isUnopened(stage) ? stageAfter(stage, shared) : stage));
 
   // Only the children of links whose verdict changed are looked at, so the cost grows with the changed tasks.
   const isWide =
-    shared !== sharedVerdict(group, before) || linked.some(({ changed }) => changed.size > group.tasks);
+    !changedLinks ||
+    shared !== sharedVerdict(dependencies, before) ||
+    linked.some(({ changed }) => changed.size > group.tasks);
   const candidates = isWide
-    ? [...indexesOf(stages, ...VERDICTS)]
+    ? [...indexesOf(stages, ...UNOPENED)]
     : [
         ...linked.flatMap(({ children, changed }) => [...changed].flatMap(children.tasksOf)),
         ...differences(progressAt(before, position).stages, stages),
       ];
   const verdicts = candidates
-    .filter((index) => isVerdict(valueAt(stages, index)))
-    .map(
-      (index) =>
-        [index, linked.map(({ children, is }) => is(children.linkOf(index))).reduce(worse, shared)] as const,
-    );
+    .filter((index) => isUnopened(valueAt(stages, index)))
+    .map((index) => {
+      const verdict = linked.map(({ children, is }) => is(children.linkOf(index))).reduce(worse, shared);
+      return [index, stageAfter(valueAt(stages, index), verdict)] as const;
+    });
   return withValues<Stage>(stages, verdicts);
 }
 
 /** Returns the verdict of the dependencies that are the same for every task of the group. */
-function sharedVerdict(group: GroupSpec, progress: Groups): Verdict {
+function sharedVerdict(dependencies: Dependency[], progress: Groups): Verdict {
   let verdict: Verdict = "ready";
-  for (const dependency of group.dependsOn) {
+  for (const dependency of dependencies) {
     if (dependency.mode !== "all") continue;
     for (const stage of distinctStages(progressAt(progress, dependency.group).stages))
       verdict = worse(verdict, verdictOf(stage, dependency));
@@ -110,10 +140,6 @@ function distinctStages(stages: RunLengths<Stage>): Set<Stage> {
   return getOrInsert(distinct, stages, () => new Set(stages.map(([stage]) => stage)));
 }
 
-function nameOf({ group, mode, when, keys }: Dependency): string {
-  return [group, mode, when, ...keys].join();
-}
-
 const linkVerdictCache = new WeakMap<RunLengths<Stage>, Map<string, Map<Link, Verdict>>>();
 
 /**
@@ -124,7 +150,7 @@ function linkVerdicts(spec: JobSpec, dependency: Dependency, progress: Groups): 
   const { group } = dependency;
   const { stages } = progressAt(progress, group);
   const ofStages = getOrInsert(linkVerdictCache, stages, () => new Map());
-  const known = getOrInsert(ofStages, nameOf(dependency), () => new Map<Link, Verdict>());
+  const known = getOrInsert(ofStages, nameOfDependency(dependency), () => new Map<Link, Verdict>());
   return (link) =>
     getOrInsert(known, link, () =>
       linksOf(spec, group, dependency)
@@ -145,7 +171,7 @@ export interface Parents {
 export function unmetParents(spec: JobSpec, progress: Progress, position: number, index: number): Parents[] {
   const own = valueAt(progressAt(progress, position).stages, index);
   if (own !== "blocked" && own !== "upstream-failed") return [];
-  return groupAt(spec, position).dependsOn.flatMap((dependency) => {
+  return awaitedBy(spec, position).flatMap((dependency) => {
     const { group, mode } = dependency;
     const { stages } = progressAt(progress, group);
     const isUnmet = (stage: Stage): boolean => verdictOf(stage, dependency) === own;

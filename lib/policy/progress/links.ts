@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import { getOrInsert } from "../../model/collections.js";
-import type { Dependency, JobSpec, MatchColumns } from "../../model/job.js";
+import type { Dependency, GroupSpec, JobSpec, MatchColumns } from "../../model/job.js";
 import { groupAt, itemAt, matchValues } from "../../model/job.js";
 
 /**
@@ -100,6 +100,36 @@ function numberValues(spec: JobSpec): MatchColumns {
   );
 }
 
+const dependencies = new WeakMap<JobSpec, Map<number, Dependency[]>>();
+
+/**
+ * Returns a group's dependencies as they act. Tasks can be linked only if both groups have theirs, so any other
+ * dependency is on the whole group. A group with no tasks passes on the dependencies that it has itself.
+ */
+export function dependenciesAt(spec: JobSpec, position: number): Dependency[] {
+  const known = getOrInsert(dependencies, spec, () => new Map<number, Dependency[]>());
+  const hasTasks = ({ tasks, lists }: GroupSpec): boolean => tasks > 0 && !lists;
+  return getOrInsert(known, position, () => {
+    const child = groupAt(spec, position);
+    if (hasTasks(child) && child.dependsOn.every(({ group }) => hasTasks(groupAt(spec, group))))
+      return child.dependsOn;
+    const all = child.dependsOn.flatMap((dependency): Dependency[] => {
+      const parent = groupAt(spec, dependency.group);
+      if (hasTasks(child) && hasTasks(parent)) return [dependency];
+      const inherited = parent.tasks === 0 ? dependenciesAt(spec, dependency.group) : [];
+      return [
+        { ...dependency, mode: "all", keys: [] },
+        ...inherited.map((one) => (dependency.when === "ended" ? { ...one, when: dependency.when } : one)),
+      ];
+    });
+    return [...new Map(all.map((one) => [nameOfDependency(one), one])).values()];
+  });
+}
+
+export function nameOfDependency({ group, mode, when, keys }: Dependency): string {
+  return [group, mode, when, ...keys].join();
+}
+
 export interface GroupGraph {
   /** Lists the groups' positions, with parents before their children. */
   order: number[];
@@ -111,10 +141,10 @@ const graphs = new WeakMap<JobSpec, GroupGraph>();
 
 export function graphOf(spec: JobSpec): GroupGraph {
   return getOrInsert(graphs, spec, () => {
-    const unmet = spec.groups.map(({ dependsOn }) => dependsOn.length);
+    const unmet = spec.groups.map((_, position) => dependenciesAt(spec, position).length);
     const children = spec.groups.map((): number[] => []);
-    for (const [position, { dependsOn }] of spec.groups.entries()) {
-      for (const { group } of dependsOn) children[group]?.push(position);
+    for (const position of spec.groups.keys()) {
+      for (const { group } of dependenciesAt(spec, position)) children[group]?.push(position);
     }
     const order = [...unmet.keys()].filter((position) => unmet[position] === 0);
     for (const position of order) {

@@ -32,7 +32,10 @@ export function applyOutcomes(spec: JobSpec, before: Progress, outcomes: TaskOut
     }
   }
 
-  const progress = followDependencies(spec, before, after);
+  return stopAtMaxFailures(spec, before, followDependencies(spec, before, after));
+}
+
+export function stopAtMaxFailures(spec: JobSpec, before: Progress, progress: Progress): Progress {
   if (spec.maxFailures === undefined || progress.stoppedBy) return progress;
   const failures = countTasks(progress, "failed");
   if (failures === countTasks(before, "failed") || failures < spec.maxFailures) return progress;
@@ -89,7 +92,7 @@ function withRuntimes(
     return Math.min(maxForGroup, Math.max(minForGroup, share));
   });
   const group = groupAt(spec, outcome.group);
-  const work = group.items ? workOf(itemsOf(group, outcome.index)) : outcome.work;
+  const work = outcome.work ?? (group.items && workOf(itemsOf(group, outcome.index)));
   return addSuccess(runtimes, { runtimeMs: outcome.runtimeMs, work }, limit);
 }
 

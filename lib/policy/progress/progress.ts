@@ -8,11 +8,28 @@ import { plural } from "../../model/units.js";
 import { byBlock } from "./blocks.js";
 import { countOf, uniform, valueAt } from "./run-lengths.js";
 
+export function needsResolving({ files, lists, resumed }: GroupSpec): boolean {
+  return files !== undefined || lists !== undefined || resumed === true;
+}
+
+/** Returns the stage that a group's task enters when it has no parent left to wait for. */
+export function releasedStage(group: GroupSpec): Stage {
+  return needsResolving(group) ? "resolving" : "ready";
+}
+
+export function epochOf({ epoch = 0 }: Progress): number {
+  return epoch;
+}
+
+export function hasSucceeded(stage: Stage): boolean {
+  return stage === "succeeded" || stage === "reused";
+}
+
 export function initialProgress(spec: JobSpec): Progress {
-  const groups = spec.groups.map(({ tasks, dependsOn }) => ({
-    stages: uniform<Stage>(dependsOn.length > 0 ? "blocked" : "ready", tasks),
-    rounds: uniform(0, tasks),
-    notable: uniform(false, tasks),
+  const groups = spec.groups.map((group) => ({
+    stages: uniform<Stage>(group.dependsOn.length > 0 ? "blocked" : releasedStage(group), group.tasks),
+    rounds: uniform(0, group.tasks),
+    notable: uniform(false, group.tasks),
   }));
   return { groups, resourceOverrides: [], ...(spec.onEnd && { onEnd: { stage: "blocked", round: 0 } }) };
 }
@@ -47,7 +64,7 @@ export function countWithOnEnd(progress: Stages, ...stages: Stage[]): number {
 
 /** Returns whether any task of the job's groups has yet to end. */
 export function hasTasksLeft(progress: Stages): boolean {
-  return countTasks(progress, "blocked", "ready", ...OPEN_STAGES) > 0;
+  return countTasks(progress, "blocked", "resolving", "ready", ...OPEN_STAGES) > 0;
 }
 
 export function stageOf(progress: Progress, { group, index }: Omit<TaskRef, "job">): Stage {
@@ -63,7 +80,7 @@ export function isOpen(stage: Stage): stage is (typeof OPEN_STAGES)[number] {
 }
 
 export function isUnfinished(stage: Stage): boolean {
-  return stage === "blocked" || stage === "ready" || isOpen(stage);
+  return stage === "blocked" || stage === "resolving" || stage === "ready" || isOpen(stage);
 }
 
 export function isOpenInRound(progress: Progress, task: Omit<TaskRef, "job"> & { round: number }): boolean {

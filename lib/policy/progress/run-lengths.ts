@@ -1,7 +1,7 @@
 import type { RunLengths } from "../../model/progress.js";
 
 export function uniform<Value>(value: Value, length: number): RunLengths<Value> {
-  return [[value, length]];
+  return length > 0 ? [[value, length]] : [];
 }
 
 function append<Value>(runs: [Value, number][], value: Value, length: number): void {

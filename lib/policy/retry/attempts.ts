@@ -113,7 +113,7 @@ export function endAttempt(
   if (!attempt || hasEnded(attempt)) return task;
   const winner = roundAttempts(task).find(({ cause }) => cause === "success");
   const verdict = causeOf(evidence, winner ? supersededBy(winner) : stop, rule, attempt);
-  const { startedAt, endedAt, exitCode, peakMiB, cpuSeconds, output } = evidence;
+  const { startedAt, endedAt, exitCode, peakMiB, cpuSeconds, output, files } = evidence;
   const ended = withAttempt(task, {
     ...attempt,
     startedAt,
@@ -123,7 +123,7 @@ export function endAttempt(
     cpuSeconds,
     ...verdict,
   });
-  return verdict.cause === "success" ? { ...ended, output } : ended;
+  return verdict.cause === "success" ? { ...ended, output, files } : ended;
 }
 
 export function supersededBy({ number }: Attempt): Stop {

@@ -50,6 +50,8 @@ function verdictOf(evidence: Evidence, stop: Stop | undefined, rule: OutOfMemory
   // A time limit or an agent's shutdown also stops the command. A command that exits 0 in response has not finished
   // its work.
   if (observed === "timeout" || observed === "node-lost") return as(observed);
+  if (observed === "missing-output") return as(observed);
+  if (observed === "staging-failed") return { ...as(observed), ...(permanent && { permanent }) };
   if (exitCode === 0) return cleanExit(evidence);
   if (observed === "launch-failed" && permanent) return { ...as(observed), permanent };
   if (observed) return as(observed);
@@ -85,7 +87,7 @@ export function isNearLimit(peakMiB: number | undefined, { memoryMiB }: Size): b
 
 /** Returns true if the attempt failed in a way that its command or its size can explain. */
 function hasFailed({ cause }: EndedAttempt): boolean {
-  return cause === "exit" || cause === "timeout" || cause === "out-of-memory";
+  return cause === "exit" || cause === "timeout" || cause === "out-of-memory" || cause === "missing-output";
 }
 
 /** Returns true if the attempt counts against `retry.attempts`. A failure at a learned size may be Drover's fault. */

@@ -20,6 +20,7 @@ const FAULTS = {
   interrupted: { what: "was interrupted", retries: 20, withoutBackoff: 2 },
   "node-lost": { what: "lost its node", retries: 20, withoutBackoff: 2 },
   "launch-failed": { what: "could not start", retries: 5, withoutBackoff: 1 },
+  "staging-failed": { what: "could not stage its files", retries: 3, withoutBackoff: 1 },
 };
 const STRAGGLER_RETRIES = 5;
 
@@ -46,14 +47,17 @@ export function decideRetry(input: SizingInput, random: () => number): RetryDeci
         : again("was stopped as a straggler; starting again");
     case "interrupted":
     case "node-lost":
-    case "launch-failed": {
+    case "launch-failed":
+    case "staging-failed": {
       const { what, retries, withoutBackoff } = FAULTS[last.cause];
       const detail = last.detail ? `: ${last.detail}` : "";
+      if (last.permanent && last.cause === "staging-failed") return giveUp(last.detail ?? what);
       if (last.permanent) return giveUp(`${what}, and no retry can fix it${detail}`);
       if (times > retries) return giveUp(`${what} ${plural(times, "time")}${detail}`);
       return again(`${what}${detail}; trying again, uncharged`, backoff(times - withoutBackoff, random));
     }
     case "exit":
+    case "missing-output":
     case "timeout":
     case "out-of-memory":
       return afterFailure(input, last);
@@ -103,6 +107,8 @@ function reasonToGiveUp(
     return retry.exitCodes.length > 0 ? `${failure}, which retry.exitCodes does not list` : failure;
   }
 
+  if (cause === "missing-output" && retry.exitCodes !== "any") return failure;
+
   const { size, cappedBy } = next;
   const byCause = retry.escalate === "cause";
   // A platform may have rounded the last attempt up. So a smaller size counts as a change only if the strategy
@@ -127,10 +133,11 @@ function reasonToGiveUp(
 }
 
 function describeFailure(
-  { cause, memoryMiB, timeSeconds, exitCode }: EndedAttempt,
+  { cause, memoryMiB, timeSeconds, exitCode, detail = "an output is missing" }: EndedAttempt,
   group: GroupSpec,
 ): string {
   if (cause === "out-of-memory") return `ran out of memory at ${formatMiB(memoryMiB)}`;
+  if (cause === "missing-output") return detail;
   if (cause === "exit") return describeExit(exitCode, group);
   return timeSeconds === undefined ? "ran out of time" : `ran out of time at ${formatSeconds(timeSeconds)}`;
 }

@@ -36,6 +36,12 @@ export interface Settlement {
   next: NextAction;
 }
 
+/** Says what became of a successful attempt's outputs. With a `failure`, its task fails after all. */
+export interface Commit {
+  failure?: string;
+  warning?: string;
+}
+
 type DecideRetry = (attempts: EndedAttempt[]) => RetryDecision;
 
 /** Decides what follows an iteration: the task ends, it is tried again, or another execution takes it over. */
@@ -44,12 +50,14 @@ export function settleIteration(
   ref: AttemptRef,
   withdrawal: Withdrawal | undefined,
   decideRetry: DecideRetry,
+  { failure, warning }: Commit = {},
 ): Settlement {
   const attempt = findAttempt(before, attemptId(ref));
   if (attempt?.settled) return { task: before, next: attempt.settled };
-  const { task, next } = decide(before, ref, withdrawal, decideRetry);
+  const { task, next } = failure ? failed(before, failure) : decide(before, ref, withdrawal, decideRetry);
+  const warned = warning && { detail: [attempt?.detail, warning].filter(Boolean).join("; ") };
   return {
-    task: attempt ? withAttempt(task, { ...attempt, runToken: undefined, settled: next }) : task,
+    task: attempt ? withAttempt(task, { ...attempt, ...warned, runToken: undefined, settled: next }) : task,
     next,
   };
 }
@@ -81,8 +89,7 @@ function decide(
     ? decideRetry([...earlier, attempt].filter(hasEnded))
     : { retry: true, waitSeconds: 0, reason: withdrawal?.reason ?? "its booking was lost" };
   const { reason } = decision;
-  if (!decision.retry)
-    return { task: { ...task, outcome: { state: "failed", reason } }, next: { action: "fail", reason } };
+  if (!decision.retry) return failed(task, reason);
   if (ref.iteration + 1 >= MAX_ITERATIONS)
     return done(`${reason}, in a new execution`, { owner: successor(task) });
   const { waitSeconds } = decision;
@@ -90,6 +97,10 @@ function decide(
     task,
     next: waitSeconds > 0 ? { action: "back-off", reason, waitSeconds } : { action: "retry", reason },
   };
+}
+
+function failed(task: Task, reason: string): Settlement {
+  return { task: { ...task, outcome: { state: "failed", reason } }, next: { action: "fail", reason } };
 }
 
 function successor({ owner }: Task): Execution {

@@ -9,6 +9,7 @@ const CUT_SHORT: readonly (Cause | undefined)[] = [
   "interrupted",
   "node-lost",
   "launch-failed",
+  "staging-failed",
   "cancelled",
 ];
 

@@ -11,7 +11,7 @@ import { type Baseline, baselineAt } from "./runtimes.js";
 export interface GroupView {
   rule: StragglerRule;
   tasks: number;
-  /** This many tasks will never succeed, because they are failed, cancelled, upstream-failed or skipped. */
+  /** This many tasks will give no run time, because they are reused, failed, cancelled, upstream-failed or skipped. */
   unsuccessful: number;
   runtimes: GroupRuntimes | undefined;
 }
@@ -114,5 +114,5 @@ function asDecimal(product: number): number {
 export function stragglerView(spec: JobSpec, progress: Progress, position: number): GroupView | undefined {
   const { stragglers: rule, tasks } = groupAt(spec, position);
   const { stages, runtimes } = progressAt(progress, position);
-  return rule && { rule, tasks, unsuccessful: countOf(stages, ...UNSUCCESSFUL_STAGES), runtimes };
+  return rule && { rule, tasks, unsuccessful: countOf(stages, "reused", ...UNSUCCESSFUL_STAGES), runtimes };
 }

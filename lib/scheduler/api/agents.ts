@@ -17,6 +17,7 @@ import { HEARTBEAT_MS } from "../../policy/placement/heartbeat.js";
 import { assignmentFor, missingSecret } from "../core/assignment.js";
 import { markAttemptsLost, reportEnd, stopAttempt } from "../core/attempts.js";
 import { callerEnvFor } from "../core/caller-env.js";
+import { assignedFiles } from "../core/files/job-files.js";
 import { configOf, nodeChanged, recentFleet } from "../core/fleet.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
@@ -191,10 +192,12 @@ async function assign(
     await reportEnd(services, booking.id, { endedAt: services.now(), observed: "node-lost", detail });
     return undefined;
   }
+  const files = await assignedFiles(services, admitted.spec, task, items);
+  if (files instanceof Error) return refuse(files.message);
   const secret = missingSecret(admitted, booking, config);
   if (secret === undefined) {
     const callerEnv = await callerEnvFor(services, admitted, { id: booking.id, node: name }, config);
-    return { ...assignmentFor(admitted, booking, items, { node: name, cluster }, config), callerEnv };
+    return { ...assignmentFor(admitted, booking, items, { node: name, cluster }, config), files, callerEnv };
   }
   return refuse(
     `the configuration does not give the secret ${secret} to class ${admitted.spec.class.name} any more`,

@@ -16,6 +16,7 @@ import type { Services } from "../core/services.js";
 import type { IsolatedJob } from "../core/state.js";
 import { notifyDispatcher } from "../core/wake.js";
 import { type Caller, type Operation, requireOwner } from "./caller.js";
+import { sourcesForRetry } from "./files.js";
 import { findIsolated, findScope } from "./lookup.js";
 import { describeRetry } from "./retry-report.js";
 import { countSkippedItems } from "./skipped-items.js";
@@ -40,7 +41,7 @@ async function cancelIsolated(
     await services.store.jobEntries.mark({ job, round }, { cancelled: true });
     await notifyDispatcher(services, { job: { job, round } });
   }
-  return { id, tasks: stored ? countTasks(stored.progress, "blocked", "ready", "open") : 1 };
+  return { id, tasks: stored ? countTasks(stored.progress, "blocked", "resolving", "ready", "open") : 1 };
 }
 
 export const skip: Operation<"skip"> = async (services, request, caller) => {
@@ -69,8 +70,15 @@ export const retry: Operation<"retry"> = async (services, request, caller) => {
     requireOwner(caller, job.user, `job ${job.id}`);
     return { id: job.id, tasks: change(spec, job.progress, scope).tasks, ...report };
   }
-  const result = await applyControl(services, request, caller, change, retryEnv && { retryEnv });
-  return { ...result, ...report, sizes: undefined };
+  const sources = await sourcesForRetry(services, request, caller);
+  const fields = { ...(retryEnv && { retryEnv }), ...(sources && { sources }) };
+  const result = await applyControl(services, request, caller, change, fields);
+  return {
+    ...result,
+    ...report,
+    sizes: undefined,
+    jobFiles: (await services.store.jobs.admitted(result.id)).jobFiles,
+  };
 };
 
 async function applyControl(
@@ -78,13 +86,13 @@ async function applyControl(
   request: ParsedRequest<"cancel">,
   caller: Caller,
   change: Control,
-  fields?: Pick<Job, "retryEnv">,
+  fields?: Pick<Job, "retryEnv" | "sources">,
 ): Promise<ResponseOf<"cancel">> {
-  const { job: found, spec, scope } = await findScope(services, request);
+  const { job: found, scope } = await findScope(services, request);
   requireOwner(caller, found.user, `job ${found.id}`);
   let tasks = 0;
   const job = await services.store.jobs.change(found.id, async (job) => {
-    const result = change(spec, job.progress, scope);
+    const result = change(await services.store.jobs.currentSpec(job), job.progress, scope);
     tasks = result.tasks;
     if (tasks === 0) return job;
     if (

@@ -2,7 +2,7 @@ import { groupBy } from "../../model/collections.js";
 import { orUnreadable, UnreadableError } from "../../model/errors.js";
 import type { Execution } from "../../model/execution.js";
 import { parseAttemptId, taskId } from "../../model/execution.js";
-import { groupAt, type JobSpec, ON_END } from "../../model/job.js";
+import { groupAt, type JobSpec, listProducers, ON_END } from "../../model/job.js";
 import { hasAttempt } from "../../model/ledger.js";
 import type { Progress } from "../../model/progress.js";
 import { OPEN_STAGES } from "../../model/progress.js";
@@ -13,12 +13,13 @@ import { isolatedReason } from "../../policy/dispatch/reasons.js";
 import { countByGroup, stateOf, sumCounts } from "../../policy/progress/counts.js";
 import {
   completionOf,
+  countTasks,
   firstExecution,
   hasTasksLeft,
   progressAt,
   stageOf,
 } from "../../policy/progress/progress.js";
-import { indexesOf } from "../../policy/progress/run-lengths.js";
+import { countOf, indexesOf } from "../../policy/progress/run-lengths.js";
 import { unsettled } from "../../policy/retry/attempts.js";
 import { MIB_SECONDS_PER_GIB_HOUR } from "../../policy/retry/settlement.js";
 import { assessGroup, stragglerView } from "../../policy/stragglers/stragglers.js";
@@ -33,7 +34,7 @@ export const job: Operation<"job"> = async (services, request) => {
   const job = await findJob(services, request.job);
   const { jobs, jobEntries } = services.store;
   const [read, running, entries] = await Promise.all([
-    orUnreadable(Promise.all([jobs.admitted(job.id), jobs.withStatistics(job)])),
+    orUnreadable(Promise.all([jobs.admitted(job.id), jobs.withStatistics(job), jobs.currentSpec(job)])),
     runningAttemptsOf(services, [job]),
     job.ended ? [] : jobEntries.ofJob(job.id),
   ]);
@@ -44,11 +45,11 @@ export const job: Operation<"job"> = async (services, request) => {
   const notes = isolation.map(({ message, remedy }) => `${message} ${remedy}`);
   if (read instanceof Error) return { ...summary, groups: [], warnings: job.ended ? [read.message] : notes };
 
-  const [{ spec, warnings }, progress] = read;
+  const [{ warnings }, progress, spec] = read;
   const groups = counts.map((own, position) => groupReport(spec, progress, position, own));
   const { onEnd, warning } = await onEndReport(services, job);
   const all = [...notes, ...warnings, ...taskWarnings(spec, progress), ...(warning ? [warning] : [])];
-  return { ...summary, groups, onEnd, warnings: all };
+  return { ...summary, cached: countTasks(progress, "reused"), groups, onEnd, warnings: all };
 };
 
 async function onEndReport(
@@ -118,6 +119,7 @@ export function summaryOf(job: Job, byGroup: Counts[]): JobSummary {
     isEnding ||
     counts.running !== undefined ||
     !!job.statisticsPages ||
+    countTasks(progress, "reused") > 0 ||
     progress.groups.some(({ causes }) => causes);
   // A job that was cancelled before any task opened has nothing to stop, so it shows as cancelled at once.
   const unbegun = !begun && completionOf(progress)?.state === "cancelled" ? "cancelled" : "waiting";
@@ -150,6 +152,9 @@ function groupReport(spec: JobSpec, progress: Progress, position: number, counts
     tasks,
     counts,
     dependsOn: dependsOn.map(({ group }) => groupAt(spec, group).name),
+    cached: countOf(progressAt(progress, position).stages, "reused") || undefined,
+    changes: progress.changes?.[position],
+    awaitsListsFrom: listProducers(spec, groupAt(spec, position)),
     requested: resources,
     sizing,
     causes,

@@ -12,7 +12,7 @@ export const logs: Operation<"logs"> = async (services, request) => {
   const attempts = task ? await tasks.allAttempts(task) : [];
   const attempt =
     request.attempt === undefined
-      ? (attempts.find(({ cause }) => cause === "success") ?? attempts.at(-1))
+      ? (attempts.findLast(({ cause }) => cause === "success") ?? attempts.at(-1))
       : attempts.find(({ number }) => number === request.attempt);
   if (!attempt) {
     const which = request.attempt === undefined ? "has had no attempt" : `has no attempt ${request.attempt}`;

@@ -42,7 +42,7 @@ export async function findScope(
   request: { job: string; group?: string; index?: number },
 ): Promise<{ job: Job; spec: JobSpec; scope: Scope }> {
   const job = await findJob(services, request.job);
-  const spec = await services.store.jobs.spec(job.id);
+  const spec = await services.store.jobs.currentSpec(job);
   return { job, spec, scope: await scopeIn(services, job, spec, request) };
 }
 

@@ -12,6 +12,7 @@ import { inflateBody, parseBody } from "./body.js";
 import { type Operation, userOf } from "./caller.js";
 import * as capacity from "./capacity.js";
 import * as configuration from "./configuration.js";
+import { outputs, sources } from "./files.js";
 import { history } from "./history.js";
 import * as jobControl from "./job-control.js";
 import { jobs } from "./job-list.js";
@@ -39,6 +40,8 @@ const OPERATIONS: { [Name in RouteName]: Operation<Name> } = {
   jobs,
   tasks,
   revisions,
+  sources,
+  outputs,
   logs,
   history,
   why,
@@ -120,7 +123,8 @@ async function perform(services: Services, request: Request): Promise<unknown> {
   const operation = OPERATIONS[match.name] as Operation<RouteName>;
   const version = apiVersionOf(request);
   const parsed = parseInput(ROUTES[match.name].request, fields);
-  if ("job" in parsed) parsed.job = await resolveJobName(services, parsed.job, caller);
+  if ("job" in parsed && parsed.job !== undefined)
+    parsed.job = await resolveJobName(services, parsed.job, caller);
   const whole = await operation(services, parsed, caller);
   const isVersion1 = version < OPEN_LISTS_VERSION;
   const reply = isVersion1 ? forVersion1(match.name, whole) : whole;

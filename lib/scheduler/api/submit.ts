@@ -1,16 +1,18 @@
 import { randomUUID } from "node:crypto";
 import pMap from "p-map";
 import { resolveConfig } from "../../config/resolve.js";
+import { listProducers } from "../../model/job.js";
+import type { FleetSummary } from "../../model/load.js";
 import type { Plan } from "../../model/report.js";
 import type { Size } from "../../model/resources.js";
 import type { Job } from "../../model/stored-job.js";
-import { admitJob } from "../../policy/admission/admission.js";
 import { findCandidates, placementInputOf } from "../../policy/placement/criteria.js";
 import { loadsOf } from "../../policy/placement/node-state.js";
 import { shapeOn } from "../../policy/placement/shapes.js";
 import { ladderOf } from "../../policy/retry/ladder.js";
 import { sizeAttempt, sizingInputOf } from "../../policy/sizing/sizing.js";
 import { startJobExecution } from "../core/executions.js";
+import { forecast } from "../core/files/forecast.js";
 import { type Fleet, readFleet, summaryOfFleet } from "../core/fleet.js";
 import { place } from "../core/placement.js";
 import { checkScripts } from "../core/selectors/chain.js";
@@ -24,25 +26,32 @@ import {
 } from "../core/submission.js";
 import type { TaskContext } from "../core/task-context.js";
 import type { Caller, Operation } from "./caller.js";
+import { requireOwner } from "./caller.js";
 import { resolveJobName } from "./job-names.js";
 import { findJob } from "./lookup.js";
 
 export const submit: Operation<"submit"> = async (
   services,
-  { document, folder, callerEnv, after, key = randomUUID() },
+  { key = randomUUID(), resume, ...request },
   caller,
 ) => {
-  const job = await jobUnderKey(services, digestOf(caller.user, key), {
-    document,
-    folder,
-    callerEnv,
-    caller,
-    after,
-  });
+  const earlier = await jobToResume(services, resume, caller);
+  const job = await jobUnderKey(services, digestOf(caller.user, key), { ...request, earlier, caller });
   if (!job.ended) await startJobExecution(services, job);
   const { warnings } = await services.store.jobs.admitted(job.id);
   return { id: job.id, executionArn: job.executionArn, warnings };
 };
+
+async function jobToResume(
+  services: Services,
+  name: string | undefined,
+  caller: Caller,
+): Promise<Job | undefined> {
+  if (name === undefined) return undefined;
+  const job = await findJob(services, await resolveJobName(services, name, caller));
+  requireOwner(caller, job.user, `job ${job.id}`);
+  return job;
+}
 
 /** Returns the job that has the key. If there is none, or it has expired, this stores one under a new id. */
 async function jobUnderKey(
@@ -81,15 +90,30 @@ async function awaitedJobs(
 }
 
 /** Makes the decisions that a real run would make, with the same functions, and writes nothing. */
-export const plan: Operation<"plan"> = async (services, { document, config }, caller) => {
-  const active = await readFleet(services);
-  const fleet = summaryOfFleet(config === undefined ? active : await withConfig(services, active, config));
-  const { spec, warnings } = admitJob(document, { ...fleet, caller });
+export const plan: Operation<"plan"> = async (services, { config, resume, ...request }, caller) => {
+  const fleet = await fleetToPlanWith(services, config);
+  const earlier = await jobToResume(services, resume, caller);
+  const { kept, ...admitted } = await admitSubmission(services, { ...request, earlier, caller }, fleet);
+  const { spec, hits, changes } = await forecast(services, admitted);
   const groups: Plan["groups"] = [];
-  for (const group of spec.groups)
-    groups.push(await planGroup(services, { spec, group, fleet, attempts: [], number: 1 }));
-  return { class: spec.class.name, groups, warnings };
+  for (const [position, group] of spec.groups.entries()) {
+    const cached = (hits.get(position) ?? kept?.get(position))?.size;
+    const planned = await planGroup(services, { spec, group, fleet, attempts: [], number: 1 });
+    groups.push({
+      ...planned,
+      cached,
+      changes: changes.get(position),
+      awaitsListsFrom: listProducers(spec, group),
+    });
+  }
+  const cached = groups.reduce((sum, group) => sum + (group.cached ?? 0), 0);
+  return { class: spec.class.name, cached, groups, warnings: admitted.warnings };
 };
+
+export async function fleetToPlanWith(services: Services, config: unknown): Promise<FleetSummary> {
+  const active = await readFleet(services);
+  return summaryOfFleet(config === undefined ? active : await withConfig(services, active, config));
+}
 
 async function withConfig(services: Services, fleet: Fleet, document: unknown): Promise<Fleet> {
   const config = resolveConfig(document, services.defaultBackend);

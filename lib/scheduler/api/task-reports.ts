@@ -19,6 +19,7 @@ import { isCharged } from "../../policy/retry/causes.js";
 import { interventionOutcome } from "../../policy/stragglers/interventions.js";
 import type { Services } from "../core/services.js";
 import type { Operation } from "./caller.js";
+import { readFileFields } from "./files.js";
 import { findJob, isoTime } from "./lookup.js";
 import { groupsIn, isInScope, scopeIn } from "./scope.js";
 
@@ -29,7 +30,7 @@ const MAX_ATTEMPTS_BYTES = 3 * MIB;
 
 export const tasks: Operation<"tasks"> = async (services, request) => {
   const job = await findJob(services, request.job);
-  const spec = await orUnreadable(services.store.jobs.spec(job.id));
+  const spec = await orUnreadable(services.store.jobs.currentSpec(job));
   // The job's own report says why it has no tasks to show.
   if (spec instanceof Error && request.group === undefined) return { tasks: [], total: 0 };
   if (spec instanceof Error) throw spec;
@@ -49,11 +50,17 @@ export const tasks: Operation<"tasks"> = async (services, request) => {
   );
   const booked = new Map(ledgers.flatMap(({ bookings }) => bookings.map((booking) => [booking.id, booking])));
 
+  const fileFieldsOf = await readFileFields(services, job, spec, refs);
+
   const page: TaskReport[] = [];
   let bytes = 0;
   for (const ref of refs) {
     if (bytes > MAX_PAGE_BYTES) break;
-    const report = await taskReport(services, spec, job.progress, ref, stored.get(taskId(ref)), booked);
+    const task = stored.get(taskId(ref));
+    const report: TaskReport = {
+      ...(await taskReport(services, spec, job.progress, ref, task, booked)),
+      ...(await fileFieldsOf(ref, task)),
+    };
     // One task may have 100,000 parents, so they are not looked at for a whole page.
     if (
       request.index !== undefined &&
@@ -69,7 +76,7 @@ export const tasks: Operation<"tasks"> = async (services, request) => {
 };
 
 function isUnopened(progress: Progress, ref: TaskRef): boolean {
-  return ["blocked", "ready", "upstream-failed"].includes(stageOf(progress, ref));
+  return ["blocked", "resolving", "reused", "ready", "upstream-failed"].includes(stageOf(progress, ref));
 }
 
 function choose(

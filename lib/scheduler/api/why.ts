@@ -25,6 +25,13 @@ import { readWholeQueue } from "./whole-queue.js";
 
 type Reason = Omit<Why["waiting"][number], "group" | "index" | "tasks">;
 
+const RESOLVING: WaitReason = {
+  code: "starting",
+  numbers: {},
+  message: "Drover is finding its inputs, and looking for a result to reuse.",
+  remedy: "It goes on by itself.",
+};
+
 /** Makes the plan that the dispatcher would make now, and carries none of it out. */
 export const why: Operation<"why"> = async (services, request) => {
   const isolated = await findIsolated(services, request.job);
@@ -58,6 +65,13 @@ export const why: Operation<"why"> = async (services, request) => {
         tasks: ready.length,
       });
     }
+    const resolving = inScope(indexesOf(stages, "resolving"));
+    if (resolving[0] !== undefined)
+      rows.push({
+        ...(deferred ?? RESOLVING),
+        index: resolving[0],
+        tasks: resolving.length,
+      });
     if (blocked[0] !== undefined) {
       rows.push({ ...dependencyReason(job, position, blocked[0]), index: blocked[0], tasks: blocked.length });
     }
@@ -72,7 +86,7 @@ export const why: Operation<"why"> = async (services, request) => {
 
 /** Explains an isolated job in one row for all its unfinished tasks, because its groups' names may be unreadable. */
 function whyIsolated({ id, reason, stored }: IsolatedJob): Why {
-  const tasks = stored ? countTasks(stored.progress, "blocked", "ready", ...OPEN_STAGES) : 1;
+  const tasks = stored ? countTasks(stored.progress, "blocked", "resolving", "ready", ...OPEN_STAGES) : 1;
   const state = stored ? summaryOf(stored, countByGroup(stored.progress, [])).state : "waiting";
   return { id, state, waiting: [{ group: "*", index: 0, tasks, ...isolatedReason(id, reason) }], notes: [] };
 }
@@ -125,7 +139,7 @@ function openReasons(
 
 function dependencyReason({ spec, progress }: ActiveJob, position: number, index: number): Reason {
   if (position === ON_END) {
-    const parents = countTasks(progress, "blocked", "ready", ...OPEN_STAGES);
+    const parents = countTasks(progress, "blocked", "resolving", "ready", ...OPEN_STAGES);
     const message = `It waits for the job's last ${plural(parents, "task")}.`;
     return { code: "dependency", numbers: { parents }, message, remedy: "It starts however they end." };
   }

@@ -46,7 +46,7 @@ async function checkAwaited(services: Services, id: string, awaitedId: string): 
         return { ...job, after: after.length > 0 ? after : undefined };
       }
       // The awaited job stays on the list, so that after a retry this one waits for it again.
-      const { progress, tasks } = cancel(await jobs.spec(id), job.progress, {});
+      const { progress, tasks } = cancel(await jobs.currentSpec(job), job.progress, {});
       return tasks > 0 ? { ...job, progress: { ...progress, cancelReason } } : job;
     }),
   );

@@ -4,6 +4,7 @@ import { parseAttemptId } from "../../model/execution.js";
 import { groupAt, type Item } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
 import type { AdmittedJob } from "../../model/stored-job.js";
+import { usesIndex } from "../../policy/reuse/definition.js";
 
 /** Returns the name of a secret that the group uses, and that the configuration no longer gives to the job's class. */
 export function missingSecret({ spec }: AdmittedJob, { id }: Booking, config: Config): string | undefined {
@@ -24,11 +25,14 @@ export function assignmentFor(
   const { job, group: position, index } = parseAttemptId(id);
   const group = groupAt(spec, position);
   const { command, shell, workdir, image, limitThreads, graceSeconds } = group;
+  // A cached task must not depend on anything that is outside its key.
+  const indexAt = (at: number): Record<string, string> =>
+    group.files?.cache && !usesIndex(group) ? {} : { DROVER_INDEX: String(at) };
   const env = {
     ...group.env,
     DROVER_JOB: job,
     DROVER_GROUP: group.name,
-    DROVER_INDEX: String(index),
+    ...indexAt(index),
     DROVER_ATTEMPT: String(number),
     DROVER_CPUS: String(size.cpus),
     DROVER_MEMORY_MIB: String(size.memoryMiB),
@@ -38,7 +42,7 @@ export function assignmentFor(
   const runs = items.map((item, offset) => ({
     ...item.env,
     DROVER_ITEM: item.value ?? "",
-    DROVER_INDEX: String(index * group.chunk + offset),
+    ...indexAt(index * group.chunk + offset),
   }));
   const secrets = Object.entries(group.secrets).flatMap(([variable, name]) =>
     config.secrets.filter((secret) => secret.name === name).map(({ from }) => ({ variable, name, from })),

@@ -1,6 +1,8 @@
 import type { Platforms } from "../../backends/backend.js";
 import type { HandlerEnvironment } from "../../model/environment.js";
+import type { FileStore } from "../../model/files.js";
 import type { Counts } from "../../model/report.js";
+import type { ResolveRequest } from "../../model/reuse.js";
 import type { Store } from "../../store/store.js";
 import type { StateMachines } from "./state-machines.js";
 
@@ -36,6 +38,10 @@ export interface Services {
   platforms: Platforms;
   /** Starts the dispatcher, and does not wait for it. */
   invokeDispatcher(): Promise<void>;
+  /** Starts the resolver, and does not wait for it. */
+  invokeResolver(request: ResolveRequest): Promise<void>;
+  /** Opens one user's file store. It is absent where there is none. */
+  fileStore?(user: string): FileStore;
   /** Publishes the event on EventBridge, and rejects unless the event was accepted. */
   publishJobEnded(end: JobEnd): Promise<void>;
   defaultBackend: HandlerEnvironment["DEFAULT_BACKEND"];

@@ -1,3 +1,4 @@
+import type { EndedAttempt } from "../../model/attempt.js";
 import type { Config } from "../../model/config.js";
 import { attemptId, type Execution, isSpeculative } from "../../model/execution.js";
 import type { Notice } from "../../model/inbox.js";
@@ -10,6 +11,7 @@ import type { Task, TaskAttempt } from "../../model/task.js";
 import { hasEnded } from "../../model/task.js";
 import { usageOfRound } from "../../policy/progress/usage.js";
 import { findAttempt, roundAttempts, supersededBy, unsettled } from "../../policy/retry/attempts.js";
+import type { RetryDecision } from "../../policy/retry/retry.js";
 import { decideRetry } from "../../policy/retry/retry.js";
 import { outcomeForJob, settleIteration } from "../../policy/retry/settlement.js";
 import { learnFromTask } from "../../policy/sizing/learning.js";
@@ -20,6 +22,8 @@ import { recentFleet } from "../core/fleet.js";
 import { recordNodeHealth } from "../core/node-health.js";
 import type { Services } from "../core/services.js";
 import { readGroup } from "../core/task-context.js";
+import { commitOutputs } from "./files/commit.js";
+import { workOfTask } from "./files/job-files.js";
 import { notifyDispatcher } from "./wake.js";
 
 /**
@@ -39,14 +43,15 @@ export async function settleAttempt(
   const known = await store.sizeHistories.get(spec, group);
   const id = attemptId(input);
 
+  const commit = await commitOutputs(services, input, group);
   let next!: NextAction;
   const task = await store.tasks.change(input, (before) => {
-    const settlement = settleIteration(before, input, input.withdrawn, (attempts) =>
+    const decide = (attempts: EndedAttempt[]): RetryDecision =>
       decideRetry(
         sizingInputOf({ spec, group, fleet }, attempts, known, before.beforeRetry),
         services.random,
-      ),
-    );
+      );
+    const settlement = settleIteration(before, input, input.withdrawn, decide, commit);
     next = settlement.next;
     return settlement.task;
   });
@@ -104,15 +109,22 @@ async function handOver(
  * of work for the straggler rule.
  */
 export async function outcomeOf(
-  { store }: Services,
+  services: Services,
   task: Task,
   group: GroupSpec,
   { limits }: Config,
 ): Promise<TaskOutcome | undefined> {
   const outcome = outcomeForJob(task, group, limits);
   if (!outcome) return undefined;
-  const usage = usageOfRound(outcome, await store.tasks.allAttempts(task));
-  return { ...outcome, usage, work: group.stragglers && group.paged && (await store.jobs.work(outcome)) };
+  const usage = usageOfRound(outcome, await services.store.tasks.allAttempts(task));
+  return {
+    ...outcome,
+    usage,
+    work:
+      group.stragglers &&
+      (group.paged || group.files || group.lists) &&
+      (await workOfTask(services, outcome, group)),
+  };
 }
 
 /** Releases a booking that `settleAttempt` will not release, and tells the dispatcher. */

@@ -1,13 +1,22 @@
 import { createHash } from "node:crypto";
+import pMap from "p-map";
 import { ConflictError } from "../../model/errors.js";
+import type { FleetSummary } from "../../model/load.js";
+import type { JobFiles, ReuseOptions } from "../../model/reuse.js";
 import type { AdmittedJob, Job } from "../../model/stored-job.js";
 import { admitJob } from "../../policy/admission/admission.js";
-import { initialProgress } from "../../policy/progress/progress.js";
+import { withReruns } from "../../policy/reuse/rerun.js";
+import { resumedProgress } from "../../policy/reuse/resume.js";
 import { storableCallerEnv } from "./caller-env.js";
+import { forecast } from "./files/forecast.js";
+import { fileSchemesOf, fileStoreOf } from "./files/job-files.js";
+import type { Kept } from "./files/resume.js";
+import { resume } from "./files/resume.js";
+import { admitSources } from "./files/sources.js";
 import { readFleetSummary } from "./fleet.js";
 import type { Services } from "./services.js";
 
-export interface Submission {
+export interface Submission extends Omit<ReuseOptions, "resume"> {
   id: string;
   executionArn: string;
   document: unknown;
@@ -15,10 +24,14 @@ export interface Submission {
   callerEnv?: Record<string, string>;
   caller: { user: string; admin: boolean };
   keyDigest?: string;
+  sources?: string;
+  jobFiles?: JobFiles;
+  /** `--resume` names this job. */
+  earlier?: Job;
   /** The job waits for the jobs with these ids. */
   after?: string[];
   /** A caller that has already run `admitSubmission` passes its result. */
-  admitted?: AdmittedJob;
+  admitted?: AdmittedJob & { kept?: Kept };
 }
 
 /** Returns a 64-bit digest, which is short enough to read, and long enough that no two jobs will share one. */
@@ -40,20 +53,34 @@ export function requireSameDocument(job: Job, digest: string): Job {
   return job;
 }
 
-/** Checks a job, and writes nothing. */
+/** Checks a job, and writes nothing to the table. */
 export async function admitSubmission(
   services: Services,
-  { document, folder, callerEnv, caller }: Omit<Submission, "id" | "executionArn">,
-): Promise<AdmittedJob> {
-  const { config, configVersion, nodes } = await readFleetSummary(services);
-  const { spec, warnings } = admitJob(document, { config, nodes, caller });
-  return { spec, folder, callerEnv: storableCallerEnv(callerEnv, config), warnings, configVersion };
+  submission: Omit<Submission, "id" | "executionArn">,
+  fleet?: FleetSummary,
+): Promise<AdmittedJob & { kept?: Kept }> {
+  const { document, folder, caller, jobFiles, earlier } = submission;
+  const { config, configVersion, nodes } = fleet ?? (await readFleetSummary(services));
+  const admission = admitJob(document, {
+    config,
+    nodes,
+    caller,
+    fileSchemes: fileSchemesOf(services, caller),
+  });
+  const spec = withReruns(admission.spec, submission);
+  const sources = await admitSources(services, spec, submission);
+  const callerEnv = storableCallerEnv(submission.callerEnv, config);
+  const admitted = { ...admission, spec, folder, sources, jobFiles, callerEnv, configVersion };
+  return earlier
+    ? { ...admitted, ...(await resume(services, spec, await forecast(services, admitted), earlier)) }
+    : admitted;
 }
 
 async function createJob(services: Services, submission: Submission, digest: string): Promise<Job> {
   const { jobs, jobEntries } = services.store;
   const { id, executionArn, keyDigest, document, after } = submission;
-  const admitted = submission.admitted ?? (await admitSubmission(services, submission));
+  const { kept = new Map(), ...admitted } =
+    submission.admitted ?? (await admitSubmission(services, submission));
   const { spec } = admitted;
   const submittedAt = services.now();
 
@@ -61,6 +88,10 @@ async function createJob(services: Services, submission: Submission, digest: str
   await Promise.all([
     jobs.putAdmitted(id, digest, admitted),
     jobs.putDocument(id, digest, document),
+    admitted.sources && fileStoreOf(services, spec).keep(id, [admitted.sources]),
+    pMap(kept, ([group, tasks]) => services.store.resolutions.put({ job: id, group }, tasks), {
+      concurrency: 8,
+    }),
     jobEntries.add({
       job: id,
       round: 0,
@@ -71,7 +102,7 @@ async function createJob(services: Services, submission: Submission, digest: str
     }),
   ]);
   const { name, user } = spec;
-  const progress = initialProgress(spec);
+  const progress = resumedProgress(spec, kept);
   return jobs.create({
     id,
     name,

@@ -26,7 +26,11 @@ export function jobsInView(state: SchedulerState, { snapshot }: Queue, plan: Dis
     if (groups.some(({ running, promised }) => running + promised > 0))
       return [{ id, backlog, since, state: "served" }];
     if (retrying.has(id)) return [];
-    const stays = countWithOnEnd(job.progress, ...OPEN_STAGES) > 0 || job.fromBacklog === backlog;
+    // The resolver's answers are applied only to a job that is in view.
+    const stays =
+      countTasks(job.progress, "resolving") > 0 ||
+      countWithOnEnd(job.progress, ...OPEN_STAGES) > 0 ||
+      job.fromBacklog === backlog;
     return [{ id, backlog, since, state: stays ? "waiting" : "idle" }];
   });
 }

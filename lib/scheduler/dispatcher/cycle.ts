@@ -66,7 +66,8 @@ export async function runCycle(services: Services, memory: Memory): Promise<{ un
  * A notice is kept until its outcome is stored, and until its job is out of its backlog. The outcome of an isolated
  * job is dropped, since the task's own item has it too, and the sweeper sends it again once the job is restored.
  */
-function isSpent({ state, cache }: Cycle, { outcome, job }: Notice): boolean {
+function isSpent({ state, cache }: Cycle, { outcome, resolved, job }: Notice): boolean {
+  if (resolved) return !state.jobs.has(resolved.job);
   if (outcome) return !state.jobs.has(outcome.job);
   return !job || !cache.jobs.jobs.get(job.job)?.entries.some(({ backlog }) => backlog);
 }

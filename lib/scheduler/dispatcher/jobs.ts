@@ -21,6 +21,7 @@ import { changeBacklogs, leaveBacklogs } from "./backlogs.js";
 import { stopBooking } from "./booking.js";
 import type { Cycle, Memory } from "./context.js";
 import { summarizeFleet } from "./fleet-summary.js";
+import { askResolver } from "./resolver.js";
 
 /**
  * The dispatcher stops retrying a start after this long. By then a sweep has found the task and started its
@@ -70,6 +71,7 @@ async function advance(cycle: Cycle, job: ActiveJob, openings: Opening[]): Promi
   await inParallel(opened, (task) =>
     start(cycle, { execution: firstExecution(id, progress, task), openedAt }),
   );
+  await askResolver(cycle, job, progress);
   await leaveBacklogs(cycle, job.entries);
   if (countWithOnEnd(job.progress, "cancelling", "skipping") > 0)
     await stopAttempts(cycle, id, (task) => stopFor(progress, task));
@@ -87,7 +89,7 @@ async function advance(cycle: Cycle, job: ActiveJob, openings: Opening[]): Promi
 
 async function store(
   cycle: Cycle,
-  { stored, version, notices }: ActiveJob,
+  { stored, version, spec, notices }: ActiveJob,
   progress: Progress,
 ): Promise<boolean> {
   const { services, state, cache } = cycle;
@@ -108,7 +110,7 @@ async function store(
     return false;
   }
   const cached = cache.jobs.jobs.get(stored.id);
-  if (written && cached) Object.assign(cached, { stored: written, fromBacklog: undefined });
+  if (written && cached) Object.assign(cached, { stored: written, spec, fromBacklog: undefined });
   else cache.jobs.invalidate({ job: stored.id });
   cycle.unfinished ||= !written;
   return written !== undefined;

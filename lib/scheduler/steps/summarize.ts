@@ -6,7 +6,9 @@ import type { Counts } from "../../model/report.js";
 import { MAX_CAUSE_CHARACTERS } from "../../model/steps.js";
 import type { Job } from "../../model/stored-job.js";
 import { countByGroup, sumCounts } from "../../policy/progress/counts.js";
+import { needsResolving } from "../../policy/progress/progress.js";
 import { indexesOf } from "../../policy/progress/run-lengths.js";
+import { reusedResults } from "../core/files/resume.js";
 import { endJob } from "../core/job-end.js";
 import type { Services } from "../core/services.js";
 
@@ -37,7 +39,7 @@ export async function summarize(services: Services, ref: JobRef): Promise<Summar
   if (!ended)
     return { state: "failed", cause: `Job ${job.id} did not succeed, and goes on in ${job.executionArn}` };
 
-  const spec = await orUnreadable(services.store.jobs.spec(job.id));
+  const spec = await orUnreadable(services.store.jobs.currentSpec(job));
   if (spec instanceof Error)
     return { state: ended.state === "succeeded" ? "failed" : ended.state, cause: spec.message };
   if (ended.state === "succeeded") return { state: ended.state, output: await outputOf(services, job, spec) };
@@ -48,14 +50,16 @@ export async function summarize(services: Services, ref: JobRef): Promise<Summar
   return { state: ended.state, cause: cause.join("\n").slice(0, MAX_CAUSE_CHARACTERS) };
 }
 
-async function outputOf({ store }: Services, { id, name, progress }: Job, spec: JobSpec): Promise<JobOutput> {
+async function outputOf(services: Services, { id, name, progress }: Job, spec: JobSpec): Promise<JobOutput> {
+  const { store } = services;
   const counts = countByGroup(progress, []);
   const single = [...spec.groups.keys()]
     .filter((group) => groupAt(spec, group).tasks === 1)
     .map((group) => ({ job: id, group, index: 0 }));
   const tasks = await store.tasks.getMany(single);
+  const reused = await reusedResults(services, progress, single);
   const allOutputs = single.flatMap((ref): [string, unknown][] => {
-    const output = tasks.get(taskId(ref))?.output;
+    const output = (reused.get(taskId(ref)) ?? tasks.get(taskId(ref)))?.output;
     return output === undefined ? [] : [[groupAt(spec, ref.group).name, JSON.parse(output)]];
   });
   const allGroups = spec.groups.map(({ name, tasks }, position) => ({
@@ -88,8 +92,12 @@ async function firstFailures({ store }: Services, job: Job, spec: JobSpec): Prom
       [...indexesOf(stages, "failed")].map((index) => ({ job: job.id, group, index })),
     )
     .slice(0, FAILURES_NAMED);
-  const tasks = await store.tasks.getMany(failed);
-  return failed.map(
-    (ref) => `${groupAt(spec, ref.group).name}:${ref.index}: ${tasks.get(taskId(ref))?.outcome?.reason}`,
-  );
+  const [tasks, resolutions] = await Promise.all([
+    store.tasks.getMany(failed),
+    store.resolutions.ofTasks(failed.filter(({ group }) => needsResolving(groupAt(spec, group)))),
+  ]);
+  return failed.map((ref) => {
+    const reason = resolutions.get(taskId(ref))?.error ?? tasks.get(taskId(ref))?.outcome?.reason;
+    return `${groupAt(spec, ref.group).name}:${ref.index}: ${reason}`;
+  });
 }

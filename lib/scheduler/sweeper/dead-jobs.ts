@@ -12,7 +12,7 @@ import { startJobExecution } from "../core/executions.js";
 import { endJob } from "../core/job-end.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
-import type { ActiveJob, SchedulerState } from "../core/state.js";
+import type { SchedulerState } from "../core/state.js";
 import { notifyDispatcher } from "../core/wake.js";
 
 /** A call that writes a job's inbox entry stores the job itself in far less time than this, even with retries. */
@@ -49,7 +49,7 @@ export async function reconcileJobs(services: Services, state: SchedulerState): 
     const job = state.jobs.get(entry.job);
     const isolated = state.isolated.get(entry.job);
     if (isolated) await reconcileIsolated(services, state, entry);
-    else if (job && job.stored.round >= entry.round) await reconcileJob(services, entry, job);
+    else if (job && job.stored.round >= entry.round) await reconcileJob(services, entry, job.stored);
     else if (state.now - entry.since > STORED_WITHIN_MS)
       await services.store.jobEntries.removeUnstored(entry);
   });
@@ -101,15 +101,11 @@ function mayStayInBacklog(job: Job, { backlog }: JobEntry): boolean {
 
 /** The dispatcher puts a job that still waits straight back in its backlog, so its dead execution is handled here. */
 async function reconcileUnlisted(services: Services, entry: JobEntry, stored: Job): Promise<void> {
-  const spec = await orUnreadable(services.store.jobs.spec(stored.id));
-  if (!(spec instanceof Error)) await reconcileJob(services, entry, { stored, spec });
+  const spec = await orUnreadable(services.store.jobs.currentSpec(stored));
+  if (!(spec instanceof Error)) await reconcileJob(services, entry, stored);
 }
 
-async function reconcileJob(
-  services: Services,
-  entry: JobEntry,
-  { stored, spec }: Pick<ActiveJob, "stored" | "spec">,
-): Promise<void> {
+async function reconcileJob(services: Services, entry: JobEntry, stored: Job): Promise<void> {
   const { jobs } = services.store;
   const isOver = stored.round > entry.round || stored.ended;
   if (!entry.orphaned) {
@@ -120,8 +116,10 @@ async function reconcileJob(
     // An operator who stops a job's execution means to stop the job. If the execution died in any other way, the
     // job's tasks go on.
     if (status === "ABORTED") {
-      await jobs.change(stored.id, (job) =>
-        job.round === entry.round ? { ...job, progress: cancel(spec, job.progress, {}).progress } : job,
+      await jobs.change(stored.id, async (job) =>
+        job.round === entry.round
+          ? { ...job, progress: cancel(await jobs.currentSpec(job), job.progress, {}).progress }
+          : job,
       );
     }
     if (!isOver) {

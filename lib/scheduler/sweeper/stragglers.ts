@@ -1,6 +1,7 @@
 import type { Intervention } from "../../model/attempt.js";
 import { groupBy } from "../../model/collections.js";
 import { isSpeculative, parseAttemptId } from "../../model/execution.js";
+import { groupAt } from "../../model/job.js";
 import type { Booking } from "../../model/ledger.js";
 import { formatSeconds } from "../../model/units.js";
 import { intervene } from "../../policy/retry/attempts.js";
@@ -12,6 +13,7 @@ import {
 } from "../../policy/stragglers/stragglers.js";
 import { stopAttempt } from "../core/attempts.js";
 import { startTaskExecution } from "../core/executions.js";
+import { workOfTask } from "../core/files/job-files.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
 import type { SchedulerState } from "../core/state.js";
@@ -44,7 +46,7 @@ export function handleStragglers(services: Services, { jobs, bookings, now }: Sc
             booking,
             id: booking.id,
             runtimeMs: now - (booking.startedAt ?? now),
-            work: await services.store.jobs.work(ref),
+            work: await workOfTask(services, ref, groupAt(spec, position)),
             speculative: isSpeculative(ref),
             handled: booking.copied ?? booking.stop !== undefined,
           });

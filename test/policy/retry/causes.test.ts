@@ -51,7 +51,7 @@ describe("causeOf", () => {
 it("charges only the command's own failures", () => {
   const charged = (belowRequest: boolean) =>
     causeSchema.options.filter((cause) => isCharged(anAttempt({ cause, belowRequest })));
-  expect(charged(false)).toEqual(["exit", "out-of-memory", "timeout"]);
+  expect(charged(false)).toEqual(["exit", "out-of-memory", "timeout", "missing-output"]);
   expect(charged(true)).toEqual([]);
 });
 

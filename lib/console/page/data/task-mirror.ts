@@ -34,6 +34,7 @@ export class TaskMirror {
   private readonly readAt: (string | undefined)[] = [];
   private mirrored?: Mirrored;
   private lastJob?: string;
+  private sizes?: string;
 
   constructor(private readonly call: Call) {}
 
@@ -42,6 +43,11 @@ export class TaskMirror {
     const described = JSON.stringify(job);
     const isSettled = isFinal(job.state) && described === this.lastJob && !this.reports.some(isStoppingCopy);
     if (isSettled && this.mirrored?.behind === 0) return this.mirrored;
+
+    // A group that gets its tasks at run time moves all those after it.
+    const sizes = job.groups.map(({ tasks }) => tasks).join();
+    if (sizes !== (this.sizes ?? sizes)) this.forget();
+    this.sizes = sizes;
 
     // The revisions are read first, so that a report is never older than the revision that is recorded for it.
     const { runs } = await this.call("revisions", { job: job.id });
@@ -67,6 +73,12 @@ export class TaskMirror {
     this.lastJob = described;
     this.mirrored = { tasks, behind: positions.filter(isStale).length };
     return this.mirrored;
+  }
+
+  private forget(): void {
+    this.reports.length = 0;
+    this.readAt.length = 0;
+    this.mirrored = undefined;
   }
 }
 

@@ -71,7 +71,7 @@ export class JobCache {
   ): Promise<CachedJob> {
     if (stored instanceof Error) return { entries, fault: stored.reason };
     if (!stored) return { entries, fault: hasStarted(entries) ? "it is not in the table" : undefined };
-    const spec = await orUnreadable(this.services.store.jobs.spec(stored.value.id, stored.value));
+    const spec = await orUnreadable(this.services.store.jobs.currentSpec(stored.value));
     if (spec instanceof Error) return { entries, stored, fault: spec.reason };
     const suspect = entries.find(({ unreadableTask }) => unreadableTask)?.unreadableTask;
     const task = suspect && (await orUnreadable(this.services.store.tasks.get(suspect)));

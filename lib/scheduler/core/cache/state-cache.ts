@@ -10,6 +10,7 @@ import type { SizeHistory } from "../../../model/size-history.js";
 import { waitingSince } from "../../../policy/dispatch/backlog.js";
 import { applyOutcomes } from "../../../policy/progress/outcomes.js";
 import { isOpenInRound } from "../../../policy/progress/progress.js";
+import { applyExpansion, applyResolved, awaitsExpansion } from "../../../policy/progress/resolved.js";
 import { historyKey } from "../../../policy/sizing/learning.js";
 import type { InboxContent } from "../../../store/inbox.js";
 import { fleetOf } from "../fleet.js";
@@ -44,6 +45,8 @@ export class StateCache {
   readonly ledgers: LedgerCache;
   /** Counts the table items that the latest read loaded. */
   itemsRead = 0;
+  /** Holds, by job, the request that the resolver is at work on. */
+  readonly resolveRequests = new Map<string, { request: string; at: number }>();
   private settings: { storedConfig?: StoredConfig; drainingClusters: string[] } = { drainingClusters: [] };
   private listed?: JobRef[];
   private backlogs = new Map<string, number>();
@@ -156,7 +159,7 @@ export class StateCache {
         waiter.since = waitingSince(waiter, entry);
       state.waiters.set(attemptId(waiter), [waiter, ...(state.waiters.get(attemptId(waiter)) ?? [])]);
     }
-    const notices = groupBy(state.notices, ({ outcome }) => outcome?.job);
+    const notices = groupBy(state.notices, ({ outcome, resolved }) => (outcome ?? resolved)?.job);
     for (const [id, job] of [...this.jobs.jobs].sort(([a], [b]) => (a < b ? -1 : 1))) {
       const { fault, entries, stored } = job;
       if (fault === undefined)
@@ -167,7 +170,8 @@ export class StateCache {
   }
 
   private async addJob(state: SchedulerState, job: CachedJob, pending: Notice[] = []): Promise<void> {
-    const { spec, entries, fromBacklog } = job;
+    const { entries, fromBacklog } = job;
+    let { spec } = job;
     if (!job.stored || !spec) return;
     const { value: stored, version } = job.stored;
     const byGroup = [...groupBy(pending, ({ outcome }) => outcome?.group).values()];
@@ -184,6 +188,14 @@ export class StateCache {
         outcomes.map(({ group }) => group),
       );
       progress = applyOutcomes(spec, counted, outcomes);
+    }
+    for (const resolved of notices.flatMap((notice) => notice.resolved ?? [])) {
+      progress = applyResolved(spec, progress, resolved);
+      const { expansion } = resolved;
+      if (!expansion || !awaitsExpansion(progress, resolved)) continue;
+      const expansions = [expansion.spec];
+      spec = await this.services.store.jobs.currentSpec({ ...stored, progress: { ...progress, expansions } });
+      progress = applyExpansion(spec, progress, expansion);
     }
     const started = entries.some(
       ({ round, token, orphaned }) => round === stored.round && (token || orphaned),

@@ -1,0 +1,80 @@
+import { readFileSync } from "node:fs";
+import { relative } from "node:path";
+import type { LoadedFile } from "../formats/document.js";
+import type { JobSpec } from "../model/job.js";
+import { isMapping } from "../model/parse.js";
+import type { JobFiles } from "../model/reuse.js";
+import { MAX_JOB_FILES } from "../model/reuse.js";
+import type { RequestOf } from "../model/routes.js";
+import { MIB } from "../model/units.js";
+import { oneLine } from "../model/visible.js";
+import { checkInputs } from "../policy/admission/files.js";
+import { sourcePatterns } from "../policy/files/checks.js";
+import { sha256Of } from "../staging/digests.js";
+import { explained } from "../staging/disk.js";
+import { entryOf, FolderStore } from "../staging/folder-store.js";
+import { findSources } from "../staging/sources.js";
+import type { Found } from "../staging/walk.js";
+import { statIfPresent } from "../staging/walk.js";
+import type { CommonFlags } from "./command.js";
+import { isLive, showStatusLine, warn } from "./output.js";
+import type { Scheduler } from "./scheduler.js";
+import { commandLine } from "./target.js";
+
+/** Reading this much takes long enough to be worth a word. */
+const ANNOUNCE_BYTES = 1024 * MIB;
+
+/** Hashes the source files of a new or a stored job, and returns the digest of their manifest. */
+export async function sendSources(
+  { client, kind }: Scheduler,
+  request: RequestOf<"sources">,
+): Promise<string | undefined> {
+  // A deployment has no file store, and says so when it is given the job.
+  if (kind === "deployed" || (request.job === undefined && !declaresFiles(request.document)))
+    return undefined;
+  const { store, folder, ...patterns } = await client.call("sources", request);
+  try {
+    return await (store &&
+      new FolderStore(store).resolve(folder, patterns, ({ path, stats }) => {
+        if (isLive()) showStatusLine(stats.size < ANNOUNCE_BYTES ? "" : `Reading ${oneLine(path)}`);
+      }));
+  } finally {
+    showStatusLine("");
+  }
+}
+
+function declaresFiles(document: unknown): boolean {
+  const blocks = isMapping(document) ? [document, document.defaults, document.groups].flat() : [];
+  return blocks.some((block) => isMapping(block) && "inputs" in block);
+}
+
+/** Refuses a job whose inputs are missing. It hashes nothing, and needs no state folder. */
+export async function checkSourcesExist(job: LoadedFile, spec: JobSpec, stateFolder: string): Promise<void> {
+  if (!spec.groups.some(({ files }) => files)) return;
+  const finding = (): Promise<Found[]> => findSources(job.folder, sourcePatterns(spec), stateFolder);
+  const found = await explained("the source files cannot be read", finding);
+  checkInputs(
+    job.document,
+    spec,
+    found.map((one) => entryOf(one, "")),
+  );
+}
+
+function digestOfFile(path: string): string {
+  return statIfPresent(path)?.isFile() ? sha256Of(readFileSync(path)) : "";
+}
+
+export function jobFilesOf({ filesRead }: LoadedFile): JobFiles {
+  return filesRead.slice(0, MAX_JOB_FILES).map((path) => ({ path, sha256: digestOfFile(path) }));
+}
+
+/** A retry runs the job as it was submitted, which surprises someone who has just edited its file. */
+export function warnIfEdited(flags: CommonFlags, job: string, files: JobFiles = []): void {
+  const edited = files.find(({ path, sha256 }) => ![sha256, ""].includes(digestOfFile(path)));
+  const [jobFile = "", name = ""] = [files[0], edited].map((file) => file && relative(".", file.path));
+  if (!edited) return;
+  const command = commandLine(flags, "run", jobFile, "--resume", job);
+  warn(
+    `${name} has changed since the job was submitted, and retry does not read it again. To use it, run \`${command}\`.`,
+  );
+}

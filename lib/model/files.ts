@@ -1,0 +1,113 @@
+import { z } from "zod";
+import type { Problem } from "./errors.js";
+import { InputError } from "./errors.js";
+import type { TaskRef } from "./execution.js";
+
+/** A group with these runs in a private folder. Its paths are patterns that may still hold variables. */
+export interface GroupFiles extends TaskPaths {
+  /** It is true if the group's results are stored for later jobs. */
+  cache: boolean;
+}
+
+export interface TaskPaths {
+  inputs: Input[];
+  outputs: Output[];
+}
+
+export interface Input {
+  from: string;
+  /** What `from` matches is staged under this name, or inside this folder if it ends with a slash. */
+  as?: string;
+  optional?: boolean;
+}
+
+/** A path that ends with a slash is a folder, which is made before the command starts. */
+export const outputSchema = z.object({ path: z.string(), optional: z.boolean().optional() });
+export type Output = z.infer<typeof outputSchema>;
+
+export const digestSchema = z.string().regex(/^[0-9a-f]{64}$/);
+
+const entrySchema = z.object({
+  path: z.string(),
+  /** Only empty folders are listed, and they have the digest of no bytes. A link has its target's size and digest. */
+  type: z.enum(["file", "folder", "link"]),
+  bytes: z.int(),
+  sha256: digestSchema,
+  executable: z.boolean().optional(),
+  /** A link leads to this other file of its manifest. */
+  target: z.string().optional(),
+  /** An input that is a source file is read from this path. Any other content is in the file store. */
+  source: z.string().optional(),
+});
+export type FileEntry = z.infer<typeof entrySchema>;
+
+/** A manifest lists files, sorted by path. It is kept in the file store, and is known by its digest. */
+export const manifestSchema = z.array(entrySchema);
+export type Manifest = FileEntry[];
+
+/** Tells an agent or the CLI how to reach one user's file store. */
+export const storeLocationSchema = z.object({ folder: z.string(), user: z.string() });
+export type StoreLocation = z.infer<typeof storeLocationSchema>;
+
+/** An assignment has these if its group declares files. `inputs` is the digest of a manifest. */
+export const assignedFilesSchema = z.object({
+  store: storeLocationSchema,
+  inputs: digestSchema,
+  outputs: z.array(outputSchema),
+});
+export type AssignedFiles = z.infer<typeof assignedFilesSchema>;
+
+/** A job's source files are those that its `inputs` patterns cover, and its `outputs` patterns do not. */
+export interface SourcePatterns {
+  inputs: string[];
+  outputs: string[];
+}
+
+/** A publication writes one task's outputs at their paths in a folder. */
+export interface Publication {
+  folder: string;
+  manifest: Manifest;
+  /**
+   * `name` is the task's name in every job, and `madeBy` is the task that ran. What was published under that name
+   * before, and is not in the manifest, is removed.
+   */
+  owner?: { name: string; madeBy: TaskRef };
+}
+
+/** One user's files are kept by their SHA-256. This is all that the scheduler asks of that store. */
+export interface FileStore {
+  readonly location: StoreLocation;
+  /** It reads sources by these URL schemes. `file` stands for plain paths. */
+  readonly schemes: readonly string[];
+  /** Lists a job's source files, and returns the manifest's digest. It serves callers that send no manifest. */
+  resolve(folder: string | undefined, patterns: SourcePatterns): Promise<string>;
+  readManifest(digest: string): Promise<Manifest | undefined>;
+  writeManifest(manifest: Manifest): Promise<string>;
+  /** Returns a file's content. The caller has checked its size. */
+  read(entry: FileEntry): Promise<Uint8Array>;
+  /** Returns true if all the contents are stored, and are intact. */
+  has(manifest: Manifest): Promise<boolean>;
+  /** Records that a job needs these manifests and their contents, so that they are not freed. */
+  keep(job: string, manifests: string[]): Promise<void>;
+  /** Returns a warning if a file of the user's had to be moved aside. */
+  publish(publication: Publication): Promise<string | undefined>;
+}
+
+/** Files could not be found, read or written. The message is for the job's owner. */
+export class StagingError extends InputError {
+  constructor(
+    problems: string | readonly Problem[],
+    /** It is true if another attempt would meet the same fault. */
+    readonly permanent = true,
+  ) {
+    super(problems);
+  }
+}
+
+/** Turns a staging error into a result, for the callers that fail one task and go on. */
+export function orStagingError<Value>(work: Promise<Value>): Promise<Value | StagingError> {
+  return work.catch((error: unknown) => {
+    if (error instanceof StagingError) return error;
+    throw error;
+  });
+}

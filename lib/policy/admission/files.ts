@@ -1,0 +1,117 @@
+import { InputError, quote } from "../../model/errors.js";
+import type { GroupFiles, Input, Manifest } from "../../model/files.js";
+import { nameGroups } from "../../model/group-names.js";
+import { MAX_LIST_GROUPS, MAX_PATHS, MAX_PROBLEMS } from "../../model/input-limits.js";
+import type { GroupSpec, JobSpec, RunTimeList } from "../../model/job.js";
+import { groupAt } from "../../model/job.js";
+import type { Settings } from "../../model/job-file.js";
+import { countWildcards, isOutside, matcherOf, normalizePath } from "../../model/paths.js";
+import { plural } from "../../model/units.js";
+import { inputFaults, pathFaults } from "../files/checks.js";
+import { patternForAnyItem } from "../files/task-paths.js";
+import type { Draft } from "./dependencies.js";
+import type { MergedSettings } from "./settings.js";
+
+/** Each wildcard multiplies the time that matching a name can take. */
+const MAX_WILDCARDS = 8;
+
+const NO_FILE_STORE =
+  "this deployment has no file store, so it cannot stage files: run the job on the embedded runtime, or leave out inputs and outputs";
+
+/** `shared` are the job's own inputs, which every group gets. */
+export function filesOf(merged: MergedSettings, shared: Settings["inputs"]): GroupFiles | undefined {
+  const { inputs, outputs, cache, workdir } = merged.values;
+  if (!inputs && !outputs && !shared) return undefined;
+  const files = {
+    inputs: [...(inputs ?? []), ...(shared ?? [])].map((one) =>
+      typeof one === "string" ? { from: one } : one,
+    ),
+    outputs: (outputs ?? []).map((one) => (typeof one === "string" ? { path: one } : one)),
+    cache: (outputs ?? []).length > 0 && cache !== false,
+  };
+  for (const { from, as = "" } of files.inputs as Input[]) {
+    checkPattern(merged, "inputs", from);
+    if (countWildcards(as) > 0)
+      merged.refuse(["inputs"], `as must be a plain name, and ${quote(as)} is a glob`);
+  }
+  for (const { path } of files.outputs) checkPattern(merged, "outputs", path);
+  if (workdir !== undefined && isOutside(normalizePath(workdir)))
+    merged.refuse(["workdir"], "must be inside the private folder, in a group that declares files");
+  return files;
+}
+
+function checkPattern(merged: MergedSettings, key: "inputs" | "outputs", pattern: string): void {
+  try {
+    matcherOf(pattern);
+    if (countWildcards(pattern) > MAX_WILDCARDS)
+      throw new InputError(`${quote(pattern)} is over the limit of ${MAX_WILDCARDS} wildcards`);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    merged.refuse([key], error.message);
+  }
+}
+
+/** Checks what concerns several groups. The groups must be sound otherwise. */
+export function checkFiles(spec: JobSpec, drafts: Draft[], schemes: readonly string[]): void {
+  const waiting = drafts.filter(({ group }) => group.lists);
+  waiting[MAX_LIST_GROUPS]?.merged.refuse(
+    [],
+    `at most ${MAX_LIST_GROUPS} groups may take items from other groups`,
+  );
+  for (const { group, merged } of waiting) {
+    for (const list of group.lists ?? []) {
+      const fault = listFault(spec, group, list);
+      if (fault) merged.refuse(list.axis === undefined ? ["itemsFrom"] : ["matrix", list.axis], fault);
+    }
+  }
+  checkPathCount(spec);
+  for (const { position, key, message } of pathFaults(spec, schemes))
+    drafts[position]?.merged.refuse([key], message);
+}
+
+export function refuseFiles(drafts: Draft[]): void {
+  const all = drafts.filter(({ group }) => group.files).map(({ merged }) => merged);
+  all[0]?.refuse([all[0].values.outputs ? "outputs" : "inputs"], NO_FILE_STORE);
+  // Saying it once is enough, and the other groups need not be told that no cluster can run them.
+  for (const merged of all) merged.faulty = true;
+}
+
+export function checkPathCount({ groups }: JobSpec): void {
+  const count = ({ files, itemCount, items }: GroupSpec): number =>
+    files ? Math.max(itemCount, items?.length ?? 0) * (files.inputs.length + files.outputs.length) : 0;
+  if (groups.reduce((sum, group) => sum + count(group), 0) <= MAX_PATHS) return;
+  const message = `the job is over the limit of ${plural(MAX_PATHS, "path")} in the inputs and outputs of all its items`;
+  throw new InputError([{ path: ["groups"], message }]);
+}
+
+function listFault(
+  spec: JobSpec,
+  { dependsOn }: GroupSpec,
+  { group, file }: RunTimeList,
+): string | undefined {
+  const producer = groupAt(spec, group);
+  const name = quote(producer.name);
+  if (producer.tasks !== 1 || producer.lists)
+    return `a list must come from a group of one task, which ${name} is not`;
+  if (dependsOn.some((one) => one.group === group && one.when === "ended"))
+    return `dependsOn cannot say when: ended for ${name}, which gives no list unless it succeeds`;
+  const patterns = (producer.files?.outputs ?? []).map(({ path }) =>
+    patternForAnyItem(producer, path, "path"),
+  );
+  if (patterns.some((pattern) => matcherOf(pattern)(file))) return undefined;
+  return `${quote(file)} is not among the outputs of ${name}`;
+}
+
+/** An image counts in the cache's key as it is written, so a tag that moves would give stale results. */
+export function imageWarning({ image, files }: GroupSpec): string | undefined {
+  if (!files?.cache || image === undefined || /@|:(?!latest$)[^/]+$/.test(image)) return undefined;
+  return `results are reused even if the image ${image} changes: name a version or a digest`;
+}
+
+/** Refuses a job in which nothing provides an input. It is the one check of admission that needs the source files. */
+export function checkInputs(document: unknown, spec: JobSpec, sources: Manifest): void {
+  const problems = inputFaults(spec, sources)
+    .slice(0, MAX_PROBLEMS)
+    .map(({ position, key, message }) => ({ path: ["groups", position, key], message }));
+  if (problems.length > 0) throw nameGroups(new InputError(problems), document);
+}

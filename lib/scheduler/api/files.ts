@@ -1,0 +1,144 @@
+import { groupBy } from "../../model/collections.js";
+import type { TaskRef } from "../../model/execution.js";
+import { taskId } from "../../model/execution.js";
+import type { Manifest } from "../../model/files.js";
+import type { JobSpec } from "../../model/job.js";
+import { groupAt } from "../../model/job.js";
+import { countWithin } from "../../model/payload-limits.js";
+import type { TaskReport } from "../../model/report.js";
+import type { ParsedRequest, ResponseOf } from "../../model/routes.js";
+import type { AdmittedJob, Job } from "../../model/stored-job.js";
+import type { Task } from "../../model/task.js";
+import { MIB } from "../../model/units.js";
+import { admitJob } from "../../policy/admission/admission.js";
+import { sourcePatterns } from "../../policy/files/checks.js";
+import { needsResolving, progressAt, roundOf, stageOf } from "../../policy/progress/progress.js";
+import { indexesOf } from "../../policy/progress/run-lengths.js";
+import { fileSchemesOf, fileStoreOf, resultsOf } from "../core/files/job-files.js";
+import { reusedResults } from "../core/files/resume.js";
+import { sourcesOf } from "../core/files/sources.js";
+import type { Services } from "../core/services.js";
+import type { Caller, Operation } from "./caller.js";
+import { requireOwner } from "./caller.js";
+import { findJob, findScope } from "./lookup.js";
+import { groupsIn } from "./scope.js";
+import { fleetToPlanWith } from "./submit.js";
+
+/** The CLI hashes the sources itself, because that can take far longer than a call to the API may. */
+export const sources: Operation<"sources"> = async (services, request, caller) => {
+  const { spec, folder } = await (request.job === undefined
+    ? admitDocument(services, request, caller)
+    : readOwnJob(services, request.job, caller));
+  if (!spec.groups.some(({ files }) => files)) return { inputs: [], outputs: [] };
+  return { store: fileStoreOf(services, spec).location, folder, ...sourcePatterns(spec) };
+};
+
+type JobInFolder = Pick<AdmittedJob, "spec" | "folder">;
+
+async function admitDocument(
+  services: Services,
+  request: ParsedRequest<"sources">,
+  caller: Caller,
+): Promise<JobInFolder> {
+  const { spec } = admitJob(request.document, {
+    ...(await fleetToPlanWith(services, request.config)),
+    caller,
+    fileSchemes: fileSchemesOf(services, caller),
+  });
+  return { spec, folder: request.folder };
+}
+
+async function readOwnJob(services: Services, name: string, caller: Caller): Promise<JobInFolder> {
+  const { jobs } = services.store;
+  const job = await findJob(services, name);
+  requireOwner(caller, job.user, `job ${job.id}`);
+  const admitted = await jobs.admitted(job.id);
+  return admitted.sources === undefined ? admitted : { ...admitted, spec: await jobs.wholeSpec(job) };
+}
+
+/** Reads a job's source files again for a retry, since the user may have fixed one. */
+export async function sourcesForRetry(
+  services: Services,
+  request: { job: string; sources?: string },
+  caller: Caller,
+): Promise<string | undefined> {
+  const { spec, folder } = await readOwnJob(services, request.job, caller);
+  const digest = await sourcesOf(services, spec, { folder, sources: request.sources });
+  if (digest !== undefined)
+    await fileStoreOf(services, spec).keep((await findJob(services, request.job)).id, [digest]);
+  return digest;
+}
+
+export const outputs: Operation<"outputs"> = async (services, request, caller) => {
+  const { job, spec, scope } = await findScope(services, request);
+  requireOwner(caller, job.user, `job ${job.id}`);
+  const chosen = groupsIn(spec, scope)
+    .filter((group) => groupAt(spec, group).files?.outputs.length)
+    .flatMap((group) =>
+      [...indexesOf(progressAt(job.progress, group).stages, "succeeded", "reused")]
+        .filter((index) => scope.indexes?.has(index) ?? true)
+        .map((index) => ({ group, index })),
+    );
+
+  const tasks: ResponseOf<"outputs">["tasks"] = [];
+  for (const [group, refs] of groupBy(chosen, (ref) => ref.group)) {
+    const results = await resultsOf(
+      services,
+      job,
+      group,
+      refs.map(({ index }) => index),
+    );
+    for (const { index } of refs)
+      tasks.push({ group: groupAt(spec, group).name, index, manifest: results.get(index)?.files });
+  }
+  return { id: job.id, store: tasks.length > 0 ? fileStoreOf(services, spec).location : undefined, tasks };
+};
+
+type FileFields = Pick<
+  TaskReport,
+  "cached" | "reusedFrom" | "change" | "files" | "omittedFiles" | "output" | "reason"
+>;
+
+/** A task's report must fit in a reply, so it lists at most this much of its files. */
+const MAX_FILES_BYTES = MIB / 2;
+
+/** Reads the resolutions of some tasks, and returns a function that gives what they add to a task's report. */
+export async function readFileFields(
+  services: Services,
+  job: Job,
+  spec: JobSpec,
+  refs: TaskRef[],
+): Promise<(ref: TaskRef, task: Task | undefined) => Promise<FileFields>> {
+  const isResolved = (ref: TaskRef): boolean =>
+    needsResolving(groupAt(spec, ref.group)) &&
+    !["blocked", "resolving", "reused"].includes(stageOf(job.progress, ref));
+  const [resolutions, reused] = await Promise.all([
+    services.store.resolutions.ofTasks(refs.filter(isResolved)),
+    reusedResults(services, job.progress, refs),
+  ]);
+
+  return async (ref, task) => {
+    const stage = stageOf(job.progress, ref);
+    const { change, error } = resolutions.get(taskId(ref)) ?? {};
+    const result = reused.get(taskId(ref));
+    const digest = stage === "succeeded" ? task?.files : result?.files;
+    const hasFiles = digest !== undefined && groupAt(spec, ref.group).files?.outputs.length;
+    const manifest = hasFiles ? await fileStoreOf(services, spec).readManifest(digest) : undefined;
+    return {
+      ...(stage === "reused" ? { cached: true, reusedFrom: result?.madeBy.job } : { change }),
+      ...(stage === "failed" &&
+        error !== undefined &&
+        task?.owner.round !== roundOf(job.progress, ref) && { reason: error }),
+      ...(result?.output !== undefined && { output: JSON.parse(result.output) }),
+      ...(manifest && listFiles(manifest)),
+    };
+  };
+}
+
+function listFiles(manifest: Manifest): FileFields {
+  const all = manifest
+    .filter(({ type }) => type !== "folder")
+    .map(({ path, bytes, sha256 }) => ({ path, bytes, sha256 }));
+  const { count } = countWithin(all, MAX_FILES_BYTES);
+  return { files: all.slice(0, count), omittedFiles: all.length - count || undefined };
+}
