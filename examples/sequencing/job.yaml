@@ -1,43 +1,59 @@
-# Align each lane, merge by sample, then call jointly. The tools are stand-ins that write text files.
+# Call variants in the samples of sheet.csv, with bwa, samtools and bcftools. docs/pipeline.md explains each step.
 #
-#   drover run examples/sequencing/job.yaml
-#   drover run examples/sequencing/job.yaml --env BROKEN=normal_L002.fq    # one lane fails
+#   drover run simulate.yaml
+#   drover run job.yaml
 name: sequencing
-
-defaults:
-  env: { OUT: /tmp/drover-sequencing, BROKEN: "" }
-  resources: { memory: 128 MB }
 
 groups:
   - name: index
+    inputs: [data/genome.fa]
+    outputs: [ref/]
     command: |
-      mkdir -p "$OUT/$DROVER_JOB"
-      echo reference > "$OUT/$DROVER_JOB/index"
+      cp data/genome.fa ref/
+      bwa index ref/genome.fa
+      samtools faidx ref/genome.fa
 
-  # A task for each row. The columns are variables, and the first is also DROVER_ITEM.
-  - name: align
-    itemsFrom: lanes.csv
+  - name: regions
     dependsOn: [index]
-    sizing: learned
-    command: |
-      if [ "$DROVER_ITEM" = "$BROKEN" ]; then echo "$DROVER_ITEM is truncated" >&2; exit 1; fi
-      sleep 1
-      echo "reads of $DROVER_ITEM" > "$OUT/$DROVER_JOB/$SAMPLE.$LANE.lane"
+    inputs: [ref/genome.fa.fai]
+    outputs: [regions.txt]
+    command: cut -f 1 ref/genome.fa.fai >regions.txt
 
-  # A sample's merge starts as soon as its own lanes are aligned.
-  - name: merge
-    matrix: { SAMPLE: [tumour, normal, control] }
-    dependsOn: [{ group: align, mode: match, keys: [SAMPLE] }]
+  - name: align
+    itemsFrom: sheet.csv
+    dependsOn: [index]
+    inputs: [ref/, { from: $fastq_1, as: r1.fq }, { from: $fastq_2, as: r2.fq }]
+    outputs: [bam/$sample.$lane.bam]
+    resources: { memory: 1 GB }
     command: |
-      cd "$OUT/$DROVER_JOB"
-      cat "$SAMPLE".*.lane > "$SAMPLE.merged"
+      bwa mem -R "@RG\tID:$sample.$lane\tSM:$sample" ref/genome.fa r1.fq r2.fq |
+        samtools sort -m 200M -o "bam/$sample.$lane.bam"
+
+  # A sample's merge starts as soon as its own lanes are aligned, and sees only those.
+  - name: merge
+    itemsFrom: { file: sheet.csv, groupBy: [sample] }
+    dependsOn: [{ group: align, mode: match, keys: [sample] }]
+    inputs: [bam/*.bam]
+    outputs: [merged/$sample.bam, merged/$sample.bam.bai]
+    command: |
+      samtools merge "merged/$sample.bam" bam/*.bam
+      samtools index "merged/$sample.bam"
 
   - name: call
-    dependsOn: [merge]
+    itemsFrom: { file: sheet.csv, groupBy: [sample] }
+    matrix: { REGION: { group: regions, file: regions.txt } }
+    dependsOn: [{ group: merge, mode: match, keys: [sample] }]
+    inputs: [ref/genome.fa, ref/genome.fa.fai, merged/$sample.bam, merged/$sample.bam.bai]
+    outputs: [vcf/$sample.$REGION.vcf]
     command: |
-      echo "{ \"lanes\": $(cat "$OUT/$DROVER_JOB"/*.merged | wc -l) }" > "$DROVER_OUTPUT"
+      bcftools mpileup --no-version -f ref/genome.fa -r "$REGION" "merged/$sample.bam" |
+        bcftools call --no-version -mv -o "vcf/$sample.$REGION.vcf"
 
-  # Runs whatever became of the merges.
   - name: summary
-    dependsOn: [{ group: merge, when: ended }]
-    command: ls "$OUT/$DROVER_JOB"
+    dependsOn: [call]
+    inputs: [vcf/*.vcf]
+    outputs: [summary.tsv]
+    command: |
+      for file in vcf/*.vcf; do
+        printf '%s\t%s\n' "$(basename "$file" .vcf)" "$(bcftools view -H "$file" | wc -l)"
+      done >summary.tsv
