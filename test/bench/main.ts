@@ -1,5 +1,6 @@
 import { availableParallelism, cpus, loadavg } from "node:os";
 import { parseArgs } from "node:util";
+import { cachedJob, largeFile, manyFiles } from "./files.js";
 import "../support/setup.js";
 import { bill, idle } from "./bill.js";
 import { consolePage } from "./console.js";
@@ -22,6 +23,9 @@ const BENCHMARKS = new Map<string, (sizes: Sizes) => Promise<Findings>>([
   ["console", consolePage],
   ["usage", usage],
   ["large", large],
+  ["cached", cachedJob],
+  ["large-file", largeFile],
+  ["many-files", manyFiles],
   ["queue", queue],
   ["drain", drain],
   ["fleet", fleet],

@@ -8,6 +8,12 @@ const DEFAULTS = {
   /** The usage of so many jobs is added up. */
   accounted: 10_000,
   large: 100_000,
+  /** So many tasks are reused. */
+  cached: 10_000,
+  /** A large input has this size. */
+  gigabytes: 5,
+  /** A task with so many files is compared with one of a tenth as many. */
+  files: 20_000,
   /** So many tasks are priced when they end in a rush, one at a time, and after 100 items each. */
   busy: 1000,
   apart: 64,

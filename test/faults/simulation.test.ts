@@ -59,6 +59,11 @@ describe("the scheduler", () => {
     expect(met.filter((what) => FAULTS.includes(what) && what !== "throttled call")).toEqual([]);
   });
 
+  it("stages only winners' files, and reuses only what is unchanged and still stored", async () => {
+    const met = await runSeeds(6, ["files"]);
+    expect(met).toEqual(expect.arrayContaining(["reused task", "expanded group", "empty group"]));
+  });
+
   it.each(HEAVY)("keeps its invariants with the feature %s", { tags: "long" }, async (feature) => {
     expect(await runSeeds(4, [feature])).toContain("succeeded task");
   });

@@ -1,6 +1,7 @@
 import { changeConfig } from "./features/config-changes.js";
 import { checkIsolation, runDamagedJob } from "./features/damage.js";
 import { chooseFeatures, type Feature } from "./features/features.js";
+import { runPipelines } from "./features/files.js";
 import { chainJobs, holdJobs, runWithOnEnd, shareLicenses } from "./features/job-control.js";
 import {
   runHugeJob,
@@ -77,6 +78,7 @@ export function simulate(
       has("after") && (() => chainJobs(facts)),
       has("licenses") && (() => shareLicenses(facts, calm)),
       has("on-end") && (() => runWithOnEnd(facts, calm)),
+      has("files") && (() => runPipelines(facts)),
       has("wide-job") && (() => runWideJob(facts)),
       has("many-jobs") && (() => runManyJobs(facts)),
       has("huge-job") && (() => runHugeJob(facts)),

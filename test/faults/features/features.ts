@@ -10,6 +10,7 @@ const CHANCES = {
   damage: 0.06,
   backlog: 0.08,
   "paged-items": 0.04,
+  files: 0.15,
   holds: 0.15,
   after: 0.12,
   licenses: 0.15,
@@ -24,7 +25,7 @@ export type Feature = keyof typeof CHANCES;
 export const FEATURES = Object.keys(CHANCES) as Feature[];
 
 /** Only the sweeper can deal with what these bring. */
-export const NEED_SWEEPER: Feature[] = ["months", "damage"];
+export const NEED_SWEEPER: Feature[] = ["months", "damage", "files"];
 
 export function chooseFeatures(random: Random, calm: boolean): Feature[] {
   const chosen = FEATURES.filter((feature) => random.chance(CHANCES[feature]));

@@ -32,6 +32,9 @@ export class Facts {
   /** These jobs' items were damaged on purpose. `jobs` keeps each as it was before. */
   readonly damaged = new Set<string>();
 
+  /** This describes the inputs that each resolved task must get, by its id. */
+  readonly expectedInputs = new Map<string, string>();
+
   constructor(readonly world: World) {}
 
   /** Returns the running processes that the scheduler can answer for. */

@@ -11,7 +11,8 @@ import type { Process } from "../world/process.js";
 import type { Watcher, World } from "../world/world.js";
 import { checkCapacity, checkLedger, checkQuotas } from "./capacity.js";
 import { Facts, taskOf } from "./facts.js";
-import { checkJob } from "./jobs.js";
+import { checkPublication, checkResolved, checkStaged } from "./files.js";
+import { checkJob, withTasksOf } from "./jobs.js";
 import { checkTask } from "./tasks.js";
 import { ensure } from "./violation.js";
 import { noteWait } from "./waits.js";
@@ -23,6 +24,13 @@ export class Inspector implements Watcher {
   constructor(private readonly world: World) {
     this.facts = new Facts(world);
     world.watcher = this;
+    world.files.onPublish = (publication) => {
+      try {
+        checkPublication(this.facts, publication);
+      } catch (error) {
+        world.fail(error);
+      }
+    };
   }
 
   started(process: Process): void {
@@ -47,6 +55,7 @@ export class Inspector implements Watcher {
       ensure(2, state && told === state, () => `${id} was told ${told}, and its job's tasks have ${state}`);
     } else ensure(2, !after, () => `${id} started, and its job waits for ${after}`);
 
+    if (process.assignment.files) checkStaged(facts, process);
     const item = process.assignment.runs[0]?.INDEX_AND_PADDING;
     ensure(5, !item || item.startsWith(`${ref.index} `), () => `${id} was given another task's item`);
 
@@ -99,8 +108,16 @@ export class Inspector implements Watcher {
       const [before, after] = await refresh(facts.jobs, id, store.jobs.get(id));
       if (!after) return facts.forget(id);
       // A new store has nothing in its cache from an earlier job with this id.
-      if (!before) facts.specs.set(id, await openStore(this.world.table, 1, clock.now).jobs.spec(id));
-      checkJob(facts, before ?? after, after);
+      const { jobs } = openStore(this.world.table, 1, clock.now);
+      if (!before) facts.specs.set(id, await jobs.spec(id));
+      const isExpanded = before && before.progress.expansions?.length !== after.progress.expansions?.length;
+      if (isExpanded) facts.specs.set(id, await jobs.wholeSpec(after));
+      const resolved = checkJob(
+        facts,
+        isExpanded ? withTasksOf(facts, before, after) : (before ?? after),
+        after,
+      );
+      for (const task of resolved) await checkResolved(facts, after, task);
     } else if (kind === "backlogged job" || kind === "held waiter") {
       this.world.met(kind, id);
     } else if (kind === "config") {

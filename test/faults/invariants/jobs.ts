@@ -1,20 +1,24 @@
 import { isDeepStrictEqual } from "node:util";
+import type { TaskRef } from "../../../lib/model/execution.js";
 import { taskId } from "../../../lib/model/execution.js";
 import { ON_END } from "../../../lib/model/job.js";
 import type { Stage } from "../../../lib/model/progress.js";
 import type { Job } from "../../../lib/model/stored-job.js";
 import { isOpen, roundOf } from "../../../lib/policy/progress/progress.js";
+import { uniform } from "../../../lib/policy/progress/run-lengths.js";
 import { type Facts, taskOf } from "./facts.js";
 import { allowedByParents, stagesOf } from "./parents.js";
 import { ensure } from "./violation.js";
 
 /** A task that opens is always compared with its parents. Those that wait are, up to so many pairs in one write. */
 const MOST_PAIRS = 100_000;
-const UNOPENED: Stage[] = ["blocked", "ready", "upstream-failed"];
+const UNOPENED: Stage[] = ["blocked", "resolving", "ready", "upstream-failed"];
 
 /** A task may make these moves within one round. Only a retry, which begins another, leads back. */
 const MOVES: Record<Stage, Stage[]> = {
   blocked: [...UNOPENED, "open", "cancelled", "skipped"],
+  resolving: [...UNOPENED, "open", "reused", "failed", "cancelled", "skipped"],
+  reused: [],
   ready: [...UNOPENED, "open", "cancelled", "skipped"],
   "upstream-failed": [...UNOPENED, "skipped"],
   open: ["cancelling", "skipping", "succeeded", "failed"],
@@ -26,13 +30,31 @@ const MOVES: Record<Stage, Stage[]> = {
   cancelled: ["skipped"],
 };
 
-/** Checks one write of a job's item. */
-export function checkJob(facts: Facts, before: Job, after: Job): void {
+/** Returns a job as it was before a write, with blocked tasks in place of the placeholders that the write expanded. */
+export function withTasksOf({ specs, world }: Facts, before: Job, after: Job): Job {
+  const groups = before.progress.groups.map((group, position) => {
+    const { tasks, lists, items } = specs.get(after.id)!.groups[position]!;
+    const wasPlaceholder = items && !lists && group.stages.length === 1 && group.stages[0]![1] === 1;
+    if (!wasPlaceholder || (tasks === 1 && group.stages[0]![0] !== "resolving")) return group;
+    world.met(tasks > 0 ? "expanded group" : "empty group", after.id);
+    return {
+      ...group,
+      stages: uniform<Stage>("blocked", tasks),
+      rounds: uniform(group.rounds[0]![0], tasks),
+    };
+  });
+  return { ...before, progress: { ...before.progress, groups } };
+}
+
+/** Checks one write of a job's item, and returns the tasks that the resolver let through in it. */
+export function checkJob(facts: Facts, before: Job, after: Job): TaskRef[] {
+  const resolved: TaskRef[] = [];
   const spec = facts.specs.get(after.id)!;
   const [were, are] = [stagesOf(before.progress), stagesOf(after.progress)];
   ensure(
     1,
-    !after.ended || !are.flat().some((stage) => isOpen(stage) || stage === "ready" || stage === "blocked"),
+    !after.ended ||
+      !are.flat().some((stage) => isOpen(stage) || ["ready", "resolving", "blocked"].includes(stage)),
     () => `job ${after.id} ended with tasks left`,
   );
 
@@ -52,12 +74,19 @@ export function checkJob(facts: Facts, before: Job, after: Job): void {
       const id = taskId({ job: after.id, group, index });
       const round = roundOf(after.progress, { group, index });
       const opens = isOpen(is) && !isOpen(was);
+      if (was === "resolving" && (opens || is === "ready" || is === "reused"))
+        resolved.push({ job: after.id, group, index });
+      ensure(
+        9,
+        !opens || !spec.groups[group]!.files || was === "ready" || was === "resolving",
+        () => `${id} opened unresolved`,
+      );
       if (opens || (UNOPENED.includes(is) && pairsLeft > 0)) {
         pairsLeft -= 1 + parents;
         const allowed = allowedByParents(spec, are, group, index);
         ensure(
           2,
-          allowed === (opens ? "ready" : is),
+          allowed === (opens || is === "resolving" ? "ready" : is),
           () => `${id} is ${is}, and its parents make it ${allowed}`,
         );
       }
@@ -75,6 +104,7 @@ export function checkJob(facts: Facts, before: Job, after: Job): void {
   if (after.round > before.round) facts.world.met("reopened job", after.id);
   if (after.progress.stoppedBy === "max-failures" && !before.progress.stoppedBy)
     facts.world.met("maxFailures", after.id);
+  return resolved;
 }
 
 /** Checks the job's hold, the jobs that it waits for, and its `onEnd`. */

@@ -1,4 +1,4 @@
-import type { GroupSpec, JobSpec } from "../../../lib/model/job.js";
+import type { Dependency, GroupSpec, JobSpec } from "../../../lib/model/job.js";
 import type { Progress, RunLengths, Stage } from "../../../lib/model/progress.js";
 
 export function expand<Value>(runs: RunLengths<Value>): Value[] {
@@ -21,13 +21,23 @@ function variable({ items, matrix = [], chunk, env }: GroupSpec, index: number, 
 /** Works out what a task's parents allow in the slow and plain way, with none of the scheduler's code. */
 export function allowedByParents(spec: JobSpec, stages: Stage[][], position: number, index: number): Stage {
   const child = spec.groups[position]!;
-  const verdicts = child.dependsOn.flatMap(({ group, mode, keys, when }) =>
+  // A placeholder waits only for its lists, and a group with no tasks stands for its own parents.
+  const through = (dependency: Dependency): Dependency[] => {
+    const { tasks, lists, dependsOn } = spec.groups[dependency.group]!;
+    const when = (own: Dependency) => (dependency.when === "ended" ? "ended" : own.when);
+    if (tasks === 0) return dependsOn.flatMap((own) => through({ ...own, mode: "all", when: when(own) }));
+    return [lists ? { ...dependency, mode: "all" } : dependency];
+  };
+  const awaited = child.dependsOn.filter(
+    ({ group }) => child.lists?.some((list) => list.group === group) ?? true,
+  );
+  const verdicts = awaited.flatMap(through).flatMap(({ group, mode, keys, when }) =>
     stages[group]!.flatMap((stage, at) => {
       const matches = keys.every(
         (key) => variable(spec.groups[group]!, at, key) === variable(child, index, key),
       );
       if ((mode === "each" && at !== index) || (mode === "match" && !matches)) return [];
-      if (stage === "succeeded" || stage === "skipped") return [];
+      if (stage === "succeeded" || stage === "reused" || stage === "skipped") return [];
       if (!["failed", "cancelled", "upstream-failed"].includes(stage)) return ["blocked"];
       return when === "ended" ? [] : ["upstream-failed"];
     }),

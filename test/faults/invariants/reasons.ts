@@ -11,9 +11,10 @@ export async function checkReasons(facts: Facts, job: string): Promise<void> {
   const { world } = facts;
   const spec = facts.specs.get(job)!;
   const { waiting } = await world.look("why", { job });
-  const outcomes = [...(await world.store.inbox.notices()).notices.values()].flatMap(({ outcome }) =>
-    outcome?.job === job ? [outcome] : [],
-  );
+  const notices = [...(await world.store.inbox.notices()).notices.values()];
+  // The resolver's answers move tasks too, and `checkJob` follows them once they are stored.
+  if (notices.some(({ resolved }) => resolved?.job === job)) return;
+  const outcomes = notices.flatMap(({ outcome }) => (outcome?.job === job ? [outcome] : []));
   const booked = facts.bookedTasks();
   const rowsOf = groupBy(waiting, (row) => row.group);
   ensure(
@@ -27,7 +28,9 @@ export async function checkReasons(facts: Facts, job: string): Promise<void> {
   ).entries()) {
     const { name } = spec.groups[group]!;
     const waits = stages.filter((stage, index) =>
-      isOpen(stage) ? !booked.has(taskId({ job, group, index })) : stage === "ready" || stage === "blocked",
+      isOpen(stage)
+        ? !booked.has(taskId({ job, group, index }))
+        : ["ready", "resolving", "blocked"].includes(stage),
     );
     // A task that waits for its container to start is booked already, and so is one whose copy waits.
     const explained = (rowsOf.get(name) ?? [])

@@ -1,4 +1,5 @@
 import type { Assignment, Ended, Orders } from "../../../lib/model/agent-protocol.js";
+import { CAPABILITIES } from "../../../lib/model/agent-protocol.js";
 import type { Resources } from "../../../lib/model/resources.js";
 import { Process } from "./process.js";
 import type { World } from "./world.js";
@@ -105,6 +106,7 @@ export class Node {
           cluster,
           capacity,
           tags: [],
+          capabilities: CAPABILITIES,
           callEverySeconds,
         }));
     return isCutOff() ? undefined : reply;

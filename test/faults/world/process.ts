@@ -65,6 +65,7 @@ export class Process {
       peakMiB: Math.min(behaviour.needsMiB ?? 1, assignment.size.memoryMiB),
       // Each run leaves its own name, which shows whose output a report holds.
       output: exitCode === 0 ? JSON.stringify(id) : undefined,
+      files: exitCode === 0 && assignment.files ? this.world.files.storeOutputs(assignment) : undefined,
       ...interruption,
     };
     this.ended = { id, evidence, stopped: interruption !== undefined && !interruption.observed };

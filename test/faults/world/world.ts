@@ -11,6 +11,7 @@ import type { Key, Table } from "../../../lib/store/table.js";
 import { Clock, DAY, EPOCH } from "./clock.js";
 import { Expiry } from "./expiry.js";
 import { FaultInjector, isInjected } from "./fault-injector.js";
+import { SimulatedFiles } from "./files.js";
 import { Functions } from "./functions.js";
 import { MemoryTable } from "./memory-table.js";
 import type { Meter } from "./meter.js";
@@ -50,6 +51,7 @@ const GATEWAY_TIMEOUT_MS = 29_000;
 export class World {
   readonly clock = new Clock();
   readonly table = new MemoryTable();
+  readonly files = new SimulatedFiles();
   readonly nodes: Node[] = [];
   readonly random: Random;
   readonly faults: FaultInjector;
@@ -105,6 +107,9 @@ export class World {
       stateMachines: new StateMachines(client, MACHINE_ARNS),
       platforms,
       invokeDispatcher: () => call("invoke dispatcher", () => this.functions.send("dispatcher")),
+      invokeResolver: (request) =>
+        call("invoke resolver", () => this.functions.send("resolver", JSON.stringify(request))),
+      fileStore: (user) => this.files.storeFor(user, call),
       publishJobEnded: ({ executionArn, state }) =>
         call("announce", () => this.published.set(executionArn, state)),
       defaultBackend: "agents",
