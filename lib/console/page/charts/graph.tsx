@@ -10,7 +10,7 @@ import { layOut } from "./graph-layout.js";
 const MAX_GROUPS = 200;
 const [WIDTH, HEIGHT, COLUMN, ROW] = [164, 42, 200, 52];
 /** A box has space for this many characters of a name and its counts together. */
-const MAX_NAME_CHARACTERS = 20;
+const MAX_NAME_CHARACTERS = 17;
 
 /** Shows the groups and their dependencies. Choosing a group narrows the rest of the view to it. */
 export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNode {

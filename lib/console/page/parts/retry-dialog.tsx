@@ -77,7 +77,7 @@ export function RetryDialog({ scope, subject, tasks, onClose }: RetryDialogProps
         ))}
       </div>
       {preview?.sizes && (
-        <Table
+        <Table cards
           columns={COLUMNS}
           rows={preview.sizes}
           keyOf={(row) => JSON.stringify([row.group, row.before])}

@@ -3,7 +3,7 @@ import type { ComponentChildren, VNode } from "preact";
 export interface Column<Row> {
   title: string;
   cell: (row: Row) => ComponentChildren;
-  /** This may hold `number`, `grow` and `wide`. A narrow window leaves out a `wide` column. */
+  /** This may hold `number` and `grow`. A narrow window leaves out a `wide` column, and gives `row-title` a line. */
   class?: string;
 }
 
