@@ -51,6 +51,31 @@ export async function seedJob(box: Sandbox, count: number): Promise<{ id: string
   return { id, failed: failed.length };
 }
 
+/** Leaves so many ended one-task jobs in the state folder, and returns the oldest one's name. They are copies of a real job. */
+export async function seedJobs(box: Sandbox, count: number): Promise<string> {
+  const { client, connection, stop } = await box.serve();
+  const { id } = await client.submit(jobOf({ command: "true" }));
+  await client.call("cancel", { job: id });
+  await client.wait(id);
+  const { jobs } = storeOf(connection);
+  const job = (await jobs.get(id))!;
+  const copy = async (at: number) => {
+    const own = {
+      id: at.toString(16).padStart(16, "0"),
+      name: `sample-${at}`,
+      submittedAt: job.submittedAt - at * 1000,
+    };
+    await jobs.index(await jobs.create({ ...job, ...own, keyDigest: undefined }));
+  };
+  await pMap(
+    Array.from({ length: count }, (_, at) => at + 1),
+    copy,
+    { concurrency: 64 },
+  );
+  await stop();
+  return `sample-${count}`;
+}
+
 function taskAt(job: string, index: number, freeAt: number[]): Task {
   const owner = { job, group: 0, index, round: 0, generation: 0, copy: 0 };
   const last = fails(index) ? "exit" : "success";

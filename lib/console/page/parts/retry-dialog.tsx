@@ -77,7 +77,8 @@ export function RetryDialog({ scope, subject, tasks, onClose }: RetryDialogProps
         ))}
       </div>
       {preview?.sizes && (
-        <Table cards
+        <Table
+          cards
           columns={COLUMNS}
           rows={preview.sizes}
           keyOf={(row) => JSON.stringify([row.group, row.before])}

@@ -85,7 +85,9 @@ function Job({ job }: { job: JobReport }): VNode {
         <CountList counts={job.counts} />
       </div>
       <Progress counts={job.counts} />
-      {job.reason && (failures.length === 0 || job.stopped) && <p class={`callout tone-${job.state}`}>{sentence(job.reason)}</p>}
+      {job.reason && (failures.length === 0 || job.stopped) && (
+        <p class={`callout tone-${job.state}`}>{sentence(job.reason)}</p>
+      )}
       {job.warnings.map((warning) => (
         <p key={warning} class="callout tone-warning">
           <Message text={warning} />

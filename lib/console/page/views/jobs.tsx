@@ -22,7 +22,7 @@ const FILTERED_PAUSE_MS = 3000;
 const COLUMNS: Column<JobSummary>[] = [
   {
     title: "Job",
- class: "row-title",
+    class: "row-title",
     cell: ({ id, name }) => (
       <a href={jobPath(id)}>
         <Name text={name} />
