@@ -35,6 +35,9 @@ const attemptReportSchema = attemptSchema.omit({ permanent: true }).extend({
 });
 export type AttemptReport = z.infer<typeof attemptReportSchema>;
 
+const fileReportSchema = z.object({ path: z.string(), bytes: z.int(), sha256: z.string() });
+export type FileReport = z.infer<typeof fileReportSchema>;
+
 /** Each entry stands for `tasks` tasks of one group, and `index` and `state` are those of the first. */
 const blockedBySchema = z.array(
   z.object({ group: z.string(), index: z.int(), state: taskStateSchema, tasks: z.int() }),
@@ -64,8 +67,11 @@ export const taskReportSchema = z.object({
   /** It tells why a task of a cached group was not reused. */
   change: z.string().optional(),
   /** These are its outputs. `omittedFiles` counts those that would not fit in a reply. */
-  files: z.array(z.object({ path: z.string(), bytes: z.int(), sha256: z.string() })).optional(),
+  files: z.array(fileReportSchema).optional(),
   omittedFiles: z.int().optional(),
+  /** If the page holds one task, these are its inputs. A reused task has those of the task that ran. */
+  inputs: z.array(fileReportSchema).optional(),
+  omittedInputs: z.int().optional(),
   attempts: z.array(attemptReportSchema),
   /** This many of the oldest attempts are left out, because they would not fit in a reply. */
   omittedAttempts: z.int().optional(),

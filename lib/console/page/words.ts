@@ -1,4 +1,4 @@
-import type { AttemptReport, TaskReport } from "../../model/report.js";
+import type { AttemptReport, GroupReport, TaskReport } from "../../model/report.js";
 import { oneLine } from "../../model/visible.js";
 
 export type TaskName = Pick<TaskReport, "group" | "index">;
@@ -47,4 +47,9 @@ export function shorten(text: string, length: number): string {
   if (text.length <= length) return text;
   const head = Math.floor((length - 1) / 2);
   return `${text.slice(0, head)}…${text.slice(head + 1 - length)}`.replace(/\p{Surrogate}/gu, "");
+}
+
+/** Explains the single task that stands for a group whose tasks are not known yet. */
+export function describeAwaitedLists({ awaitsListsFrom }: GroupReport): string | undefined {
+  return awaitsListsFrom && `The group's tasks will come from the output of ${oneLine(awaitsListsFrom.join(" and "))}.`;
 }

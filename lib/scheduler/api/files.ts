@@ -96,7 +96,7 @@ export const outputs: Operation<"outputs"> = async (services, request, caller) =
 
 type FileFields = Pick<
   TaskReport,
-  "cached" | "reusedFrom" | "change" | "files" | "omittedFiles" | "output" | "reason"
+  "cached" | "reusedFrom" | "change" | "files" | "omittedFiles" | "inputs" | "omittedInputs" | "output" | "reason"
 >;
 
 /** A task's report must fit in a reply, so it lists at most this much of its files. */
@@ -117,6 +117,15 @@ export async function readFileFields(
     reusedResults(services, job.progress, refs),
   ]);
 
+  // Many tasks may share thousands of inputs, so those are listed only on a page of one task.
+  const inputsOf = async (ref: TaskRef, madeBy: TaskRef | undefined): Promise<FileFields> => {
+    if (refs.length > 1 || !groupAt(spec, ref.group).files) return {};
+    const digest = (madeBy ? await services.store.resolutions.get(madeBy) : resolutions.get(taskId(ref)))?.inputs;
+    const manifest = digest === undefined ? undefined : await fileStoreOf(services, spec).readManifest(digest);
+    const { files, omittedFiles } = manifest ? listFiles(manifest) : {};
+    return { inputs: files, omittedInputs: omittedFiles };
+  };
+
   return async (ref, task) => {
     const stage = stageOf(job.progress, ref);
     const { change, error } = resolutions.get(taskId(ref)) ?? {};
@@ -131,6 +140,7 @@ export async function readFileFields(
         task?.owner.round !== roundOf(job.progress, ref) && { reason: error }),
       ...(result?.output !== undefined && { output: JSON.parse(result.output) }),
       ...(manifest && listFiles(manifest)),
+      ...(await inputsOf(ref, result?.madeBy)),
     };
   };
 }

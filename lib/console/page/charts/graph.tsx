@@ -1,9 +1,9 @@
 import type { VNode } from "preact";
-import { count, successes } from "../../../client/wording.js";
+import { count, reusedSuffix, successes } from "../../../client/wording.js";
 import type { JobReport } from "../../../model/report.js";
 import { groupPath } from "../location.js";
 import { Progress } from "../parts/marks.js";
-import { shorten } from "../words.js";
+import { describeAwaitedLists, shorten } from "../words.js";
 import { layOut } from "./graph-layout.js";
 
 /** A graph of more groups than this is unreadable, so the rest are reached through the list of groups. */
@@ -43,18 +43,22 @@ export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNo
               .join("")}
           />
         </svg>
-        {groups.map(({ name, counts, dependsOn }) => {
+        {groups.map((group) => {
+          const { name, counts, dependsOn, awaitsListsFrom } = group;
+          const after = dependsOn.length > 0 ? `, after ${dependsOn.join(", ")}` : "";
+          const tally = awaitsListsFrom ? "?" : successes(counts);
           const { x, y } = corners.get(name) ?? { x: 0, y: 0 };
           return (
             <a
               key={name}
               href={groupPath(name === chosen ? undefined : name)}
               aria-current={name === chosen}
-              title={dependsOn.length > 0 ? `${name}, after ${dependsOn.join(", ")}` : name}
+              class={awaitsListsFrom && "unexpanded"}
+ title={[name + after + reusedSuffix(group), describeAwaitedLists(group)].filter(Boolean).join("\n")}
               style={{ left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` }}
             >
-              <strong>{shorten(name, MAX_NAME_CHARACTERS - successes(counts).length)}</strong>
-              <span class="quiet">{successes(counts)}</span>
+              <strong>{shorten(name, MAX_NAME_CHARACTERS - tally.length)}</strong>
+              <span class="quiet">{tally}</span>
               <Progress counts={counts} />
             </a>
           );

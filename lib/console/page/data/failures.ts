@@ -53,7 +53,7 @@ function hasExited(task: TaskReport): boolean {
 }
 
 function causeKey(task: TaskReport): string {
-  const { cause = task.reason, exitCode } = mainAttempt(task) ?? {};
+  const { cause = patternOf(task.reason ?? "", task), exitCode } = mainAttempt(task) ?? {};
   return JSON.stringify([task.group, cause, exitCode]);
 }
 

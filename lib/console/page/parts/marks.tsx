@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { count, STATE_ORDER } from "../../../client/wording.js";
+import { count, reusedSuffix, STATE_ORDER } from "../../../client/wording.js";
 import type { Counts, JobSummary } from "../../../model/report.js";
 
 /** Shows a state or a cause as a dot of its colour, followed by its name. */
@@ -30,12 +30,12 @@ export function Progress({ counts }: { counts: Counts }): VNode {
   );
 }
 
-export function CountList({ counts }: { counts: Counts }): VNode {
+export function CountList({ counts, cached }: { counts: Counts; cached?: number }): VNode {
   return (
     <p class="legend">
       {present(counts).map(({ state, words }) => (
         <State key={state} tone={state}>
-          {words}
+          {words + (state === "succeeded" ? reusedSuffix({ cached }) : "")}
         </State>
       ))}
     </p>

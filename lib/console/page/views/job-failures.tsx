@@ -131,8 +131,8 @@ function FailureEntry({ job, first, tasks, lines }: Failure & { job: string }): 
         </pre>
       ) : null}
       <p class="quiet">
-        {first.reason && sentence(first.reason)} {lines?.length === 0 && "It printed nothing."}
-        {!lines && "The log has not been read."}
+        {first.reason && sentence(first.reason)} {attempt && lines?.length === 0 && "It printed nothing."}
+        {attempt && !lines && "The log has not been read."}
       </p>
     </article>
   );

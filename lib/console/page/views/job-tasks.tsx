@@ -1,7 +1,8 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { count, labelOf, mainAttempt, span } from "../../../client/wording.js";
-import type { AttemptReport, TaskReport } from "../../../model/report.js";
+import type { AttemptReport, JobReport, TaskReport } from "../../../model/report.js";
+import { NEW_TASK } from "../../../model/reuse.js";
 import { formatMiB, plural } from "../../../model/units.js";
 import type { Failure } from "../data/failures.js";
 import { setQuery, taskPath, useLocation } from "../location.js";
@@ -10,7 +11,7 @@ import { State } from "../parts/marks.js";
 import { Empty, Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
 import { Name } from "../parts/text.js";
-import { describeCause, isNotable, nameOf, placeOf, shorten, toneOf } from "../words.js";
+import { describeAwaitedLists, describeCause, isNotable, nameOf, placeOf, shorten, toneOf } from "../words.js";
 
 const PAGE_TASKS = 25;
 const LATEST_ATTEMPTS = 4;
@@ -18,6 +19,7 @@ const FILTERS = new Map<string, (task: TaskReport) => boolean>([
   ["all", () => true],
   ["failed", ({ state }) => state === "failed"],
   ["retried", ({ attempts }) => attempts.length > 1],
+  ["reused", ({ cached }) => cached === true],
   ["running", ({ state }) => state === "running"],
   ["waiting", ({ state }) => state === "waiting" || state === "blocked"],
 ]);
@@ -28,7 +30,7 @@ function rankOf(task: TaskReport): number {
 }
 
 interface JobTasksProps {
-  job: string;
+  job: JobReport;
   tasks: TaskReport[];
   failures: Failure[];
   total: number;
@@ -65,7 +67,7 @@ export function JobTasks({ job, tasks, failures, total }: JobTasksProps): VNode 
       )}
       <Choice
         label="Show"
-        options={[...FILTERS.keys()]}
+        options={[...FILTERS.keys()].filter((option) => option !== "reused" || job.cached)}
         chosen={show}
         onChoose={(option) => setQuery({ show: option, like: undefined, page: undefined })}
       />
@@ -106,8 +108,9 @@ export function JobTasks({ job, tasks, failures, total }: JobTasksProps): VNode 
   );
 }
 
-function columnsOf(job: string, rows: TaskReport[]): Column<TaskReport>[] {
+function columnsOf(job: JobReport, rows: TaskReport[]): Column<TaskReport>[] {
   const item: Column<TaskReport> = { title: "Item", cell: (task) => <Name text={labelOf(task)} /> };
+  const unexpanded = new Map(job.groups.map((group) => [group.name, describeAwaitedLists(group)]));
   const ofAttempt =
     (cell: (attempt: AttemptReport) => ComponentChildren): Column<TaskReport>["cell"] =>
     (task) => {
@@ -118,14 +121,14 @@ function columnsOf(job: string, rows: TaskReport[]): Column<TaskReport>[] {
     {
       title: "Task",
       cell: (task) => (
-        <a href={taskPath(job, task)}>
+        <a href={taskPath(job.id, task)}>
           <Name text={nameOf(task)} />
         </a>
       ),
     },
     ...(rows.some(labelOf) ? [item] : []),
     { title: "State", cell: ({ state }) => <State tone={state} /> },
-    { title: "Attempts", class: "grow wide", cell: (task) => <Attempts {...task} /> },
+    { title: "Attempts", class: "grow wide", cell: (task) => <Attempts task={task} note={unexpanded.get(task.group) ?? task.change} /> },
     { title: "Node", class: "wide", cell: ofAttempt((attempt) => <Name text={placeOf(attempt)} />) },
     {
       title: "Used / given",
@@ -143,8 +146,9 @@ function columnsOf(job: string, rows: TaskReport[]): Column<TaskReport>[] {
   ];
 }
 
-function Attempts({ attempts }: TaskReport): VNode {
-  return (
+function Attempts({ task: { attempts, cached }, note }: { task: TaskReport; note?: string }): VNode {
+  if (cached) return <span class="tag tone-reused">reused</span>;
+  return (<>
     <span class="chain">
       {attempts.length > LATEST_ATTEMPTS && (
         <span class="quiet">{attempts.length - LATEST_ATTEMPTS} earlier</span>
@@ -155,5 +159,6 @@ function Attempts({ attempts }: TaskReport): VNode {
         </span>
       ))}
     </span>
+    {note && note !== NEW_TASK && <p class="quiet remark">{note}</p>}</>
   );
 }

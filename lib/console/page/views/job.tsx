@@ -82,7 +82,7 @@ function Job({ job }: { job: JobReport }): VNode {
             "Job file": <a href={`${jobPath(job.id)}/file`}>as submitted</a>,
           }}
         />
-        <CountList counts={job.counts} />
+        <CountList counts={job.counts} cached={job.cached} />
       </div>
       <Progress counts={job.counts} />
       {job.reason && (failures.length === 0 || job.stopped) && (
@@ -102,7 +102,7 @@ function Job({ job }: { job: JobReport }): VNode {
       </div>
       <JobCharts key={group?.name} job={job} groups={groups} tasks={tasks} />
       <JobTasks
-        job={job.id}
+        job={job}
         tasks={tasks}
         failures={failures}
         total={groups.reduce((sum, one) => sum + one.tasks, 0)}

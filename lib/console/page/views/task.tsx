@@ -12,8 +12,9 @@ import { JobControl } from "../parts/job-control.js";
 import { Meter, State } from "../parts/marks.js";
 import { Empty, Facts, Panel, Pending } from "../parts/panel.js";
 import { ParentLinks, ReasonList, useReasons } from "../parts/waiting.js";
-import { describeCause, moment, nameOf, placeOf, sentence, toneOf } from "../words.js";
+import { describeAwaitedLists, describeCause, moment, nameOf, placeOf, sentence, toneOf } from "../words.js";
 import { TaskExecutions } from "./task-executions.js";
+import { TaskFiles } from "./task-files.js";
 import { TaskLog } from "./task-log.js";
 
 export function TaskView(scope: Required<Scope>): VNode {
@@ -27,7 +28,7 @@ export function TaskView(scope: Required<Scope>): VNode {
 
   const { job, task } = value;
   const { attempts, state } = task;
-  const requested = job.groups.find(({ name }) => name === task.group)?.requested;
+  const group = job.groups.find(({ name }) => name === task.group);
   const main = mainAttempt(task);
   firstShown.current ??= main?.number;
   const shown =
@@ -52,11 +53,18 @@ export function TaskView(scope: Required<Scope>): VNode {
           Variables: Object.entries(env)
             .map((pair) => pair.join("="))
             .join(" "),
-          Requested: requested && describeSize(requested),
+          Requested: group && describeSize(group.requested),
+          "Not reused": task.change,
           Output: task.output !== undefined && <code>{JSON.stringify(task.output)}</code>,
         }}
       />
       {task.reason && <p class={`callout tone-${state}`}>{sentence(task.reason)}</p>}
+      {task.cached && (
+        <p class="callout tone-reused">
+          It did not run, and reuses the result of {task.reusedFrom ? <a href={jobPath(task.reusedFrom)}>job {task.reusedFrom}</a> : "an earlier job"}.
+        </p>
+      )}
+      {group?.awaitsListsFrom && <p class="callout">{describeAwaitedLists(group)}</p>}
       {state === "upstream-failed" && task.blockedBy && (
         <p class="callout tone-upstream-failed">
           It cannot run until you retry or skip <ParentLinks job={job.id} parents={task.blockedBy} />.
@@ -67,7 +75,7 @@ export function TaskView(scope: Required<Scope>): VNode {
           <ReasonList scope={scope} reasons={reasons} />
         </Panel>
       )}
-      <div class="pair loose attempts-and-log">
+      {!task.cached && (<div class="pair loose attempts-and-log">
         <Panel title="Attempts">
           {attempts.length === 0 && <Empty>It has had no attempt.</Empty>}
           {attempts.map((attempt) => (
@@ -83,12 +91,13 @@ export function TaskView(scope: Required<Scope>): VNode {
             )}
           </TaskLog>
         )}
-      </div>
-      <TaskExecutions
+      </div>)}
+      <TaskFiles {...task} />
+      {!task.cached && <TaskExecutions
         scope={scope}
         changes={JSON.stringify([state, attempts.map(toneOf), task.interventions?.length])}
         hasEnded={isFinal(state)}
-      />
+      />}
     </>
   );
 }
