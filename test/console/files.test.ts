@@ -11,7 +11,11 @@ describe.skipIf(!CHROMIUM)("files and reuse in the console", () => {
     const { box } = drover;
     for (const name of ["a", "b"]) box.write(`data/${name}`, `reads of ${name}`);
     const groups = [
-      { name: "split", command: `${awaiting(`${box.folder}/go`)}; printf 'a\\nb\\n' >parts.txt`, outputs: ["parts.txt"] },
+      {
+        name: "split",
+        command: `${awaiting(`${box.folder}/go`)}; printf 'a\\nb\\n' >parts.txt`,
+        outputs: ["parts.txt"],
+      },
       {
         name: "work",
         itemsFrom: { group: "split", file: "parts.txt" },

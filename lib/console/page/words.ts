@@ -51,5 +51,8 @@ export function shorten(text: string, length: number): string {
 
 /** Explains the single task that stands for a group whose tasks are not known yet. */
 export function describeAwaitedLists({ awaitsListsFrom }: GroupReport): string | undefined {
-  return awaitsListsFrom && `The group's tasks will come from the output of ${oneLine(awaitsListsFrom.join(" and "))}.`;
+  return (
+    awaitsListsFrom &&
+    `The group's tasks will come from the output of ${oneLine(awaitsListsFrom.join(" and "))}.`
+  );
 }

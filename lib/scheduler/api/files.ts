@@ -96,7 +96,15 @@ export const outputs: Operation<"outputs"> = async (services, request, caller) =
 
 type FileFields = Pick<
   TaskReport,
-  "cached" | "reusedFrom" | "change" | "files" | "omittedFiles" | "inputs" | "omittedInputs" | "output" | "reason"
+  | "cached"
+  | "reusedFrom"
+  | "change"
+  | "files"
+  | "omittedFiles"
+  | "inputs"
+  | "omittedInputs"
+  | "output"
+  | "reason"
 >;
 
 /** A task's report must fit in a reply, so it lists at most this much of its files. */
@@ -120,8 +128,10 @@ export async function readFileFields(
   // Many tasks may share thousands of inputs, so those are listed only on a page of one task.
   const inputsOf = async (ref: TaskRef, madeBy: TaskRef | undefined): Promise<FileFields> => {
     if (refs.length > 1 || !groupAt(spec, ref.group).files) return {};
-    const digest = (madeBy ? await services.store.resolutions.get(madeBy) : resolutions.get(taskId(ref)))?.inputs;
-    const manifest = digest === undefined ? undefined : await fileStoreOf(services, spec).readManifest(digest);
+    const digest = (madeBy ? await services.store.resolutions.get(madeBy) : resolutions.get(taskId(ref)))
+      ?.inputs;
+    const manifest =
+      digest === undefined ? undefined : await fileStoreOf(services, spec).readManifest(digest);
     const { files, omittedFiles } = manifest ? listFiles(manifest) : {};
     return { inputs: files, omittedInputs: omittedFiles };
   };

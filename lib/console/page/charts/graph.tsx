@@ -54,7 +54,9 @@ export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNo
               href={groupPath(name === chosen ? undefined : name)}
               aria-current={name === chosen}
               class={awaitsListsFrom && "unexpanded"}
- title={[name + after + reusedSuffix(group), describeAwaitedLists(group)].filter(Boolean).join("\n")}
+              title={[name + after + reusedSuffix(group), describeAwaitedLists(group)]
+                .filter(Boolean)
+                .join("\n")}
               style={{ left: `${x}px`, top: `${y}px`, width: `${WIDTH}px`, height: `${HEIGHT}px` }}
             >
               <strong>{shorten(name, MAX_NAME_CHARACTERS - tally.length)}</strong>

@@ -41,7 +41,7 @@ export class Plot {
         {
           ...this.axis(() => this.figure.x),
           size: 28,
-          space: 90,
+          space: ({ width }) => Math.min(90, width / 6),
           values: (plot, places) => this.labelsAlongX(plot, places),
         },
         { ...this.axis(() => this.figure.y), size: (_, labels) => widthOf(labels), space: 30 },

@@ -22,7 +22,11 @@ export function JobCharts({ job, groups, tasks }: JobChartsProps): VNode {
   if (!figures) {
     return (
       <Panel title="Timeline">
-        <Empty>{tasks.length > 0 || groups.every((group) => group.tasks === 0) ? "No attempt has started." : "Loading…"}</Empty>
+        <Empty>
+          {tasks.length > 0 || groups.every((group) => group.tasks === 0)
+            ? "No attempt has started."
+            : "Loading…"}
+        </Empty>
       </Panel>
     );
   }

@@ -11,7 +11,15 @@ import { State } from "../parts/marks.js";
 import { Empty, Panel } from "../parts/panel.js";
 import { type Column, Table } from "../parts/table.js";
 import { Name } from "../parts/text.js";
-import { describeAwaitedLists, describeCause, isNotable, nameOf, placeOf, shorten, toneOf } from "../words.js";
+import {
+  describeAwaitedLists,
+  describeCause,
+  isNotable,
+  nameOf,
+  placeOf,
+  shorten,
+  toneOf,
+} from "../words.js";
 
 const PAGE_TASKS = 25;
 const LATEST_ATTEMPTS = 4;
@@ -128,7 +136,11 @@ function columnsOf(job: JobReport, rows: TaskReport[]): Column<TaskReport>[] {
     },
     ...(rows.some(labelOf) ? [item] : []),
     { title: "State", cell: ({ state }) => <State tone={state} /> },
-    { title: "Attempts", class: "grow wide", cell: (task) => <Attempts task={task} note={unexpanded.get(task.group) ?? task.change} /> },
+    {
+      title: "Attempts",
+      class: "grow wide",
+      cell: (task) => <Attempts task={task} note={unexpanded.get(task.group) ?? task.change} />,
+    },
     { title: "Node", class: "wide", cell: ofAttempt((attempt) => <Name text={placeOf(attempt)} />) },
     {
       title: "Used / given",
@@ -148,17 +160,19 @@ function columnsOf(job: JobReport, rows: TaskReport[]): Column<TaskReport>[] {
 
 function Attempts({ task: { attempts, cached }, note }: { task: TaskReport; note?: string }): VNode {
   if (cached) return <span class="tag tone-reused">reused</span>;
-  return (<>
-    <span class="chain">
-      {attempts.length > LATEST_ATTEMPTS && (
-        <span class="quiet">{attempts.length - LATEST_ATTEMPTS} earlier</span>
-      )}
-      {attempts.slice(-LATEST_ATTEMPTS).map((attempt) => (
-        <span key={attempt.number} class={`tag tone-${toneOf(attempt)}`} title={attempt.detail}>
-          {describeCause(attempt)}
-        </span>
-      ))}
-    </span>
-    {note && note !== NEW_TASK && <p class="quiet remark">{note}</p>}</>
+  return (
+    <>
+      <span class="chain">
+        {attempts.length > LATEST_ATTEMPTS && (
+          <span class="quiet">{attempts.length - LATEST_ATTEMPTS} earlier</span>
+        )}
+        {attempts.slice(-LATEST_ATTEMPTS).map((attempt) => (
+          <span key={attempt.number} class={`tag tone-${toneOf(attempt)}`} title={attempt.detail}>
+            {describeCause(attempt)}
+          </span>
+        ))}
+      </span>
+      {note && note !== NEW_TASK && <p class="quiet remark">{note}</p>}
+    </>
   );
 }

@@ -10,15 +10,28 @@ const DIGEST_CHARACTERS = 12;
 
 const COLUMNS: Column<FileReport>[] = [
   { title: "Path", class: "grow", cell: ({ path }) => <Name text={path} /> },
-  { title: "Size", class: "number", cell: ({ bytes }) => (bytes < MIB ? plural(bytes, "byte") : formatMiB(bytes / MIB)) },
+  {
+    title: "Size",
+    class: "number",
+    cell: ({ bytes }) => (bytes < MIB ? plural(bytes, "byte") : formatMiB(bytes / MIB)),
+  },
   {
     title: "SHA-256",
     class: "wide",
-    cell: ({ sha256 }) => <code class="quiet" title={sha256}>{sha256.slice(0, DIGEST_CHARACTERS)}</code>,
+    cell: ({ sha256 }) => (
+      <code class="quiet" title={sha256}>
+        {sha256.slice(0, DIGEST_CHARACTERS)}
+      </code>
+    ),
   },
 ];
 
-export function TaskFiles({ inputs = [], omittedInputs, files = [], omittedFiles }: TaskReport): VNode | null {
+export function TaskFiles({
+  inputs = [],
+  omittedInputs,
+  files = [],
+  omittedFiles,
+}: TaskReport): VNode | null {
   if (inputs.length + files.length === 0) return null;
   return (
     <div class="pair loose files">
@@ -28,7 +41,15 @@ export function TaskFiles({ inputs = [], omittedInputs, files = [], omittedFiles
   );
 }
 
-function FileList({ title, files, omitted = 0 }: { title: string; files: FileReport[]; omitted?: number }): VNode {
+function FileList({
+  title,
+  files,
+  omitted = 0,
+}: {
+  title: string;
+  files: FileReport[];
+  omitted?: number;
+}): VNode {
   const rows = files.slice(0, MAX_ROWS);
   const total = files.length + omitted;
   const words = `${rows.length < total ? `The first ${rows.length} of ` : ""}${plural(total, "file")}`;

@@ -61,7 +61,8 @@ export function TaskView(scope: Required<Scope>): VNode {
       {task.reason && <p class={`callout tone-${state}`}>{sentence(task.reason)}</p>}
       {task.cached && (
         <p class="callout tone-reused">
-          It did not run, and reuses the result of {task.reusedFrom ? <a href={jobPath(task.reusedFrom)}>job {task.reusedFrom}</a> : "an earlier job"}.
+          It did not run, and reuses the result of{" "}
+          {task.reusedFrom ? <a href={jobPath(task.reusedFrom)}>job {task.reusedFrom}</a> : "an earlier job"}.
         </p>
       )}
       {group?.awaitsListsFrom && <p class="callout">{describeAwaitedLists(group)}</p>}
@@ -75,29 +76,33 @@ export function TaskView(scope: Required<Scope>): VNode {
           <ReasonList scope={scope} reasons={reasons} />
         </Panel>
       )}
-      {!task.cached && (<div class="pair loose attempts-and-log">
-        <Panel title="Attempts">
-          {attempts.length === 0 && <Empty>It has had no attempt.</Empty>}
-          {attempts.map((attempt) => (
-            <Attempt key={attempt.number} task={task} attempt={attempt} isShown={attempt === shown} />
-          ))}
-        </Panel>
-        {shown && (
-          <TaskLog key={shown.number} scope={scope} attempt={shown.number}>
-            {main && main.number > shown.number && (
-              <button type="button" onClick={() => setQuery({ attempt: String(main.number) })}>
-                Go on to attempt {main.number}
-              </button>
-            )}
-          </TaskLog>
-        )}
-      </div>)}
+      {!task.cached && (
+        <div class="pair loose attempts-and-log">
+          <Panel title="Attempts">
+            {attempts.length === 0 && <Empty>It has had no attempt.</Empty>}
+            {attempts.map((attempt) => (
+              <Attempt key={attempt.number} task={task} attempt={attempt} isShown={attempt === shown} />
+            ))}
+          </Panel>
+          {shown && (
+            <TaskLog key={shown.number} scope={scope} attempt={shown.number}>
+              {main && main.number > shown.number && (
+                <button type="button" onClick={() => setQuery({ attempt: String(main.number) })}>
+                  Go on to attempt {main.number}
+                </button>
+              )}
+            </TaskLog>
+          )}
+        </div>
+      )}
       <TaskFiles {...task} />
-      {!task.cached && <TaskExecutions
-        scope={scope}
-        changes={JSON.stringify([state, attempts.map(toneOf), task.interventions?.length])}
-        hasEnded={isFinal(state)}
-      />}
+      {!task.cached && (
+        <TaskExecutions
+          scope={scope}
+          changes={JSON.stringify([state, attempts.map(toneOf), task.interventions?.length])}
+          hasEnded={isFinal(state)}
+        />
+      )}
     </>
   );
 }
