@@ -56,7 +56,7 @@ export async function checkSourcesExist(job: LoadedFile, spec: JobSpec, stateFol
   checkInputs(
     job.document,
     spec,
-    found.map((one) => entryOf(one, "")),
+    found.map((one) => entryOf(one)),
   );
 }
 

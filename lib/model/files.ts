@@ -18,6 +18,8 @@ export interface Input {
   from: string;
   /** What `from` matches is staged under this name, or inside this folder if it ends with a slash. */
   as?: string;
+  /** It is true if `from` was written with a last slash. A folder that nothing has filled is staged empty. */
+  isFolder?: boolean;
   optional?: boolean;
 }
 
@@ -29,7 +31,7 @@ export const digestSchema = z.string().regex(/^[0-9a-f]{64}$/);
 
 const entrySchema = z.object({
   path: z.string(),
-  /** Only empty folders are listed, and they have the digest of no bytes. A link has its target's size and digest. */
+  /** Only empty folders are listed, with zeros for a digest. A link has its target's size and digest. */
   type: z.enum(["file", "folder", "link"]),
   bytes: z.int(),
   sha256: digestSchema,
@@ -110,4 +112,8 @@ export function orStagingError<Value>(work: Promise<Value>): Promise<Value | Sta
     if (error instanceof StagingError) return error;
     throw error;
   });
+}
+
+export function emptyFolder(path: string): FileEntry {
+  return { path, type: "folder", bytes: 0, sha256: "0".repeat(64) };
 }

@@ -8,7 +8,7 @@ import type {
   SourcePatterns,
   StoreLocation,
 } from "../model/files.js";
-import { manifestSchema } from "../model/files.js";
+import { emptyFolder, manifestSchema } from "../model/files.js";
 import { Digests, sha256Of } from "./digests.js";
 import { copy, explained, inFolderOf, isExecutable, readIfPresent, setAttributes, succeeds } from "./disk.js";
 import { StoreLayout, userFolders } from "./layout.js";
@@ -131,9 +131,8 @@ export class FolderStore implements FileStore {
   }
 }
 
-/** A folder has the digest of no bytes. */
-export function entryOf({ path, stats }: Found, sha256 = sha256Of("")): FileEntry {
-  if (!stats.isFile()) return { path, type: "folder", bytes: 0, sha256 };
+export function entryOf({ path, stats }: Found, sha256 = ""): FileEntry {
+  if (!stats.isFile()) return emptyFolder(path);
   return { path, type: "file", bytes: stats.size, sha256, ...(isExecutable(stats) && { executable: true }) };
 }
 

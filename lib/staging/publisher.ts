@@ -87,12 +87,11 @@ export class Publisher {
   }
 
   private fileOf(path: string): string {
-    const file = join(this.publication.folder, path);
-    if (
-      isOutside(normalizePath(path)) ||
-      isWithin(file, this.store.layout.root) ||
-      path.startsWith(".drover/")
-    )
+    const { folder } = this.publication;
+    const { root } = this.store.layout;
+    const file = join(folder, path);
+    const state = isWithin(folder, dirname(root)) ? root : dirname(root);
+    if (isOutside(normalizePath(path)) || isWithin(file, state))
       throw new StagingError(`${path} is outside the job's folder, or inside Drover's state folder`);
     return file;
   }

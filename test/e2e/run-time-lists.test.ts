@@ -72,7 +72,7 @@ it("makes no tasks of an empty list, and still holds dependents back for the gro
     split("parts.txt"),
     slow,
     { ...work, dependsOn: ["slow"] },
-    { ...gather, command: "cp ref all", inputs: ["out/*", "ref"] },
+    { ...gather, command: "ls out >all; cat ref >>all", inputs: ["out/", "out/*", "ref"] },
   ]);
   expect([state, groups[2]?.tasks, project.read("all")]).toEqual(["succeeded", 0, "late\n"]);
 });

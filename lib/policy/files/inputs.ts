@@ -1,5 +1,5 @@
 import type { FileEntry, Input, Manifest } from "../../model/files.js";
-import { StagingError } from "../../model/files.js";
+import { emptyFolder, StagingError } from "../../model/files.js";
 import { MAX_FILES } from "../../model/input-limits.js";
 import {
   baseOf,
@@ -47,7 +47,9 @@ export function selectInputs(inputs: Input[], sources: Manifest, produced: Manif
     for (const [entry, match] of found)
       folder.add(stagedPath(input, entry.path, match), { ...entry, source: entry.path });
     const missing = made.length + found.length === 0 && !input.optional ? literalPath(input.from) : undefined;
-    if (missing !== undefined)
+    if (missing !== undefined && input.isFolder)
+      folder.add(stagedPath(input, `${missing}/.`, missing), emptyFolder(missing));
+    else if (missing !== undefined)
       throw new StagingError(
         `the input ${missing} is neither a source file nor an output of a task that it depends on`,
       );
@@ -57,7 +59,7 @@ export function selectInputs(inputs: Input[], sources: Manifest, produced: Manif
 
 /** Inside a folder that `as` names, each match of a glob keeps the part of its path that the glob leaves open. */
 export function stagedPath({ from, as }: Input, path: string, match: string): string {
-  if (as === undefined) return path;
+  if (as === undefined) return normalizePath(path);
   const name = literalPath(as) ?? as;
   if (match === ".") return normalizePath(`${name}/${path}`);
   const isFolderItself = path !== match && literalPath(from) !== undefined;

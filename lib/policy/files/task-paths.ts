@@ -61,8 +61,9 @@ function inputOf({ from, as, optional }: Input, expand: (template: string) => st
   if (source === "")
     throw new InputError(`${quote(from)} is empty for this task: make it optional, or fill it in`);
   if (URL_SCHEME.test(source)) return [{ from: source, as, optional }];
-  if (as !== undefined) return [{ from: normalizePath(source), as: destination(as, expand(as)), optional }];
-  if (!isOutside(normalizePath(source))) return [{ from: normalizePath(source), optional }];
+  const input = { from: normalizePath(source), optional, ...(source.endsWith("/") && { isFolder: true }) };
+  if (as !== undefined) return [{ ...input, as: destination(as, expand(as)) }];
+  if (!isOutside(input.from)) return [input];
   throw new InputError(`${quote(source)} leaves the job's folder: stage it under a name, with { from, as }`);
 }
 

@@ -152,7 +152,7 @@ function groupReport(spec: JobSpec, progress: Progress, position: number, counts
     tasks,
     counts,
     dependsOn: dependsOn.map(({ group }) => groupAt(spec, group).name),
-    cached: countOf(progressAt(progress, position).stages, "reused") || undefined,
+    cached: countOf(progressAt(progress, position).stages, "reused"),
     changes: progress.changes?.[position],
     awaitsListsFrom: listProducers(spec, groupAt(spec, position)),
     requested: resources,

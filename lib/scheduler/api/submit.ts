@@ -97,7 +97,7 @@ export const plan: Operation<"plan"> = async (services, { config, resume, ...req
   const { spec, hits, changes } = await forecast(services, admitted);
   const groups: Plan["groups"] = [];
   for (const [position, group] of spec.groups.entries()) {
-    const cached = (hits.get(position) ?? kept?.get(position))?.size;
+    const cached = (hits.get(position) ?? kept?.get(position))?.size ?? 0;
     const planned = await planGroup(services, { spec, group, fleet, attempts: [], number: 1 });
     groups.push({
       ...planned,
