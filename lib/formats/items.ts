@@ -1,6 +1,12 @@
-import { groupBy } from "../model/collections.js";
+import { getOrInsert, groupBy } from "../model/collections.js";
 import { InputError, type Problem, quote } from "../model/errors.js";
-import { describeLimit, MAX_ITEM_BYTES, MAX_ITEM_ROWS, MAX_ITEMS } from "../model/input-limits.js";
+import {
+  describeLimit,
+  MAX_ITEM_BYTES,
+  MAX_ITEM_ROWS,
+  MAX_ITEMS,
+  MAX_PROBLEMS,
+} from "../model/input-limits.js";
 import type { Item } from "../model/job.js";
 import { workOf } from "../model/job.js";
 import { Problems, unknownName } from "../model/parse.js";
@@ -76,13 +82,22 @@ function groupRows(file: string, { items, lines, warnings }: ItemList, variables
     return { env, size, line, values };
   });
   const grouped: ItemList = { items: [], lines: [], warnings };
+  const spellings = new Map<string, string>();
   for (const same of groupBy(rows, ({ values }) => values.join("\0")).values()) {
     const { env = {}, line = 0, values = [] } = same[0] ?? {};
     const shared = Object.entries(env).filter(([name, value]) =>
       same.every((row) => row.env[name] === value),
     );
     const size = workOf(same);
-    grouped.items.push({ value: values.join("_"), ...(size && { size }), env: Object.fromEntries(shared) });
+    const value = values.join("_");
+    const similar = getOrInsert(spellings, value.normalize("NFKC").toLowerCase(), () => value);
+    if (similar !== value && warnings.length < MAX_PROBLEMS)
+      warnings.push({
+        file,
+        line,
+        message: `${quote(value)} is spelled almost like ${quote(similar)}, and gets its own task`,
+      });
+    grouped.items.push({ value, ...(size && { size }), env: Object.fromEntries(shared) });
     grouped.lines.push(line);
   }
   return grouped;

@@ -1,4 +1,5 @@
 import { describe, expect, it } from "vitest";
+import { parseItems } from "../../lib/formats/items.js";
 import { readJobFile } from "../../lib/formats/job-file.js";
 import { itemAt } from "../../lib/model/job.js";
 import { itemSelector } from "../../lib/model/ranges.js";
@@ -78,6 +79,11 @@ describe("groupBy", () => {
       { value: "a", size: 3, env: { sample: "a", kind: "tumour" } },
       { value: "b", size: 5, env: { sample: "b", lane: "1", kind: "normal", size: "5" } },
     ]);
+  });
+
+  it("warns of values that differ only in letter case or Unicode form", () => {
+    const { warnings } = parseItems("s.csv", "sample,lane\né,1\ne\u0301,2\nÉ,3\nb,1\n", [], ["sample"]);
+    expect(warnings.map(({ line }) => line)).toEqual([3, 4]);
   });
 
   it.each([

@@ -1,3 +1,4 @@
+import { digestOf } from "../../../lib/scheduler/core/submission.js";
 import { checkEverythingEnds } from "../invariants/ending.js";
 import type { Facts } from "../invariants/facts.js";
 import { ensure } from "../invariants/violation.js";
@@ -42,9 +43,9 @@ async function comeBack(facts: Facts, { user, key, id: job }: Facts["submissions
 
   const document = randomJob(random, { needsSweeper: true });
   const reply = await world.requestUntilAnswered(user, "submit", { document, key });
-  // A key stays taken for as long as its job is kept.
-  if (reply.status === 409 && facts.submissions.some((one) => one.key === key && facts.jobs.has(one.id)))
-    return;
+  // A key stays taken for as long as its job is kept. Another visit may have just used it, and not yet been answered.
+  const isTaken = [...facts.jobs.values()].some(({ keyDigest }) => keyDigest === digestOf(user, key));
+  if (reply.status === 409 && isTaken) return;
   const { id } = expectOk(reply);
   ensure(1, facts.jobs.has(id), () => `job ${id} was accepted, and is not stored`);
   facts.submissions.push({ user, key, id });
