@@ -12,6 +12,7 @@ import { ensure } from "./violation.js";
 const GROUPS = ["split", "work", "check", "gather"];
 const shown = (manifest: Manifest = []) =>
   manifest
+    .filter(({ type }) => type === "file")
     .map(({ path, sha256 }) => `${path} ${sha256.slice(0, 8)}`)
     .sort()
     .join();
