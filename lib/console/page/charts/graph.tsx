@@ -8,9 +8,9 @@ import { layOut } from "./graph-layout.js";
 
 /** A graph of more groups than this is unreadable, so the rest are reached through the list of groups. */
 const MAX_GROUPS = 200;
-const [WIDTH, HEIGHT, COLUMN, ROW] = [164, 42, 200, 52];
+const [WIDTH, HEIGHT, COLUMN, ROW] = [158, 42, 188, 52];
 /** A box has space for this many characters of a name and its counts together. */
-const MAX_NAME_CHARACTERS = 17;
+const MAX_NAME_CHARACTERS = 16;
 
 /** Shows the groups and their dependencies. Choosing a group narrows the rest of the view to it. */
 export function Graph({ job, chosen }: { job: JobReport; chosen?: string }): VNode {

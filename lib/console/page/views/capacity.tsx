@@ -61,14 +61,7 @@ const SHARES: Column<ShareRow>[] = [
 ];
 
 const LICENSES: Column<LicenseReport>[] = [
-  {
-    title: "Licence",
-    cell: ({ name }) => (
-      <strong>
-        <Name text={name} />
-      </strong>
-    ),
-  },
+  nameColumn("Licence"),
   {
     title: "In use",
     class: "load",
@@ -139,14 +132,7 @@ function clusterColumns(clusters: ClusterReport[]): Column<ClusterReport>[] {
     return backend === "agents" && nodes === 0 ? "no-nodes" : "up";
   };
   return [
-    {
-      title: "Cluster",
-      cell: ({ name }) => (
-        <strong>
-          <Name text={name} />
-        </strong>
-      ),
-    },
+    nameColumn("Cluster"),
     { title: "State", cell: (cluster) => <State tone={stateOf(cluster)} /> },
     ...loadColumns(clusters),
     { title: "Backend", cell: ({ backend }) => backend },
@@ -158,14 +144,7 @@ function clusterColumns(clusters: ClusterReport[]): Column<ClusterReport>[] {
 
 function nodeColumns(nodes: NodeReport[]): Column<NodeReport>[] {
   return [
-    {
-      title: "Node",
-      cell: ({ name }) => (
-        <strong>
-          <Name text={name} />
-        </strong>
-      ),
-    },
+    nameColumn("Node"),
     {
       title: "State",
       cell: ({ state, reason, reservation }) => (
@@ -185,6 +164,17 @@ function nodeColumns(nodes: NodeReport[]): Column<NodeReport>[] {
     TAGS,
     { title: "Attempts", class: "number", cell: ({ attempts }) => count(attempts) },
   ];
+}
+
+function nameColumn(title: string): Column<{ name: string }> {
+  return {
+    title,
+    cell: ({ name }) => (
+      <strong>
+        <Name text={name} />
+      </strong>
+    ),
+  };
 }
 
 function loadColumns(rows: Loaded[]): Column<Loaded>[] {
