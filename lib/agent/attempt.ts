@@ -37,6 +37,7 @@ export class RunningAttempt {
   /** This promise resolves once nothing of the attempt is left on the node. It never rejects. */
   readonly result: Promise<AttemptResult>;
   startedAt: number | undefined;
+  isStoring: true | undefined;
 
   private readonly terminate = new AbortController();
   private readonly kill = new AbortController();
@@ -124,6 +125,7 @@ export class RunningAttempt {
   /** Staging counts towards neither the time limit nor the run time. */
   private async stageOut(folder: PrivateFolder): Promise<Partial<Evidence>> {
     this.timeLimit.pause();
+    this.isStoring = true;
     const endedAt = Date.now();
     try {
       return { endedAt, files: await folder.stageOut() };

@@ -42,7 +42,7 @@ export class Workload {
     // A result that must wait for the next request is still this node's, and must not be handed out again.
     const waiting = this.outbox.ended.filter((ended) => !sent.has(ended));
     const running = [
-      ...[...this.running].map(([id, { startedAt }]) => ({ id, startedAt })),
+      ...[...this.running].map(([id, { startedAt, isStoring }]) => ({ id, startedAt, isStoring })),
       ...waiting.map(({ id, evidence }) => ({ id, startedAt: evidence.startedAt })),
     ];
     return { ...batch, running, reported: [...this.reported] };

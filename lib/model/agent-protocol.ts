@@ -107,7 +107,14 @@ export type Join = z.infer<typeof joinSchema>;
 /** A sync is an agent's heartbeat, report and request for work in one call. An agent makes one at a time. */
 export const syncSchema = joinSchema.pick({ boot: true, ended: true, logs: true }).extend({
   /** The agent has taken these attempts, and they have not ended. `startedAt` is absent while one is being prepared. */
-  running: boundedList(z.object({ id: attemptId, startedAt: z.number().optional() })),
+  running: boundedList(
+    z.object({
+      id: attemptId,
+      startedAt: z.number().optional(),
+      /** Its command has succeeded, and its outputs are being stored. */
+      isStoring: z.boolean().optional(),
+    }),
+  ),
   /** These attempts were reported as ended, but were still in the last reply's `booked`. They must not be handed out again. */
   reported: boundedList(attemptId),
   /** The agent is exiting, and has stopped everything. */

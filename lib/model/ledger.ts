@@ -38,7 +38,7 @@ export interface Booking {
   stop?: Stop;
   /** A speculative copy of the attempt has been started. */
   copied?: true;
-  /** The straggler scan ignores it, because its task may have no more interventions or its copy has failed. */
+  /** The straggler scan ignores it: its task may have no more interventions, its copy has failed, or it is storing outputs. */
   leftToFinish?: true;
   /** On Fargate and Batch, the intent to launch a container is recorded before the call is made. */
   launch?: PlatformLaunch;

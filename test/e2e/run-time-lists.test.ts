@@ -113,3 +113,18 @@ it("stays cancelled when its list arrives, until it is retried", async () => {
   expect((await project.finish(id)).counts).toEqual({ succeeded: 2, cancelled: 1 });
   expect((await project.retry(id)).counts).toEqual({ succeeded: 4 });
 });
+
+it("reads a list that is stored in pages, and gives a chunk the files of all its items", async () => {
+  const rows = [..."abcde"].map((item) => `${item},${"x".repeat(30_000)}\n`);
+  const project = new Project(runtime, { list: `item,padding\n${rows.join("")}` });
+  const chunked = { ...work, itemsFrom: { group: "split", file: "parts.csv" }, chunk: 2, workdir: "out" };
+  const { tasks } = await project.run([
+    split("parts.csv"),
+    { ...chunked, command: "echo $DROVER_ITEM >$DROVER_ITEM" },
+    gather,
+  ]);
+  expect([tasks.slice(1, -1).map(({ files }) => files?.length), project.read("all")]).toEqual([
+    [2, 2, 1],
+    "a\nb\nc\nd\ne\n",
+  ]);
+});

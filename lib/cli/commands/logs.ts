@@ -47,9 +47,12 @@ export function logsCommand(): Command {
       if (flags.out !== undefined) return saveLogs(scope, flags.out, flags);
       const collected = collectLogs();
       const reader = new LogReader(scope, flags, flags.json ? collected : printLogs());
+      let hasReusedTasks = false;
       await withScheduler(flags, "look", async (scheduler) => {
         // A name could come to mean a newer job while this one is followed.
-        scope.job = (await scheduler.client.call("job", { job: scope.job })).id;
+        const { id, cached } = await scheduler.client.call("job", { job: scope.job });
+        scope.job = id;
+        hasReusedTasks = Boolean(cached);
         // Nothing more will be written while this process holds the state folder.
         const follows = flags.follow && scheduler.kind !== "passive";
         for (;;) {
@@ -63,6 +66,8 @@ export function logsCommand(): Command {
         const next = `\`${commandLineFor(flags, "status", job, target)}\` lists what has run.`;
         if (flags.attempt) throw new NotFoundError(`There is no attempt ${flags.attempt} there. ${next}`);
         say(`No attempt has started there. ${next}`);
+        if (hasReusedTasks)
+          say("The log of a reused task is with the job that ran it, which `drover status JOB TASK` names.");
       }
       answer(flags, { logs: collected.logs() }, () => "");
     });

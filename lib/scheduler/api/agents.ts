@@ -79,6 +79,7 @@ export const sync: Operation<"sync"> = async (services, request, { principal }) 
     heartbeat(services, ledger),
     takeReports(services, ledger, request),
     recordStarts(services, ledger, request),
+    recordStoring(services, ledger, request),
   ]);
   const over = new Set([...request.reported, ...request.ended.map(({ id }) => id)]);
   const taken = new Set(request.running.map(({ id }) => id));
@@ -146,6 +147,13 @@ async function takeReports(
       return reportEnd(services, id, { startedAt, ...evidence }, wasEndedByUs ? stop : undefined);
     },
   );
+}
+
+/** Storing large outputs takes time, which must not make an attempt a straggler. */
+function recordStoring({ store }: Services, { bookings }: Ledger, { running }: Sync): Promise<void> {
+  const storing = new Set(running.filter(({ isStoring }) => isStoring).map(({ id }) => id));
+  const unmarked = bookings.filter(({ id, leftToFinish }) => storing.has(id) && !leftToFinish);
+  return inParallel(unmarked, (booking) => store.ledgers.mark(booking, { leftToFinish: true }));
 }
 
 function recordStarts(services: Services, ledger: Ledger, { running }: Sync): Promise<void> {

@@ -126,3 +126,13 @@ it("hands out other jobs' attempts when one job cannot be read", async () => {
   expect(orders).toEqual({ start: [{ id: "good.0.0" }] });
   expect(warnings).toEqual([{ attempt: "bad.0.0", error: new Error("damaged") }]);
 });
+
+it("keeps the straggler scan off an attempt that is storing its outputs", () =>
+  withNode(async ({ world, call }) => {
+    await call("ada", "submit", { document: { groups: [{ name: "g", command: "work" }] } });
+    await world.clock.sleep(10_000);
+    const bookings = async () => (await world.store.ledgers.get("n1"))!.bookings;
+    const [{ id, leftToFinish }] = await bookings();
+    await call("n1", "sync", syncing("n1", { running: [{ id, isStoring: true }] }));
+    expect([leftToFinish, (await bookings())[0]?.leftToFinish]).toEqual([undefined, true]);
+  }));
