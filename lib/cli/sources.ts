@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { relative } from "node:path";
 import type { LoadedFile } from "../formats/document.js";
+import { NotFoundError } from "../model/errors.js";
 import type { JobSpec } from "../model/job.js";
 import { isMapping } from "../model/parse.js";
 import type { JobFiles } from "../model/reuse.js";
@@ -32,12 +33,16 @@ export async function sendSources(
   // A deployment has no file store, and says so when it is given the job.
   if (kind === "deployed" || (request.job === undefined && !declaresFiles(request.document)))
     return undefined;
-  const { store, folder, ...patterns } = await client.call("sources", request);
+  const reply = await client.call("sources", request).catch((error: unknown) => {
+    // A runtime of release 0.1.0 lacks this route. If it is the job that is not found, the next call says so.
+    if (!(error instanceof NotFoundError)) throw error;
+  });
+  if (!reply?.store) return undefined;
+  const { store, folder, ...patterns } = reply;
   try {
-    return await (store &&
-      new FolderStore(store).resolve(folder, patterns, ({ path, stats }) => {
-        if (isLive()) showStatusLine(stats.size < ANNOUNCE_BYTES ? "" : `Reading ${oneLine(path)}`);
-      }));
+    return await new FolderStore(store).resolve(folder, patterns, ({ path, stats }) => {
+      if (isLive()) showStatusLine(stats.size < ANNOUNCE_BYTES ? "" : `Reading ${oneLine(path)}`);
+    });
   } finally {
     showStatusLine("");
   }
