@@ -90,6 +90,7 @@ function bundleConsolePage(): Promise<unknown> {
   return build({
     entryPoints: ["index.html", "icon.svg", "main.tsx"].map((name) => `lib/console/page/${name}`),
     outdir: "dist/console",
+    plugins: [englishOnly],
     bundle: true,
     format: "esm",
     minify: true,

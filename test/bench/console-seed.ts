@@ -53,6 +53,7 @@ export async function seedJob(box: Sandbox, count: number): Promise<{ id: string
 
 /** Leaves so many ended one-task jobs in the state folder, and returns the oldest one's name. They are copies of a real job. */
 export async function seedJobs(box: Sandbox, count: number): Promise<string> {
+  box.write("drover.yaml", { localNodes: [] });
   const { client, connection, stop } = await box.serve();
   const { id } = await client.submit(jobOf({ command: "true" }));
   await client.call("cancel", { job: id });

@@ -11,44 +11,58 @@ import type { Sizes } from "./sizes.js";
 const TASKS = 10_000;
 const JOBS = 10_000;
 
-/** Opens a big job's page, and searches a long list of jobs, in a new browser profile each time, against the real runtime and its API. */
+/** Opens a big job's page in a new browser profile each time, against the real runtime and its API. */
 export async function consolePage({ repeats }: Sizes): Promise<Findings> {
   const name = `Console: a ${count(TASKS)}-task job's page is usable`;
-  if (!CHROMIUM) return { figures: [{ name, unit: "s", note: "Chromium is not installed" }] };
+  if (!CHROMIUM) return withoutChromium(name);
   return inSandbox(async (box) => {
     progress("Seeding the table");
     const { id, failed } = await seedJob(box, TASKS);
-    const oldest = await seedJobs(box, JOBS);
-    const { url: list } = await startConsoleIn(box);
-    const url = new URL(list);
+    const url = new URL((await startConsoleIn(box)).url);
     url.pathname = `/jobs/${id}`;
-    const browser = await launchChromium();
-    const visits = [];
-    const searches: number[] = [];
-    try {
-      for (let visited = 0; visited <= repeats; visited++)
-        visits.push(await visit(browser, url.href, failed));
-      while (searches.length <= repeats) searches.push(await search(browser, list, oldest));
-    } finally {
-      await browser.close();
-    }
-    const summary = (seconds: number[]) => ({
-      value: seconds.toSorted((a, b) => a - b)[Math.floor(seconds.length / 2)],
-      unit: "s",
-      note: `median of ${seconds.map(rounded).join(", ")}; the table was seeded`,
-    });
+    const visits = await repeated(repeats, (browser) => visit(browser, url.href, failed));
     return {
       figures: [
         { name, ...summary(visits.map(({ usable }) => usable)), target: { atMost: 2 } },
         { name: "Console: its charts hold every task", ...summary(visits.map(({ whole }) => whole)) },
-        {
-          name: `Console: the list finds the oldest of ${count(JOBS)} jobs`,
-          ...summary(searches),
-          target: { atMost: 2 },
-        },
       ],
     };
   });
+}
+
+export async function consoleSearch({ repeats }: Sizes): Promise<Findings> {
+  const name = `Console: the list finds the oldest of ${count(JOBS)} jobs`;
+  if (!CHROMIUM) return withoutChromium(name);
+  return inSandbox(async (box) => {
+    progress("Seeding the table");
+    const oldest = await seedJobs(box, JOBS);
+    const { url } = await startConsoleIn(box);
+    const seconds = await repeated(repeats, (browser) => search(browser, url, oldest));
+    return { figures: [{ name, ...summary(seconds), target: { atMost: 2 } }] };
+  });
+}
+
+function withoutChromium(name: string): Findings {
+  return { figures: [{ name, unit: "s", note: "Chromium is not installed" }] };
+}
+
+async function repeated<Result>(repeats: number, measure: (browser: Browser) => Promise<Result>) {
+  const browser = await launchChromium();
+  const results: Result[] = [];
+  try {
+    while (results.length <= repeats) results.push(await measure(browser));
+  } finally {
+    await browser.close();
+  }
+  return results;
+}
+
+function summary(seconds: number[]) {
+  return {
+    value: seconds.toSorted((a, b) => a - b)[Math.floor(seconds.length / 2)],
+    unit: "s",
+    note: `median of ${seconds.map(rounded).join(", ")}; the table was seeded`,
+  };
 }
 
 /** The driver's own waits back off by up to half a second, or need the `eval` that the page forbids. */

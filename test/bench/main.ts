@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { cachedJob, largeFile, manyFiles } from "./files.js";
 import "../support/setup.js";
 import { bill, idle } from "./bill.js";
-import { consolePage } from "./console.js";
+import { consolePage, consoleSearch } from "./console.js";
 import { type Findings, markdownTable, progress, resultsTable, rounded, verdictOf } from "./figures.js";
 import { drain, fan, fleet, queue } from "./growth.js";
 import { partitions } from "./partitions.js";
@@ -21,6 +21,7 @@ const BENCHMARKS = new Map<string, (sizes: Sizes) => Promise<Findings>>([
   ["bill", bill],
   ["idle", idle],
   ["console", consolePage],
+  ["console-search", consoleSearch],
   ["usage", usage],
   ["large", large],
   ["cached", cachedJob],
