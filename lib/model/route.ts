@@ -34,3 +34,9 @@ export const refusalSchema = z.object({
     }),
   ),
 });
+
+/** A number in a query string arrives as text. */
+export const wholeNumber = z.coerce.number<number | string>().int().nonnegative();
+/** A request names the page that it wants by the `next` of the page before. */
+export const page = { offset: wholeNumber.optional() };
+export const next = { next: z.int().optional() };
