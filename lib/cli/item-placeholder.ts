@@ -1,20 +1,10 @@
 // `drover exec` never pastes an item into a command. Each `{}` becomes a reference to the variable that holds it.
 import { InputError } from "../model/errors.js";
-import { type Placeholder, type Quoting, readShellCommand, type Word } from "./shell-syntax.js";
+import { evaluatesItem, readsCodeFromInput, scriptIn } from "./shell-evaluation.js";
+import { type Placeholder, type Quoting, readShellCommand } from "./shell-syntax.js";
 
 const ITEM = `\${DROVER_ITEM}`;
 const REQUIRED_ITEM = `\${DROVER_ITEM?}`;
-
-const SHELL = String.raw`(\S*/)?(ba|da|k|z)?sh`;
-/** These commands parse their arguments as code, or evaluate them as arithmetic or as the names of variables. */
-const EVALUATES = new RegExp(
-  [
-    String.raw`(^| )(eval|(\S*/)?ssh|-eq|-ne|-lt|-le|-gt|-ge|(printf|test|\[\[?) -v) `,
-    String.raw`^((do|then|else|if|while|until|sudo|!|\{) )*(let|declare|typeset|read|unset|trap|su|watch|parallel) `,
-    String.raw`^\w+\[`,
-  ].join("|"),
-);
-const READS_CODE_FROM_INPUT = new RegExp(`^(sudo )?${SHELL}( -[abd-z]+)*( <<.*)?$`, "s");
 
 export interface ItemCommand {
   command: string;
@@ -29,10 +19,7 @@ function rewrite(command: string, reference: string): { edits: Map<number, strin
   const edits = new Map(placeholders.map(({ at, quoting }) => [at, expansionIn(quoting, reference)]));
   let isParsedAgain = placeholders.some(({ isArithmetic }) => isArithmetic);
   for (const words of commands) {
-    const line = words.map(({ text }) => text).join(" ");
-    const hasItem = words.some((word) => word.placeholders.length + word.substituted.length > 0);
-    isParsedAgain ||=
-      (hasItem && EVALUATES.test(line)) || (edits.size > 0 && READS_CODE_FROM_INPUT.test(line));
+    isParsedAgain ||= evaluatesItem(words) || (edits.size > 0 && readsCodeFromInput(words));
 
     // The script of `sh -c` gets the reference as text, so that the inner shell expands it. That fails if a program
     // such as sudo has dropped the variable, because an empty item could do harm.
@@ -56,15 +43,6 @@ export function withItemVariable(command: string): ItemCommand {
 /** Returns whether a shell reads the item as the same single word, however often it is parsed. */
 export function isPlainWord(item: string): boolean {
   return /^[\p{L}\p{N}_@%+:,./-]+$/u.test(item);
-}
-
-/** Returns the word that follows `sh -c`, or the like, anywhere in a simple command. */
-function scriptIn(words: Word[]): Word | undefined {
-  const shell = words.findIndex(({ text }) => new RegExp(`^(${SHELL}|\\$SHELL)$`).test(text));
-  const flag = words.findIndex(({ text }, at) => at > shell && /^-[a-z]*c[a-z]*$/.test(text));
-  return shell >= 0 && flag >= 0
-    ? words.slice(flag + 1).find(({ text }) => !text.startsWith("-"))
-    : undefined;
 }
 
 function expansionIn(quoting: Quoting, reference: string): string {

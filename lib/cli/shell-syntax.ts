@@ -10,6 +10,8 @@ export interface Placeholder {
   quoting: Quoting;
   /** The shell evaluates its value as arithmetic, in which a subscript can run commands. */
   isArithmetic?: boolean;
+  /** It names the file of a redirection, so no command ever sees its value. */
+  isFileName?: boolean;
 }
 
 export interface Word {
@@ -18,6 +20,8 @@ export interface Word {
   placeholders: Placeholder[];
   /** These are inside a substitution, whose result becomes part of the word. */
   substituted: Placeholder[];
+  /** A word that is no argument has the operator that it follows, such as `>`. A here-document has `<<`. */
+  redirection?: string;
 }
 
 export interface ShellCommand {
@@ -32,7 +36,7 @@ export function readShellCommand(text: string): ShellCommand {
   return { commands: reader.commands, placeholders: reader.placeholders };
 }
 
-const emptyWord = (text = ""): Word => ({ text, placeholders: [], substituted: [] });
+const emptyWord = (): Word => ({ text: "", placeholders: [], substituted: [] });
 
 class Reader {
   readonly commands: Word[][] = [];
@@ -45,21 +49,43 @@ class Reader {
   /** Reads up to the end, or past the character that closes a subshell or a substitution. */
   readCommands(closer?: ")" | "`"): void {
     let words: Word[] = [];
+    let redirection: string | undefined;
+    let isInTest = false;
     this.commands.push(words);
-    while (this.at < this.text.length && !(closer && this.take(closer))) {
-      if (this.take(/[ \t]+|\\\n|#.*/y) || this.readRedirection(words)) continue;
-      if (this.take("((")) this.readArithmetic("))");
+    while (this.at < this.text.length) {
+      // Between [[ and ]], these characters are operators of the test.
+      if (this.take(/[ \t]+|\\\n|#.*/y) || (isInTest && this.take(/[&|()<>\n]/y))) continue;
+      if (closer && this.take(closer)) return;
+      if (this.readHereDocumentStart(words)) continue;
+      const [, operator] = this.take(/\d*(&?[<>]+[&|]?)(?!\()/y) ?? [];
+      if (operator) redirection = operator;
+      else if (this.take("((")) this.readArithmetic("))");
       else if (this.take("(")) this.readCommands(")");
       else if (this.take(/[;&|)\n]/y)) {
         if (this.text[this.at - 1] === "\n") this.readHereDocuments();
         words = [];
         this.commands.push(words);
       } else {
-        const word = emptyWord();
-        words.push(word);
-        this.readText(word, "none", () => " \t\n;&|()<>".includes(this.next) || this.next === closer);
+        const start = this.at;
+        words.push(this.readWord(redirection, closer));
+        const written = this.text.slice(start, this.at);
+        isInTest = written === "[[" || (isInTest && written !== "]]");
+        redirection = undefined;
       }
     }
+  }
+
+  private readWord(redirection: string | undefined, closer: string | undefined): Word {
+    const word = { ...emptyWord(), redirection };
+    if (this.take(/[<>]\(/y)) {
+      // The command gets the name of a pipe in place of a process substitution.
+      word.text = "/dev/fd/_";
+      this.readCommands(")");
+    }
+    this.readText(word, "none", () => " \t\n;&|()<>".includes(this.next) || this.next === closer);
+    if (redirection && !redirection.startsWith("<<"))
+      for (const placeholder of word.placeholders) placeholder.isFileName = true;
+    return word;
   }
 
   private get next(): string {
@@ -74,18 +100,18 @@ class Reader {
     return match || undefined;
   }
 
-  private readRedirection(words: Word[]): boolean {
-    const [operator, quote, end] = this.take(/<<<|<<-?[ \t]*(['"\\]?)([\w.-]+)['"]?|[<>]+&?/y) ?? [];
-    if (!operator?.startsWith("<<")) return operator !== undefined;
-    const word = emptyWord("<<");
+  private readHereDocumentStart(words: Word[]): boolean {
+    const [, quote, end] = this.take(/\d*<<-?[ \t]*(['"\\]?)([^\s'";&|<>()]+)['"]?/y) ?? [];
+    if (end === undefined) return false;
+    const word = { ...emptyWord(), redirection: "<<" };
     words.push(word);
-    if (end) this.hereDocuments.push({ word, end, quoting: quote ? "literal" : "double" });
+    this.hereDocuments.push({ word, end, quoting: quote ? "literal" : "double" });
     return true;
   }
 
   private readHereDocuments(): void {
     for (const { word, end, quoting } of this.hereDocuments.splice(0)) {
-      const lastLine = new RegExp(`(?<=\\n)\\t*${end.replaceAll(".", "\\.")}(?=\\n|$)`, "y");
+      const lastLine = new RegExp(`(?<=\\n)\\t*${end.replace(/\W/g, "\\$&")}(?=\\n|$)`, "y");
       this.readText(word, quoting, () => this.take(lastLine) !== undefined);
     }
   }
@@ -120,6 +146,11 @@ class Reader {
 
   private readSubstitution(word: Word): boolean {
     const earlier = this.placeholders.length;
+    const [variable] = this.take(/\$\{\w+\}/y) ?? [];
+    if (variable) {
+      word.text += variable;
+      return true;
+    }
     if (this.take("$((")) this.readArithmetic("))");
     else if (this.take("$[")) this.readArithmetic("]");
     else if (this.take(/\$\{[#!]?\w+(\[|:(?![-=?+]))/y)) this.readArithmetic("}");
@@ -127,7 +158,7 @@ class Reader {
     else if (this.take("$(")) this.readCommands(")");
     else if (this.take("`")) this.readCommands("`");
     else return false;
-    word.substituted.push(...this.placeholders.slice(earlier));
+    word.substituted.push(...this.valuesSince(earlier));
     word.text += "_";
     return true;
   }
@@ -141,6 +172,10 @@ class Reader {
       "double",
       () => this.text.startsWith(closer, this.at) && isBalanced() && this.take(closer),
     );
-    for (const placeholder of this.placeholders.slice(earlier)) placeholder.isArithmetic = true;
+    for (const placeholder of this.valuesSince(earlier)) placeholder.isArithmetic = true;
+  }
+
+  private valuesSince(earlier: number): Placeholder[] {
+    return this.placeholders.slice(earlier).filter(({ isFileName }) => !isFileName);
   }
 }

@@ -32,9 +32,20 @@ it.each([
   "sh -c printf\\ %s\\ {}",
   `sh -c 'sh -c "printf %s {}"'`,
   `sh -c 'printf %s "$1"' sh {}`,
+  "bash -Eeuc 'printf %s {}'",
+  "bash -c -o pipefail 'printf %s {}'",
+  `"\${BASH}" -c 'printf %s {}'`,
+  "cat <(printf %s {})",
+  'IFS= read -r x <<< {}; printf %s "$x"',
+  "tr -d '\\n' <<!\n{}\n!",
+  "[[ ( -n {} ) && a < b ]] && printf %s {}",
 ])("gives the item as one piece of text in %j", (line) => {
   const { command, isParsedAgain } = withItemVariable(line);
   expect([run(command), isParsedAgain]).toEqual([ITEM, false]);
+});
+
+it("takes -c after a script's name for that script's own flag", () => {
+  expect(withItemVariable("bash align.sh -c {}").command).toBe('bash align.sh -c "${DROVER_ITEM}"');
 });
 
 it("leaves braces alone after a backslash", () => {
@@ -54,14 +65,41 @@ it.each([
   "bash <<END\ngzip {}\nEND",
   'sh -c "echo $(basename {})"',
   "sh -c 'eval {}'",
+  "if X=1 command eval {}; then :; fi",
+  "[[ 1 -lt {} ]]",
+  "printf -v {} x",
+  "echo gzip {} | sh > log 2>&1",
+  "echo gzip {} | sudo -u ada bash -s -- a",
+  "echo gzip {} | env bash -o pipefail",
+  "echo gzip {} | ssh -p 22 host",
+  "ssh host bash <<< 'gzip {}'",
+  "echo gzip {} | at now",
+  "source <(echo gzip {})",
+  "bash <(echo gzip {})",
+  "bash < <(echo gzip {})",
+  "flock lock -c 'gzip {}'",
+  "sbatch --wrap='gzip {}'",
+  "timeout 5 watch ls {}",
 ])("knows that %j parses the item again", (line) => {
   expect(withItemVariable(line).isParsedAgain).toBe(true);
 });
 
-it.each(["grep -v {} list", "bash run.sh {}", "gzip {} && ssh host notify", "head -n $((2 * 5)) {}"])(
-  "takes any item for %j",
-  (line) => expect(withItemVariable(line).isParsedAgain).toBe(false),
-);
+it.each([
+  "grep -v {} list",
+  "bash run.sh {}",
+  "bash < {}",
+  "gzip {} && ssh host notify",
+  "head -n $((2 * 5)) {}",
+  "sed -ne 1p {}",
+  "[[ -f {} ]] && ls -lt {}",
+  "python train.py eval {}",
+  "rsync -e ssh {} host:",
+  "ssh host sort < {} > {}.sorted",
+  "read -r header < {}",
+  "echo $(( $(wc -l < {}) / 4 ))",
+  '[ "$(stat -c %s {})" -gt 0 ]',
+  "grep bash {} | grep sh",
+])("takes any item for %j", (line) => expect(withItemVariable(line).isParsedAgain).toBe(false));
 
 it("takes only plain words where the item is parsed again", () => {
   expect(["007", "in/é-1.txt", "a b", "a[1]", "$x", "a;b", ""].filter(isPlainWord)).toEqual([
