@@ -7,6 +7,7 @@ import { fits, NOTHING, plus, total } from "../../model/resources.js";
 import type { Account } from "./accounts.js";
 import { Accounts, dominantShare, totalCapacity } from "./accounts.js";
 import { FairShareQueue } from "./fair-share-queue.js";
+import { LicenseTracker } from "./licenses.js";
 import { QuotaTracker } from "./quotas.js";
 import type { Demand, GroupState, ResourceRequest } from "./requests.js";
 import { capOf, gatherDemand, initialState } from "./requests.js";
@@ -72,11 +73,12 @@ function asRequest(
 
 /**
  * Works out the share that is due to each account. That is what the dispatcher would give out if all the capacity
- * were free and on one node. It uses the dispatcher's own queue and quotas, so the two cannot disagree.
+ * were free and on one node. It uses the dispatcher's own queue, quotas and licences, so the two cannot disagree.
  */
 function shareOut(capacity: Resources, requests: ResourceRequest[], config: Config): Accounts {
   const accounts = new Accounts(capacity);
   const quotas = new QuotaTracker(config);
+  const licenses = new LicenseTracker({ config, nodes: [] });
   const queue = new FairShareQueue(
     requests.map((request) => ({ ...request, since: 0 })),
     accounts,
@@ -90,6 +92,7 @@ function shareOut(capacity: Resources, requests: ResourceRequest[], config: Conf
     const allows = (tasks: number): boolean =>
       tasks <= Math.min(request.tasks, capOf(group).limit - running) &&
       fits(plus(NOTHING, size, tasks), free) &&
+      !licenses.shortageFor(group.demand.licenses, tasks) &&
       !quotas.exceededBy(job, size, size.memoryMiB, tasks);
     // A large group grows by a hundredth at a time, which keeps the loop short on any fleet.
     const tasks = [Math.ceil((running + 1) / 100), 1].find(allows);
@@ -102,6 +105,7 @@ function shareOut(capacity: Resources, requests: ResourceRequest[], config: Conf
     free = plus(free, size, -tasks);
     accounts.charge(job, size, "held", tasks);
     quotas.charge(job, size, size.memoryMiB, "held", tasks);
+    licenses.charge(group.demand.licenses, "held", tasks);
     queue.reorder(job);
   }
   return accounts;

@@ -29,17 +29,18 @@ export class LicenseTracker {
     return [...this.totals].map(([name, total]) => ({ name, total, held: this.usageOf(name).held }));
   }
 
-  shortageFor(licenses: Licenses | undefined): LicenseShortage | undefined {
+  shortageFor(licenses: Licenses | undefined, tasks = 1): LicenseShortage | undefined {
     for (const [name, requested] of licenses ? Object.entries(licenses) : []) {
       const [total, { held, promised }] = [this.totals.get(name) ?? 0, this.usageOf(name)];
-      if (held + promised + requested > total)
+      if (held + promised + requested * tasks > total)
         return { code: "license", name, total, held, promised, requested };
     }
     return undefined;
   }
 
-  charge(licenses: Licenses | undefined, kind: ChargeKind): void {
-    if (licenses) for (const [name, count] of Object.entries(licenses)) this.usageOf(name)[kind] += count;
+  charge(licenses: Licenses | undefined, kind: ChargeKind, tasks = 1): void {
+    if (licenses)
+      for (const [name, count] of Object.entries(licenses)) this.usageOf(name)[kind] += count * tasks;
   }
 
   /** Keeps the free seats for a request that needs several. Smaller ones would otherwise take them for ever. */

@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { fairShares } from "../../../lib/policy/dispatch/fair-shares.js";
 import { node, World } from "./world.js";
 
 const one = { licenses: { matlab: 1 } };
@@ -12,6 +13,7 @@ it("shares the licences between users, and gives the other slots to tasks that n
   world.submit("eve", 50);
   world.settle();
   expect(world.split()).toEqual([1, 1, 14]);
+  expect(fairShares(world)[0].users.map(({ due }) => due * 16)).toEqual([1, 1, 14]);
   expect(world.why(world.waiting.find(({ job }) => job === "ada")!)).toMatchObject({
     code: "license",
     numbers: { total: 2, held: 2, requested: 1 },
