@@ -55,7 +55,8 @@ export async function conclude(
   const { client, kind } = scheduler;
   await printReport(client, job, flags);
   if (!isFinal(job.state)) {
-    const advice = kind === "working" ? PAUSED : `\`${commandLine(flags, "cancel", job.id)}\` ends it.`;
+    const goesOn = kind !== "working" || (await leaveRuntimeForOthers(scheduler, flags, job.id));
+    const advice = goesOn ? `\`${commandLine(flags, "cancel", job.id)}\` ends it.` : PAUSED;
     say(wrap(`Stopped waiting, and job ${job.id} has not ended. ${advice}`));
     process.exitCode = statusAfter(stopped);
     return;
@@ -66,24 +67,33 @@ export async function conclude(
   await leaveRuntimeForOthers(scheduler, flags);
 }
 
-/** If this command's own runtime has other jobs, one in the background takes them over, and their attempts go on. */
-export async function leaveRuntimeForOthers({ host }: Scheduler, flags: CommonFlags): Promise<void> {
-  const jobs = await host?.withdrawIfIdle();
-  if (!host || !jobs) return;
+/**
+ * If this command's own runtime has other jobs, one in the background takes them over, and their attempts go on. It
+ * returns whether that happened. The command's own job goes on with them, but gives no reason to leave a runtime.
+ */
+export async function leaveRuntimeForOthers(
+  { host }: Pick<Scheduler, "host">,
+  flags: CommonFlags,
+  ownJob?: string,
+): Promise<boolean> {
+  const jobs = await host?.withdrawIfIdle(ownJob);
+  if (!host || !jobs) return false;
   const { startInBackground } = await import("./host/background.js");
   await host.handOver();
   const others = `${plural(jobs, "other job")} had not ended`;
-  await startInBackground(flags, { owner: "background", keepsConfiguration: true }).then(
-    () =>
-      say(
-        lines(
-          `${others}, so a runtime goes on in the background until none is left.`,
-          `\`${commandLine(flags, "serve", "--stop")}\` stops it sooner.`,
-        ),
-      ),
-    (error: Error) =>
-      warn(lines(`${others}, and no runtime could be left for them: ${error.message}`, PAUSED)),
+  try {
+    await startInBackground(flags, { owner: "background", keepsConfiguration: true });
+  } catch (error) {
+    warn(lines(`${others}, and no runtime could be left for them: ${(error as Error).message}`, PAUSED));
+    return false;
+  }
+  say(
+    lines(
+      `${others}, so a runtime goes on in the background until none is left.`,
+      `\`${commandLine(flags, "serve", "--stop")}\` stops it sooner.`,
+    ),
   );
+  return true;
 }
 
 /** Follows a job to its end and reports on it. It starts no runtime for a job that has ended or does not exist. */

@@ -39,8 +39,9 @@ export class ReconnectingScheduler {
     });
   }
 
-  get isOwn(): boolean {
-    return this.current?.kind === "working";
+  /** This is the console's own runtime, if it runs one. */
+  get host(): Scheduler["host"] {
+    return this.current?.host;
   }
 
   /** If no runtime is up, this says so, and how to resume the work. */
@@ -52,12 +53,11 @@ export class ReconnectingScheduler {
   /** Fails if the scheduler does not answer. */
   async open(): Promise<void> {
     process.on(HAND_OVER_SIGNAL, () => {
-      const host = this.current?.host;
-      if (host) this.release(host.handOver);
+      if (this.host) this.release(this.host.handOver);
     });
     const { failed } = await this.connect(() => openScheduler(this.flags, "console"));
     failed?.catch(this.fail);
-    if (this.isOwn) say(`No runtime was up in ${this.flags.state}, so the console runs one.`);
+    if (this.host) say(`No runtime was up in ${this.flags.state}, so the console runs one.`);
     await this.withClient((client) => client.call("health", {}));
   }
 

@@ -55,6 +55,27 @@ it("keeps an attempt running from run to the background, past a serve that fails
   await until(() => !isAlive(agents));
 });
 
+it.each([
+  ["wait", "SIGINT", ["wait", "own"]],
+  ["console", "SIGHUP", ["console", "--no-open"]],
+] as const)("leaves another job's attempt running when %s gets %s", async (_, signal, args) => {
+  const box = sandbox(config);
+  const other = await box.submit({ groups: [{ name: "gated", command: GATED }] });
+  await box.submit({ name: "own", groups: [{ name: "a", command: "until [ -e go ]; do sleep 0.1; done" }] });
+  const owner = box.start(...args);
+  await agentsPid(box);
+  expect((await owner.stop(signal)).stderr).toContain("goes on in the background");
+  expect(await finish(box, other)).toEqual(["success"]);
+});
+
+it("leaves a runtime for the jobs that a refused run has resumed", async () => {
+  const box = sandbox(config);
+  const other = await box.submit({ groups: [{ name: "gated", command: GATED }] }, "--key", "taken");
+  expect((await box.drover("exec", "true", "--key", "taken")).status).toBe(2);
+  expect((await findRuntime(box.stateDir))?.owner).toBe("background");
+  expect(await finish(box, other)).toEqual(["success"]);
+});
+
 it("starts and stops serve in the background, and then says everywhere that the job is paused", async () => {
   const box = sandbox(config);
   expect((await box.json("serve", "--detach")).json.url).toMatch(/^http:/);

@@ -1,9 +1,9 @@
 import { fileURLToPath } from "node:url";
 import type { Command } from "commander";
 import { type CommonFlags, command, wholeNumber } from "../command.js";
+import { leaveRuntimeForOthers } from "../follow.js";
 import { answer, say, warn } from "../output.js";
 import { ReconnectingScheduler } from "../reconnecting-scheduler.js";
-import { PAUSED } from "../scheduler.js";
 import { stopSignal, whenAborted } from "../signals.js";
 
 interface Flags extends CommonFlags {
@@ -43,7 +43,7 @@ export function consoleCommand(): Command {
           );
         }
         await Promise.race([whenAborted(stopped), scheduler.failed]);
-        if (scheduler.isOwn) say(`Stopping. ${PAUSED}`);
+        await leaveRuntimeForOthers(scheduler, flags);
       } finally {
         await server.close();
         await scheduler.close();

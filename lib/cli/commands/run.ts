@@ -4,7 +4,7 @@ import { ConflictError } from "../../model/errors.js";
 import { isFinal, type JobReport } from "../../model/report.js";
 import { command } from "../command.js";
 import { reportInterruption } from "../failure.js";
-import { conclude, follow } from "../follow.js";
+import { conclude, follow, leaveRuntimeForOthers } from "../follow.js";
 import { say } from "../output.js";
 import { type ReportFlags, tasksOption } from "../report/print-report.js";
 import { type Scheduler, withScheduler } from "../scheduler.js";
@@ -46,8 +46,13 @@ export async function runJob(source: string | LoadedFile, flags: RunFlags): Prom
   let id: string | undefined;
   await withScheduler(flags, "work", async (scheduler) => {
     if (id === undefined) {
-      if (stopped.aborted) return reportInterruption("Nothing was submitted.", flags, stopped);
-      id = (await submit(scheduler)).id;
+      try {
+        if (stopped.aborted) return reportInterruption("Nothing was submitted.", flags, stopped);
+        id = (await submit(scheduler)).id;
+      } finally {
+        // The runtime has resumed the other jobs by now, even if this one is refused.
+        if (id === undefined) await leaveRuntimeForOthers(scheduler, flags);
+      }
       say(`Submitted job ${id}.`);
     }
     const job = await follow(scheduler, id, stopped);

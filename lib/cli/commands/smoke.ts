@@ -25,7 +25,7 @@ export function smokeCommand(): Command {
       const findings = await withScheduler(flags, "work", async (scheduler) => {
         say("Running four small jobs. On Fargate or Batch this takes some minutes.");
         const found = await smokeTest(scheduler.client, flags, signal);
-        if (!signal.aborted) await leaveRuntimeForOthers(scheduler, flags);
+        await leaveRuntimeForOthers(scheduler, flags);
         return found;
       });
       reportFindings(flags, findings);

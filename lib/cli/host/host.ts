@@ -5,6 +5,7 @@ import type { DroverClient } from "../../client/client.js";
 import type { Connection, RuntimeOwner } from "../../embedded/connection.js";
 import { type RuntimeOptions, startRuntime } from "../../embedded/runtime.js";
 import { InputError } from "../../model/errors.js";
+import { isFinal } from "../../model/report.js";
 import type { Resources } from "../../model/resources.js";
 import type { CommonFlags } from "../command.js";
 import { apply, configFileOf, embeddedConfiguration } from "../configuration.js";
@@ -24,8 +25,11 @@ export interface Host {
   client: DroverClient;
   /** This promise rejects if the runtime cannot go on. */
   failed: Promise<never>;
-  /** Returns how many jobs need the runtime. If none does, other commands no longer find it, and it should be closed. */
-  withdrawIfIdle(): Promise<number>;
+  /**
+   * Returns how many jobs need the runtime, leaving out the one named. If none does, other commands no longer find
+   * it, and it should be closed.
+   */
+  withdrawIfIdle(except?: string): Promise<number>;
   /** Closes the runtime, and leaves the local nodes' attempts running for the next one. */
   handOver(): Promise<void>;
   close(): Promise<void>;
@@ -98,9 +102,9 @@ export async function startHost(
   failed.catch(() => {});
 
   // The file goes before the jobs are counted. So a command that still finds it after submitting has been counted.
-  const withdrawIfIdle = async (): Promise<number> => {
+  const withdrawIfIdle = async (except?: string): Promise<number> => {
     runtime.removeConnectionFile();
-    const jobs = await countActiveJobs(client);
+    const jobs = await countActiveJobs(client, except);
     if (jobs > 0) await runtime.writeConnectionFile(owner);
     return jobs;
   };
@@ -115,9 +119,11 @@ export async function startHost(
 }
 
 /** An isolated job is left out, because a runtime can do nothing for it. */
-export async function countActiveJobs(client: DroverClient): Promise<number> {
+export async function countActiveJobs(client: DroverClient, except?: string): Promise<number> {
   const { activeJobs, isolatedJobs = [] } = await client.call("health", {});
-  return activeJobs - isolatedJobs.length;
+  const jobs = activeJobs - isolatedJobs.length;
+  if (except === undefined || isolatedJobs.some(({ id }) => id === except)) return jobs;
+  return isFinal((await client.call("job", { job: except })).state) ? jobs : Math.max(0, jobs - 1);
 }
 
 /** In a handover the machine is not measured again, because a node whose free disk had changed would be drained. */
