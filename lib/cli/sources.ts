@@ -54,7 +54,12 @@ function declaresFiles(document: unknown): boolean {
 }
 
 /** Refuses a job whose inputs are missing. It hashes nothing, and needs no state folder. */
-export async function checkSourcesExist(job: LoadedFile, spec: JobSpec, stateFolder: string): Promise<void> {
+export async function checkSourcesExist(
+  job: LoadedFile,
+  spec: JobSpec,
+  stateFolder: string,
+  moreMayCome: boolean,
+): Promise<void> {
   if (!spec.groups.some(({ files }) => files)) return;
   const finding = (): Promise<Found[]> => findSources(job.folder, sourcePatterns(spec), stateFolder);
   const found = await explained("the source files cannot be read", finding);
@@ -62,6 +67,7 @@ export async function checkSourcesExist(job: LoadedFile, spec: JobSpec, stateFol
     job.document,
     spec,
     found.map((one) => entryOf(one)),
+    moreMayCome,
   );
 }
 

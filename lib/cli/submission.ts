@@ -107,11 +107,17 @@ async function admitBeforeStarting(job: LoadedFile, flags: SubmitFlags): Promise
   const config = resolveConfig(document, "agents");
   try {
     const { spec } = admitJob(job.document, { config, nodes: [], caller: { user: userName(), admin: true } });
-    await checkSourcesExist(job, withReruns(spec, reuseOptionsOf(flags)), resolve(flags.state));
+    await checkSourcesExist(
+      job,
+      withReruns(spec, reuseOptionsOf(flags)),
+      resolve(flags.state),
+      !!flags.after,
+    );
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     if (!existsSync(flags.state)) throw job.locate(error);
     // The state folder may know better: it can hold another configuration, a larger node, or a job with this key.
-    if (flags.key === undefined) await planJob(job, flags);
+    // A plan cannot tell what an awaited job will write.
+    if (flags.key === undefined && !flags.after) await planJob(job, flags);
   }
 }

@@ -31,7 +31,7 @@ export interface Job {
   indexedByName?: true;
   /** These are the caller's variables at the latest manual retry. They replace `callerEnv` for the retried tasks. */
   retryEnv?: Record<string, string>;
-  /** The latest manual retry read the source files again. This manifest replaces the one of the submission. */
+  /** This manifest replaces that of the submission. It is from the latest manual retry, or the end of a wait for jobs. */
   sources?: string;
   /** These pages hold the statistics that `progress` leaves out. */
   statisticsPages?: number[];
@@ -46,6 +46,8 @@ export interface AdmittedJob {
   callerEnv?: Record<string, string>;
   /** This is the digest of the manifest of its source files. */
   sources?: string;
+  /** The job was submitted with `after`, so the resolver reads its source files again when it starts. */
+  readsSourcesAtStart?: true;
   jobFiles?: JobFiles;
   warnings: string[];
   /** This version of the configuration admitted the job. No step may use an older one. */

@@ -91,6 +91,34 @@ describe("on a runtime that is up", () => {
     },
   );
 
+  it("gives a job the files that the job before it wrote, and reuses nothing that is stale", async () => {
+    const { box } = lab;
+    const command = "cat made.txt > copy.txt";
+    const reader = box.write("reader.yaml", {
+      groups: [{ name: "copy", command, inputs: ["made.txt"], outputs: ["copy.txt"] }],
+    });
+    for (const text of ["first", "second"]) {
+      const { id } = await lab.client.submit(
+        { groups: [{ name: "make", command: `until rm go; do sleep 0.1; done; echo ${text} > made.txt` }] },
+        { folder: box.folder },
+      );
+      const { json, stderr } = await box.json("submit", reader, "--after", id);
+      expect(stderr.includes('there is no file "made.txt" yet')).toBe(text === "first");
+      box.write("go", "");
+      expect([(await lab.client.wait(json.id)).state, box.read("copy.txt")]).toEqual([
+        "succeeded",
+        `${text}\n`,
+      ]);
+    }
+  });
+
+  it("warns in retry --wait that the job's file has been edited", async () => {
+    const { box } = lab;
+    await box.drover("run", box.write("edited.yaml", { groups: [{ name: "a", command: "false" }] }));
+    box.write("edited.yaml", { groups: [{ name: "a", command: "true" }] });
+    expect((await box.drover("retry", "edited", "--wait")).stderr).toContain("edited.yaml has changed");
+  });
+
   it("completes commands, flags, jobs and groups in bash", async () => {
     await lab.run({ name: "my job", groups: [{ name: "align", command: "true" }] });
     const complete = (...words: string[]) => {

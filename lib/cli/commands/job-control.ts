@@ -5,7 +5,7 @@ import { type CommonFlags, checkedBy, command, positiveNumber, wholeNumber } fro
 import { waitFor } from "../follow.js";
 import { answer, say, warn } from "../output.js";
 import { type ReportFlags, tasksOption } from "../report/print-report.js";
-import { callerEnvOf, noteIfPaused, withScheduler } from "../scheduler.js";
+import { callerEnvOf, noteIfPaused, type Scheduler, withScheduler } from "../scheduler.js";
 import { commandLine, commandLineFor, JOB_HELP, scopeOf, TARGET_HELP } from "../target.js";
 import { lines, wrap } from "../text.js";
 
@@ -72,8 +72,9 @@ export function retryCommand(): Command {
               "has failed or been cancelled. One that is upstream-failed runs once what failed before it is retried or skipped.",
             );
       if (!flags.wait) return controlJob("retry", request, flags, describe);
-      const result = await withScheduler(flags, "look", ({ client }) => client.call("retry", request));
-      result.warnings?.forEach(warn);
+      const result = await withScheduler(flags, "look", (scheduler) =>
+        send(scheduler, "retry", request, flags),
+      );
       say(describe(result));
       await waitFor(result.id, flags);
     });
@@ -102,15 +103,26 @@ function controlJob(
 ): Promise<void> {
   // Without a state folder there is no job to control, so no folder is created.
   return withScheduler(flags, "look", async (scheduler) => {
-    const { sendSources, warnIfEdited } = await import("../sources.js");
-    const sources = route === "retry" ? await sendSources(scheduler, { job: request.job }) : undefined;
-    const { jobFiles, ...result }: ResponseOf<"retry"> = await scheduler.client.call(route, {
-      ...request,
-      sources,
-    });
-    warnIfEdited(flags, result.id, jobFiles);
-    result.warnings?.forEach(warn);
+    const result = await send(scheduler, route, request, flags);
     answer(flags, result, () => describe(result));
     if (result.tasks > 0) noteIfPaused(scheduler, flags, result.id);
   });
+}
+
+/** Makes the call, and prints its warnings. */
+async function send(
+  scheduler: Scheduler,
+  route: "cancel" | "retry" | "skip",
+  request: RequestOf<"retry">,
+  flags: CommonFlags,
+): Promise<ResponseOf<"retry">> {
+  const { sendSources, warnIfEdited } = await import("../sources.js");
+  const sources = route === "retry" ? await sendSources(scheduler, { job: request.job }) : undefined;
+  const { jobFiles, ...result }: ResponseOf<"retry"> = await scheduler.client.call(route, {
+    ...request,
+    sources,
+  });
+  warnIfEdited(flags, result.id, jobFiles);
+  result.warnings?.forEach(warn);
+  return result;
 }

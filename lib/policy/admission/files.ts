@@ -109,9 +109,19 @@ export function imageWarning({ image, files }: GroupSpec): string | undefined {
 }
 
 /** Refuses a job in which nothing provides an input. It is the one check of admission that needs the source files. */
-export function checkInputs(document: unknown, spec: JobSpec, sources: Manifest): void {
-  const problems = inputFaults(spec, sources)
+export function checkInputs(document: unknown, spec: JobSpec, sources: Manifest, moreMayCome = false): void {
+  const problems = inputFaults(spec, sources, undefined, { moreMayCome })
     .slice(0, MAX_PROBLEMS)
     .map(({ position, key, message }) => ({ path: ["groups", position, key], message }));
   if (problems.length > 0) throw nameGroups(new InputError(problems), document);
+}
+
+/** An input that an earlier job has yet to write looks just like one that is misspelt. */
+export function missingSourceWarnings(spec: JobSpec, sources: Manifest): string[] {
+  return inputFaults(spec, sources)
+    .slice(0, MAX_PROBLEMS)
+    .map(
+      ({ position, message }) =>
+        `${message} yet: the group ${quote(groupAt(spec, position).name)} needs it when the job starts`,
+    );
 }

@@ -135,8 +135,16 @@ export function sourcePatterns(spec: JobSpec): SourcePatterns {
   };
 }
 
-/** Finds the inputs that nothing provides, and those that clash, in the given groups or in all of them. */
-export function inputFaults(spec: JobSpec, sources: Manifest, positions?: number[]): GroupFault[] {
+/**
+ * Finds the inputs that nothing provides, and those that clash, in the given groups or in all of them. With
+ * `moreMayCome`, a source file that is missing is no fault.
+ */
+export function inputFaults(
+  spec: JobSpec,
+  sources: Manifest,
+  positions?: number[],
+  { moreMayCome = false } = {},
+): GroupFault[] {
   const outputs = new PatternIndex(declaredOutputs(spec, "path"));
   const groups = groupsWithFiles(spec).filter(([position]) => positions?.includes(position) ?? true);
   return faultsOf(groups, "inputs", (group, position) => {
@@ -150,6 +158,7 @@ export function inputFaults(spec: JobSpec, sources: Manifest, positions?: number
         if (tasks === "all" || tasks?.has(indexOf(spec, output))) return;
         if (!groupAt(spec, output.position).lists || !output.pattern.startsWith("*")) stranger ??= output;
       }
+      if (moreMayCome && !stranger) return;
       // A run-time list may turn out to be empty, or to name other files.
       if (!group.lists || literalPath(input.from) !== undefined)
         throw new InputError(whyMissing(spec, position, input.from, stranger));

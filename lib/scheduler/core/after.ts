@@ -43,7 +43,8 @@ async function checkAwaited(services: Services, id: string, awaitedId: string): 
       if (!job.after?.includes(awaitedId)) return job;
       if (cancelReason === undefined) {
         const after = job.after.filter((other) => other !== awaitedId);
-        return { ...job, after: after.length > 0 ? after : undefined };
+        // A retry may have read the source files before the awaited job wrote them.
+        return { ...job, after: after.length > 0 ? after : undefined, sources: undefined };
       }
       // The awaited job stays on the list, so that after a retry this one waits for it again.
       const { progress, tasks } = cancel(await jobs.currentSpec(job), job.progress, {});

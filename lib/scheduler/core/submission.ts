@@ -68,12 +68,14 @@ export async function admitSubmission(
     fileSchemes: fileSchemesOf(services, caller),
   });
   const spec = withReruns(admission.spec, submission);
-  const sources = await admitSources(services, spec, submission);
+  const found = await admitSources(services, spec, submission);
   const callerEnv = storableCallerEnv(submission.callerEnv, config);
-  const admitted = { ...admission, spec, folder, sources, jobFiles, callerEnv, configVersion };
-  return earlier
-    ? { ...admitted, ...(await resume(services, spec, await forecast(services, admitted), earlier)) }
-    : admitted;
+  const warnings = [...admission.warnings, ...found.warnings];
+  const admitted = { ...admission, ...found, warnings, spec, folder, jobFiles, callerEnv, configVersion };
+  if (!earlier) return admitted;
+  // Nothing may be kept on the strength of source files that an awaited job could still change.
+  const known = found.readsSourcesAtStart ? { ...admitted, sources: undefined } : admitted;
+  return { ...admitted, ...(await resume(services, spec, await forecast(services, known), earlier)) };
 }
 
 async function createJob(services: Services, submission: Submission, digest: string): Promise<Job> {

@@ -9,6 +9,7 @@ import { countOf, indexesOf } from "../../policy/progress/run-lengths.js";
 import { tallyChanges } from "../../policy/reuse/definition.js";
 import { storedJobContext } from "../core/files/job-files.js";
 import { expandFromLists, producerOutputs } from "../core/files/lists.js";
+import { withCurrentSources } from "../core/files/sources.js";
 import type { Services } from "../core/services.js";
 import { digestOf } from "../core/submission.js";
 import { notifyDispatcher } from "../core/wake.js";
@@ -80,7 +81,7 @@ async function expandGroups(services: Services, job: Job, positions: number[]): 
   const expanded: number[] = [];
   let spec = await jobs.wholeSpec(job);
   const expand = async (position: number): Promise<JobSpec | undefined> => {
-    const context = await storedJobContext(services, job, spec);
+    const context = await storedJobContext(services, await withCurrentSources(services, job), spec);
     return expandFromLists(context, position, (producer) => producerOutputs(context, job.progress, producer));
   };
   for (const position of positions) {

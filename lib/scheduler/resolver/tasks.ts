@@ -15,6 +15,7 @@ import { checkLists } from "../core/files/lists.js";
 import type { Lookup } from "../core/files/lookup.js";
 import { lookUp, ownerOf } from "../core/files/lookup.js";
 import { resumeKey } from "../core/files/resume.js";
+import { withCurrentSources } from "../core/files/sources.js";
 import { inParallel } from "../core/parallel.js";
 import type { Services } from "../core/services.js";
 
@@ -84,7 +85,7 @@ async function recordFailures(
 /** The resolutions are stored before anything is published, so that two calls publish the same files. */
 async function decideAndPublish(batch: Batch): Promise<BatchResult> {
   const { services, job, spec, position, indexes } = batch;
-  const context = await storedJobContext(services, job, spec);
+  const context = await storedJobContext(services, await withCurrentSources(services, job), spec);
   const found = await lookUp(services, context, position, indexes);
   const lookups = new Map(found.map((lookup, at) => [indexes[at] ?? 0, lookup]));
   const proposed = new Map(
