@@ -69,11 +69,19 @@ export interface SourcePatterns {
 export interface Publication {
   folder: string;
   manifest: Manifest;
-  /**
-   * `name` is the task's name in every job, and `madeBy` is the task that ran. What was published under that name
-   * before, and is not in the manifest, is removed.
-   */
-  owner?: { name: string; madeBy: TaskRef };
+  owner?: Owner;
+}
+
+/** The owner of a publication is the task whose outputs it writes. */
+export interface Owner {
+  /** This is the task's name in every job. */
+  name: string;
+  /** This is the task that ran, which belongs to an earlier job if the outputs are reused. */
+  madeBy: TaskRef;
+  /** What was published under this name before is removed, if these patterns cover it and the manifest lacks it. */
+  outputs: string[];
+  /** With this, the publication is refused if another task of the job has published one of its files. */
+  claim?: { job: string; task: string };
 }
 
 /** One user's files are kept by their SHA-256. This is all that the scheduler asks of that store. */

@@ -16,7 +16,7 @@ import { z } from "zod";
 import { taskId } from "../model/execution.js";
 import type { FileEntry, Publication } from "../model/files.js";
 import { StagingError } from "../model/files.js";
-import { foldersAbove, isOutside, isWithin, normalizePath } from "../model/paths.js";
+import { foldersAbove, isOutside, isWithin, normalizePath, PatternIndex } from "../model/paths.js";
 import { plural } from "../model/units.js";
 import { type Digests, sha256Of } from "./digests.js";
 import {
@@ -43,6 +43,8 @@ interface Contents {
 const fileRecordSchema = z.object({ contents: z.array(z.string()), owner: z.string().optional() });
 /** Records what a task last published in a folder. */
 const ownerRecordSchema = z.object({ madeBy: z.string(), files: z.array(z.string()) });
+/** Records which task of which job last claimed a path. */
+const claimRecordSchema = z.object({ job: z.string(), task: z.string() });
 
 /** Writes one task's outputs into a folder. It replaces or removes only unchanged files that Drover published. */
 export class Publisher {
@@ -59,6 +61,7 @@ export class Publisher {
   async publish(): Promise<string | undefined> {
     const { folder, manifest, owner } = this.publication;
     if (!statIfPresent(folder)) throw new StagingError(`the folder ${folder} no longer exists`);
+    await this.claimPaths();
     const madeBy = owner && taskId(owner.madeBy);
     const ownerFile = this.recordOf(folder, owner?.name);
     const last = owner === undefined ? undefined : readRecord(ownerFile, ownerRecordSchema);
@@ -84,6 +87,22 @@ export class Publisher {
     if (owner !== undefined)
       writeRecord(ownerFile, { path: this.nameOf(folder), madeBy, files: manifest.map(({ path }) => path) });
     return this.warning();
+  }
+
+  /** Nothing is awaited between reading a claim and writing one, so the second of two tasks always finds it. */
+  private async claimPaths(): Promise<void> {
+    const { manifest, owner } = this.publication;
+    if (!owner?.claim) return;
+    const { job, task } = owner.claim;
+    for (const { path } of manifest.filter(({ type }) => type !== "folder")) {
+      await yieldIfDue();
+      const file = this.fileOf(path);
+      const record = this.recordOf(file, "claim");
+      const other = readRecord(record, claimRecordSchema);
+      if (other?.job === job && other.task !== task)
+        throw new StagingError(`task ${other.task} and task ${task} both wrote ${path}`);
+      writeRecord(record, { path: this.nameOf(file), job, task });
+    }
   }
 
   private fileOf(path: string): string {
@@ -149,6 +168,8 @@ export class Publisher {
     else if (entry.type === "folder") rmSync(file);
     this.record(file, [contentOf(entry), ...(replaced ? [replaced] : [])]);
     await move(prepared, file);
+    // If the earlier content is ever here again, it is the user who has put it back.
+    if (replaced) this.record(file, [contentOf(entry)]);
     if (entry.type === "file") this.store.digests.remember(file, entry.sha256);
   }
 
@@ -161,11 +182,15 @@ export class Publisher {
       this.store.digests.preserve(file, () => setAttributes(file, entry.executable, this.time));
   }
 
-  /** Removes what the task published before and no longer writes, such as the last part of a list that got shorter. */
+  /**
+   * Removes what the task published before and no longer writes, such as the last part of a list that got shorter.
+   * A file outside its present outputs stays, since it is the result of another setting, or of another job file.
+   */
   private async removeStale(earlier: string[]): Promise<void> {
     const { manifest, owner } = this.publication;
     const current = new Set(manifest.map(({ path }) => path));
-    for (const path of earlier.filter((one) => !current.has(one))) {
+    const declared = new PatternIndex((owner?.outputs ?? []).map((pattern) => ({ pattern })));
+    for (const path of earlier.filter((one) => !current.has(one) && !declared.covering(one).next().done)) {
       await yieldIfDue();
       const file = this.fileOf(path);
       if (
@@ -191,8 +216,9 @@ export class Publisher {
     });
   }
 
-  private recordOf(file: string, owner = ""): string {
-    return join(this.store.layout.published, sha256Of(`${this.nameOf(file)}\0${owner}`));
+  /** The `kind` tells apart the records of one path. */
+  private recordOf(file: string, kind = ""): string {
+    return join(this.store.layout.published, sha256Of(`${this.nameOf(file)}\0${kind}`));
   }
 
   /** A path is recorded from the store, so that a project can move together with its state folder. */

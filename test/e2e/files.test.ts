@@ -280,6 +280,47 @@ describe("publishing", () => {
     await project.run(parts("1"));
     expect(project.list("parts")).toEqual(["1", "3", "mine"]);
   });
+
+  it("leaves what a task published under other outputs, with another setting or from another job file", async () => {
+    const project = new Project(runtime);
+    for (const SEED of ["1", "2", "1"])
+      await project.run([{ name: "g", command: "echo >out/$SEED", env: { SEED }, outputs: ["out/$SEED"] }]);
+    await project.run([{ name: "g", command: "echo >other", outputs: ["other"] }]);
+    expect(project.list("out")).toEqual(["1", "2"]);
+  });
+
+  it("moves aside an earlier result that the user has put back", async () => {
+    const project = new Project(runtime);
+    for (const text of ["a", "b"]) {
+      project.write("in.txt", text);
+      await project.run([upper]);
+    }
+    project.write("out/up.txt", "A");
+    const { warnings } = await project.run([upper]);
+    expect(readFileSync(join(movedTo(warnings[0]), "out/up.txt"), "utf8")).toBe("A");
+  });
+
+  it("fails the second task that writes a file under a shared glob, whether each ran or was reused", async () => {
+    const project = new Project(runtime);
+    const writes = (name: string, file: string, dependsOn: string[] = []) => ({
+      name,
+      command: `echo ${name} >out/${name}.txt; echo ${name} >out/${file}.txt`,
+      outputs: ["out/*.txt"],
+      dependsOn,
+    });
+    const clashing = [writes("a", "x"), writes("b", "x", ["a"])];
+    const reason = "task a:0 and task b:0 both wrote out/x.txt";
+    const first = await project.run(clashing);
+    expect([first.reasons, project.list("out"), project.read("out/x.txt")]).toEqual([
+      [reason],
+      ["a.txt", "x.txt"],
+      "a\n",
+    ]);
+    expect(await project.run(clashing)).toMatchObject({ ran: ["b:0"], reasons: [reason] });
+    expect((await project.run([writes("b", "x")])).state).toBe("succeeded");
+    expect(await project.run(clashing)).toMatchObject({ ran: [], reasons: [reason] });
+    expect((await project.run([writes("a", "x"), writes("b", "y")])).state).toBe("succeeded");
+  });
 });
 
 describe("drover fetch and drover clean", () => {

@@ -77,6 +77,21 @@ describe("the cache", () => {
     ]);
   });
 
+  it("misses if the same values are only nested differently", async () => {
+    const project = new Project(runtime);
+    const nestings = [
+      { items: ["a", "b,c"], chunk: 2 },
+      { items: ["a,b", "c"], chunk: 2 },
+      { items: ["a,b,c"] },
+      { matrix: { X: ["a"], Y: ["b,c"] } },
+      { matrix: { X: ["a,b"], Y: ["c"] } },
+    ];
+    for (const nesting of nestings) {
+      const { ran } = await project.run([{ name: "g", command: "touch o", outputs: ["o"], ...nesting }]);
+      expect(ran).toEqual(["g:0"]);
+    }
+  });
+
   it("runs a task again if its stored output is gone, and then has it again", async () => {
     const { project } = await ranOnce();
     rmSync(project.stored(sha256Of("a")));

@@ -1,10 +1,11 @@
 // Checks the paths of a whole job, at submission and again whenever a run-time list gives a group its tasks.
 
+import { getOrInsert } from "../../model/collections.js";
 import { InputError, quote } from "../../model/errors.js";
 import type { Input, Manifest, SourcePatterns } from "../../model/files.js";
 import type { GroupSpec, Item, JobSpec } from "../../model/job.js";
 import { groupAt } from "../../model/job.js";
-import { foldersAbove, literalPath, normalizePath, PatternIndex } from "../../model/paths.js";
+import { countWildcards, foldersAbove, literalPath, normalizePath, PatternIndex } from "../../model/paths.js";
 import { Ancestry } from "./ancestry.js";
 import { entriesCovered, StagedFolder, stagedPath } from "./inputs.js";
 import { itemInputs, itemOutputs, knownItems, patternForAnyItem, URL_SCHEME } from "./task-paths.js";
@@ -79,6 +80,15 @@ function declaredOutputs(spec: JobSpec, guess: "name" | "path"): Declared[] {
     [...knownItems(group)].flatMap(([item, at]) =>
       itemOutputs(group, item, at, guess).map(({ path }) => ({ pattern: normalizePath(path), position, at })),
     ),
+  );
+}
+
+const withOutputGlobs = new WeakMap<JobSpec, boolean>();
+
+/** Returns true if two tasks could write one path in a way that `pathFaults` cannot see. */
+export function hasOutputGlobs(spec: JobSpec): boolean {
+  return getOrInsert(withOutputGlobs, spec, () =>
+    spec.groups.some(({ files }) => files?.outputs.some(({ path }) => countWildcards(path) > 0)),
   );
 }
 

@@ -106,9 +106,10 @@ async function decideAndPublish(batch: Batch): Promise<BatchResult> {
   const [warnings, failed] = [new Map<number, string>(), new Map<number, Resolution>()];
   await inParallel(resolutions, async ([index, { reused }]) => {
     if (!reused || folder === undefined) return;
-    const name = ownerOf(spec, groupAt(spec, position), await context.itemsOf(position, index), index);
+    const items = await context.itemsOf(position, index);
+    const owner = ownerOf(spec, groupAt(spec, position), items, { job: job.id, index }, reused.madeBy);
     const publishing = requireManifest(context.store, reused.files, "its outputs").then((manifest) =>
-      context.store.publish({ folder, manifest, owner: { name, madeBy: reused.madeBy } }),
+      context.store.publish({ folder, manifest, owner }),
     );
     const warning = await orStagingError(publishing);
     if (warning instanceof Error) failed.set(index, failure(epochOf(job.progress), warning));

@@ -46,16 +46,14 @@ async function commit(services: Services, group: GroupSpec, result: TaskResult):
   if (files !== undefined) await store.keep(madeBy.job, [files]);
   await checkLists(services, madeBy, async () => manifest);
 
-  const owner = ownerOf(spec, group, items, madeBy.index);
+  const owner = ownerOf(spec, group, items, madeBy, madeBy);
   const isPublished = folder !== undefined && group.files?.outputs.length;
-  const warning = isPublished
-    ? await store.publish({ folder, manifest, owner: { name: owner, madeBy } })
-    : undefined;
+  const warning = isPublished ? await store.publish({ folder, manifest, owner }) : undefined;
 
   const { key, inputs } = resolution ?? {};
   if (key !== undefined && inputs !== undefined) {
     const parts = digestsOfParts(partsOf(definitionOf(group), taskPaths(group, items, madeBy.index).outputs));
-    await allOf([cache.putResult(key, result), cache.putLastRun(owner, { parts, inputs })]);
+    await allOf([cache.putResult(key, result), cache.putLastRun(owner.name, { parts, inputs })]);
   }
   return warning;
 }

@@ -1,12 +1,15 @@
-import type { FileStore, Manifest } from "../../../model/files.js";
+import type { TaskRef } from "../../../model/execution.js";
+import type { FileStore, Manifest, Owner } from "../../../model/files.js";
 import { orStagingError, type StagingError } from "../../../model/files.js";
 import { MAX_FILES } from "../../../model/input-limits.js";
 import type { GroupSpec, Item, JobSpec } from "../../../model/job.js";
 import { groupAt } from "../../../model/job.js";
+import { normalizePath } from "../../../model/paths.js";
 import type { TaskResult } from "../../../model/reuse.js";
 import { NEW_TASK } from "../../../model/reuse.js";
 import type { Selection } from "../../../policy/files/ancestry.js";
 import { Ancestry, producersFor } from "../../../policy/files/ancestry.js";
+import { hasOutputGlobs } from "../../../policy/files/checks.js";
 import { selectInputs } from "../../../policy/files/inputs.js";
 import { taskPaths } from "../../../policy/files/task-paths.js";
 import {
@@ -35,8 +38,23 @@ export interface Lookup {
   change?: string;
 }
 
-export function ownerOf({ user }: JobSpec, group: GroupSpec, items: Item[], index: number): string {
+function ownerName({ user }: JobSpec, group: GroupSpec, items: Item[], index: number): string {
   return sha256Of(JSON.stringify([user, taskIdentity(group, items, index)]));
+}
+
+export function ownerOf(
+  spec: JobSpec,
+  group: GroupSpec,
+  items: Item[],
+  { job, index }: Pick<TaskRef, "job" | "index">,
+  madeBy: TaskRef,
+): Owner {
+  return {
+    name: ownerName(spec, group, items, index),
+    madeBy,
+    outputs: taskPaths(group, items, index).outputs.map(({ path }) => normalizePath(path)),
+    claim: hasOutputGlobs(spec) ? { job, task: `${group.name}:${index}` } : undefined,
+  };
 }
 
 export function digestsOfParts(parts: Record<string, string>): Record<string, string> {
@@ -74,7 +92,7 @@ export async function lookUp(
     const paths = taskPaths(group, items, index);
     const lookup = {
       inputs: selectInputs(paths.inputs, sources, produced),
-      owner: ownerOf(spec, group, items, index),
+      owner: ownerName(spec, group, items, index),
     };
     entries += lookup.inputs.length;
     if (!group.files?.cache) return lookup;
