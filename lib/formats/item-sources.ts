@@ -1,9 +1,10 @@
 import { isAbsolute, join } from "node:path";
 import type { Path } from "../model/errors.js";
 import { InputError, quote } from "../model/errors.js";
+import type { Settings } from "../model/job-file.js";
 import { itemsFromSchema } from "../model/job-file.js";
 import { isMapping } from "../model/parse.js";
-import { normalizePath } from "../model/paths.js";
+import { isDistinctive, normalizePath, PatternIndex } from "../model/paths.js";
 import { glob } from "../staging/walk.js";
 import type { ItemList } from "./items.js";
 import { readAxis, readItems } from "./items.js";
@@ -22,23 +23,32 @@ export interface ItemSource {
   read(): Promise<ItemList>;
 }
 
-/** Returns the sources that one group, or `defaults`, names. A malformed one is left for admission to refuse. */
-export function itemSourcesOf(keys: Keys, folder: string, mentioned: string[]): ItemSource[] {
-  const inFolder = (name: string): string => (isAbsolute(name) ? name : join(folder, name));
-  return [...itemsSource(keys, inFolder, mentioned), ...axisSources(keys, inFolder)];
+/** Holds what reading one source needs to know of the whole job file. */
+interface Surroundings {
+  folder: string;
+  mentioned: string[];
+  outputs: PatternIndex<{ pattern: string }>;
 }
 
-function itemsSource(keys: Keys, inFolder: (name: string) => string, mentioned: string[]): ItemSource[] {
+/** Returns the sources that one group, or `defaults`, names. A malformed one is left for admission to refuse. */
+export function itemSourcesOf(keys: Keys, job: Surroundings): ItemSource[] {
+  const inFolder = (name: string): string => (isAbsolute(name) ? name : join(job.folder, name));
+  return [...itemsSource(keys, inFolder, job), ...axisSources(keys, inFolder)];
+}
+
+function itemsFromOf(keys: Keys): Exclude<Settings["itemsFrom"], string> {
+  if ("items" in keys || "count" in keys || "range" in keys) return undefined;
   const given = itemsFromSchema.safeParse(keys.itemsFrom).data;
-  if (given === undefined || "items" in keys || "count" in keys || "range" in keys) return [];
-  const from = typeof given === "string" ? { file: given } : given;
+  return typeof given === "string" ? { file: given } : given;
+}
+
+function itemsSource(keys: Keys, inFolder: (name: string) => string, job: Surroundings): ItemSource[] {
+  const from = itemsFromOf(keys);
   // The scheduler reads a list that another group writes.
-  if (from.group !== undefined) return [];
+  if (!from || from.group !== undefined) return [];
   const file = from.file === undefined ? undefined : inFolder(from.file);
   const read = async (): Promise<ItemList> => {
-    const list = await (file
-      ? readItems(file, mentioned, from.groupBy)
-      : matchingPaths(inFolder("."), from.glob));
+    const list = await (file ? readItems(file, job.mentioned, from.groupBy) : matchingPaths(job, from.glob));
     keys.items = list.items;
     delete keys.itemsFrom;
     return list;
@@ -46,11 +56,35 @@ function itemsSource(keys: Keys, inFolder: (name: string) => string, mentioned: 
   return [{ reference: ["itemsFrom"], list: ["items"], file, read }];
 }
 
-async function matchingPaths(folder: string, pattern = ""): Promise<ItemList> {
+/** What an earlier run has published is no item, or each run would have more items than the last. */
+async function matchingPaths({ folder, outputs }: Surroundings, pattern = ""): Promise<ItemList> {
   const found = await glob(folder, normalizePath(pattern));
   const paths = found.filter(({ stats }) => !pattern.endsWith("/") || stats.isDirectory());
   if (paths.length === 0) throw new InputError(`no path matches ${quote(pattern)}`);
-  return { items: paths.map(({ path }) => path), lines: [], warnings: [] };
+  const items = paths.map(({ path }) => path).filter((path) => outputs.covering(path).next().done);
+  if (items.length === 0)
+    throw new InputError(
+      `only the job's own outputs match ${quote(pattern)}: list them in a file, and use itemsFrom: { group, file }`,
+    );
+  return { items, lines: [], warnings: [] };
+}
+
+const ITEM = /\$(?:DROVER_ITEM\b|\{DROVER_ITEM\})/g;
+
+/** Returns the outputs that are known before any item is: those with no variable, or with only a glob's item. */
+export function knownOutputs(blocks: Keys[], defaults: unknown): Surroundings["outputs"] {
+  const patterns = blocks.flatMap((own) => {
+    const keys: Keys = { ...Object(defaults), ...own };
+    const items = itemsFromOf(keys)?.glob;
+    return [keys.outputs]
+      .flat()
+      .map((output) => (isMapping(output) ? output.path : output))
+      .filter((path) => typeof path === "string")
+      .filter((path) => isDistinctive(path.replace(ITEM, "")))
+      .map((path) => normalizePath(path.replace(ITEM, (text) => items ?? text)))
+      .filter((pattern) => !pattern.includes("$"));
+  });
+  return new PatternIndex([...new Set(patterns)].map((pattern) => ({ pattern })));
 }
 
 function axisSources(keys: Keys, inFolder: (name: string) => string): ItemSource[] {

@@ -6,7 +6,7 @@ import { MAX_DOCUMENT_BYTES, MAX_GROUPS, MAX_ITEM_BYTES, MAX_PROBLEMS } from "..
 import { jobFileSchema } from "../model/job-file.js";
 import { isMapping, Problems } from "../model/parse.js";
 import { checkFileLimits, type LoadedFile, parseDocument } from "./document.js";
-import { itemSourcesOf, mentionedVariables } from "./item-sources.js";
+import { itemSourcesOf, knownOutputs, mentionedVariables } from "./item-sources.js";
 import { pastedCommandWarning } from "./paste-faults.js";
 import { readStandardInput, readText, STANDARD_INPUT } from "./text.js";
 
@@ -42,14 +42,19 @@ export async function readJobFile(
   const document: Keys = { name: parse(file).name, ...loaded.document };
   const blocks = copySettingsBlocks(document);
   const sources = new Map<string, { file: string; lines: number[] }>();
-  const mentioned = mentionedVariables(blocks.map(({ keys }) => keys));
+  const settings = blocks.map(({ keys }) => keys);
+  const job = {
+    folder: dirname(file),
+    mentioned: mentionedVariables(settings),
+    outputs: knownOutputs(settings, document.defaults),
+  };
   const warnings: Problem[] = pastedCommandWarnings(blocks).map((warning) => ({ ...warning, file }));
   let bytes = 0;
   for (const { keys, path } of blocks) {
     if (path[0] !== "defaults" && Object.keys(env).length > 0 && isMapping(keys.env ?? {})) {
       keys.env = { ...Object(keys.env), ...env };
     }
-    for (const source of itemSourcesOf(keys, dirname(file), mentioned)) {
+    for (const source of itemSourcesOf(keys, job)) {
       if (bytes > MAX_ITEM_BYTES) break;
       try {
         const { items, lines, warnings: own } = await source.read();

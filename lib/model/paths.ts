@@ -21,6 +21,11 @@ export function countWildcards(pattern: string): number {
   return HAS_SYNTAX.test(pattern) ? tokensOf(pattern).filter(isWildcard).length : 0;
 }
 
+/** A pattern such as `$SAMPLE/` says nothing of its own, and would make every file look like an output. */
+export function isDistinctive(pattern: string): boolean {
+  return /[\p{L}\p{N}]/u.test(pattern);
+}
+
 /** Returns the one path that a pattern names, or undefined if it has a wildcard. */
 export function literalPath(pattern: string): string | undefined {
   return countWildcards(pattern) === 0 ? prefixOf(pattern) : undefined;

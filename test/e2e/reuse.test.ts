@@ -118,6 +118,27 @@ describe("the cache", () => {
     expect([project.read("a"), project.read("a.i")]).toEqual(["0\n", "1\n"]);
   });
 
+  it("takes none of its own outputs for a glob's items, even that of a source that is gone", async () => {
+    const project = new Project(runtime, { "a.txt": "", "b.txt": "" });
+    const itemsFrom = { glob: "*.txt" };
+    const groups = [
+      {
+        name: "g",
+        itemsFrom,
+        command: "cp $DROVER_ITEM $DROVER_ITEM.up.txt",
+        inputs: ["$DROVER_ITEM"],
+        outputs: ["$DROVER_ITEM.up.txt"],
+      },
+      { name: "sum", command: "touch sum.txt", outputs: [{ path: "sum.txt" }] },
+    ];
+    await project.run(groups);
+    rmSync(project.path("b.txt"));
+    const { ran, tasks } = await project.run(groups);
+    expect([ran, tasks.map(({ item }) => item)]).toEqual([[], ["a.txt", undefined]]);
+    rmSync(project.path("a.txt"));
+    await expect(project.run(groups)).rejects.toThrow("only the job's own outputs match");
+  });
+
   it("obeys cache: false, --rerun and --no-cache", async () => {
     const project = new Project(runtime);
     const file = project.jobFile([

@@ -5,7 +5,14 @@ import { InputError, quote } from "../../model/errors.js";
 import type { Input, Manifest, SourcePatterns } from "../../model/files.js";
 import type { GroupSpec, Item, JobSpec } from "../../model/job.js";
 import { groupAt } from "../../model/job.js";
-import { countWildcards, foldersAbove, literalPath, normalizePath, PatternIndex } from "../../model/paths.js";
+import {
+  countWildcards,
+  foldersAbove,
+  isDistinctive,
+  literalPath,
+  normalizePath,
+  PatternIndex,
+} from "../../model/paths.js";
 import { Ancestry } from "./ancestry.js";
 import { entriesCovered, StagedFolder, stagedPath } from "./inputs.js";
 import { itemInputs, itemOutputs, knownItems, patternForAnyItem, URL_SCHEME } from "./task-paths.js";
@@ -114,11 +121,6 @@ function sharedOutputFaults(spec: JobSpec): GroupFault[] {
     }
   }
   return [...faults.values()];
-}
-
-/** A pattern such as `$SAMPLE/` says nothing of its own, and would make every file look like an output. */
-function isDistinctive(pattern: string): boolean {
-  return /[\p{L}\p{N}]/u.test(pattern);
 }
 
 /** Returns what to look for in the job's folder. The outputs include those of items that the job no longer has. */
