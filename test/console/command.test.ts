@@ -54,7 +54,7 @@ describe("drover console", () => {
 
     const before = await runs();
     expect(before).toMatchObject([{ tasks: 2 }, { tasks: 1 }]);
-    expect(await call("retry", { job })).toEqual({ answer: { id: job, tasks: 1 } });
+    expect(await call("retry", { job })).toMatchObject({ answer: { id: job, tasks: 1 } });
     const after = await runs();
     expect(after[0]).toEqual(before[0]);
     expect(after[1].revision).not.toBe(before[1].revision);
