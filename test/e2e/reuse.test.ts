@@ -1,3 +1,4 @@
+/** @module-tag long */
 import { rmSync, utimesSync } from "node:fs";
 import { describe, expect, it } from "vitest";
 import { sha256Of } from "../../lib/staging/digests.js";

@@ -1,3 +1,4 @@
+/** @module-tag long */
 import { describe, expect, it } from "vitest";
 import { allocating, causes, node, served } from "../support/served.js";
 

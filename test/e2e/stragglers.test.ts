@@ -1,3 +1,4 @@
+/** @module-tag long */
 import { describe, expect, it } from "vitest";
 import type { TaskReport } from "../../lib/model/report.js";
 import { isAlive, sandbox, until } from "../support/drover.js";
@@ -61,7 +62,7 @@ describe("stragglers, with real processes", () => {
     expect(box.read("after.txt")).toBe("ran\n");
   });
 
-  it("finishes 200 tasks although one node of three fails each at once", { tags: "long" }, async () => {
+  it("finishes 200 tasks although one node of three fails each at once", async () => {
     const group = {
       name: "work",
       count: 200,
