@@ -24,6 +24,9 @@ import { CLUSTERS, randomBehaviour, randomClusters, randomConfig } from "./workl
 import { Random } from "./world/random.js";
 import { World } from "./world/world.js";
 
+/** A seed that loops fails after this many of the clock's timers, and so does not hang the others. */
+const MAX_STEPS = 3_000_000;
+
 interface Options {
   /** A calm run has no faults, no sweeper and no job that needs one, so events alone must end every job. */
   calm?: boolean;
@@ -93,7 +96,7 @@ export function simulate(
     if (calm)
       ensure(1, !world.tally.has("cause node-lost"), () => "an attempt was lost, with no fault to lose it");
     return world.tally;
-  });
+  }, MAX_STEPS);
 }
 
 /** In a calm run there is no sweeper, so the dispatcher itself must start again what was throttled. */

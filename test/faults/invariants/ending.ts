@@ -37,7 +37,8 @@ export async function checkEverythingEnds(facts: Facts): Promise<void> {
       world.published.get(executionArn) === ended?.state,
       () => `the end of job ${id} was not announced`,
     );
-    const { status, error = "Drover." } = world.stepFunctions.executions.get(executionArn) ?? {};
+    const { executions, expired } = world.stepFunctions;
+    const { status, error = "Drover." } = executions.get(executionArn) ?? expired.get(executionArn) ?? {};
     const died = status === "ABORTED" || !error.startsWith("Drover.");
     const expected = ended?.state === "succeeded" ? "SUCCEEDED" : "FAILED";
     ensure(

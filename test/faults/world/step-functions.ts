@@ -23,6 +23,8 @@ const nameIn = (arn: string): string => arn.slice(arn.lastIndexOf(":") + 1);
 /** The embedded runtime's engine runs in memory here, behind the calls that the scheduler makes. */
 export class StepFunctions {
   readonly executions = new Map<string, Execution>();
+  /** Only the checks read these. A job that ends long after its execution was aborted outlives that execution. */
+  readonly expired = new Map<string, Execution>();
   readonly engine: Engine;
 
   constructor(private readonly world: World) {
@@ -79,6 +81,7 @@ export class StepFunctions {
     world.note(`${name} is ${status}`);
     if (!world.expiry) return;
     world.clock.after(EXECUTION_KEPT_MS, () => {
+      this.expired.set(arn, this.executions.get(arn)!);
       this.executions.delete(arn);
       world.met("expired execution", name);
     });

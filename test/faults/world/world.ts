@@ -8,7 +8,7 @@ import type { Services } from "../../../lib/scheduler/core/services.js";
 import { StateMachines } from "../../../lib/scheduler/core/state-machines.js";
 import { openStore, type Store } from "../../../lib/store/store.js";
 import type { Key, Table } from "../../../lib/store/table.js";
-import { Clock, DAY, EPOCH } from "./clock.js";
+import { Clock, DAY, EPOCH, MINUTE } from "./clock.js";
 import { Expiry } from "./expiry.js";
 import { FaultInjector, isInjected } from "./fault-injector.js";
 import { SimulatedFiles } from "./files.js";
@@ -45,6 +45,7 @@ export interface Watcher {
 const RETENTION_DAYS = 90;
 /** Whatever is done regularly is done about so many times while time is skipped. */
 const REPEATS_IN_A_SKIP = 4;
+const MARKED_DOWN_WITHIN_MS = 5 * MINUTE;
 const GATEWAY_TIMEOUT_MS = 29_000;
 
 /** The world is a whole deployment in memory. Its machines, handlers and store are real, and the rest is simulated. */
@@ -148,12 +149,15 @@ export class World {
     });
   }
 
-  /** Lets days pass cheaply. No agent gets through meanwhile, and the sweeper runs only a few times. */
+  /** Lets days pass cheaply. No agent gets through meanwhile, and once the nodes are down the sweeper runs rarely. */
   async skipTime(ms: number): Promise<void> {
     this.note(`${ms / DAY} days are skipped`);
-    this.skip = { until: this.clock.now() + ms, stepMs: ms / REPEATS_IN_A_SKIP };
+    const until = this.clock.now() + ms;
     for (const node of this.nodes) node.cutOff(ms);
-    await this.clock.sleep(ms);
+    // A node that still looked full would keep tasks moving between clusters, and setting timers, all the while.
+    await this.clock.sleep(MARKED_DOWN_WITHIN_MS);
+    this.skip = { until, stepMs: ms / REPEATS_IN_A_SKIP };
+    await this.clock.sleep(until - this.clock.now());
   }
 
   /** Returns all that is running, on nodes and on platforms. */
@@ -204,8 +208,9 @@ export class World {
   }
 
   /** Lets time pass until `scenario` ends, or something goes wrong. */
-  async run<Result>(scenario: () => Promise<Result>): Promise<Result> {
+  async run<Result>(scenario: () => Promise<Result>, maxSteps = Infinity): Promise<Result> {
     let ending: { result: Result } | undefined;
+    let steps = 0;
     scenario().then(
       (result) => {
         ending = { result };
@@ -214,6 +219,7 @@ export class World {
     );
     await this.clock.runUntil(() => {
       this.meter?.pause();
+      if (++steps > maxSteps) this.fail(new Error(`The run has not ended after ${maxSteps} steps`));
       return ending !== undefined || this.failure !== undefined;
     });
     if (this.failure) throw this.failure.error;
