@@ -7,8 +7,10 @@ import { submit } from "../users.js";
 import { USERS } from "../workload.js";
 import { MINUTE } from "../world/clock.js";
 
-const garbled = (item: Item): Item => ({ ...item, data: new Uint8Array([255, 254, 253]) });
-const newer = (item: Item): Item => ({ ...item, format: FORMAT + 1 });
+/** Without another version, a write that is in flight would replace the item and so undo the damage. */
+const rewritten = (item: Item): Item => (item.version ? { ...item, version: "damaged" } : item);
+const garbled = (item: Item): Item => ({ ...rewritten(item), data: new Uint8Array([255, 254, 253]) });
+const newer = (item: Item): Item => ({ ...rewritten(item), format: FORMAT + 1 });
 
 /** Each kind of damage changes the job's items of one kind. */
 export const DAMAGES = {

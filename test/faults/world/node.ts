@@ -53,7 +53,7 @@ export class Node {
   }
 
   cutOff(ms: number): void {
-    this.cutOffUntil = this.world.clock.now() + ms;
+    this.cutOffUntil = Math.max(this.cutOffUntil, this.world.clock.now() + ms);
   }
 
   private async syncLoop(boot: string): Promise<void> {
