@@ -33,7 +33,7 @@ const oneAtATime = (count: number): object => ({
 
 export async function bill(sizes: Sizes): Promise<Findings> {
   const tariff = builtTariff();
-  const { result } = await Deployment.use({ scheduleMs: false }, async (deployment) => {
+  const result = await Deployment.use({ scheduleMs: false }, async (deployment) => {
     const { sweep, call } = await whileFull(deployment);
     const eachTask = async (group: (count: number) => object, more: number): Promise<Tally> => {
       progress(`Counting ${more} tasks: ${group.name}`);
@@ -98,14 +98,18 @@ export async function bill(sizes: Sizes): Promise<Findings> {
 
 export async function idle(): Promise<Findings> {
   const tariff = builtTariff();
-  const { result, log } = await Deployment.use({ scheduleMs: false }, async (deployment) => {
+  const result = await Deployment.use({ scheduleMs: false }, async (deployment) => {
+    // Applying the configuration runs a dispatcher cycle, whose metrics an idle month does not have.
+    await deployment.quiet();
+    const loggedBefore = deployment.log().length;
     const sweep = await warmSweep(deployment);
+    const log = deployment.log().slice(loggedBefore);
     progress("Waiting for an idle agent to back off, which takes about a minute");
-    return { sweep, call: await deployment.withAgent(IDLE_CALL, () => steadyCall(deployment)) };
+    return { sweep, log, call: await deployment.withAgent(IDLE_CALL, () => steadyCall(deployment)) };
   });
   const month = sum(
     price(times(result.sweep, MONTH_SECONDS / SWEEP_SECONDS), tariff),
-    priceMonitoring(log, tariff),
+    priceMonitoring(result.log, tariff),
   );
   return {
     figures: [

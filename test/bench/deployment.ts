@@ -26,27 +26,30 @@ export class Deployment {
     this.client = clientFor(runtime.connection);
   }
 
-  /** Lends `work` a new deployment, and returns its result with all that the functions logged. */
+  /** Lends `work` a new deployment. */
   static use<Result>(
     { scheduleMs }: Pick<RuntimeOptions, "scheduleMs">,
     work: (deployment: Deployment) => Promise<Result>,
-  ): Promise<{ result: Result; log: string }> {
+  ): Promise<Result> {
     return inSandbox(async (box) => {
       const charges: Tally = {};
       const meter = (charge: TableCharge): void => addCharge(charges, charge);
       const runtime = await startRuntime({ stateDir: box.stateDir, scheduleMs, meter });
-      let result: Result;
       try {
         const deployment = new Deployment(box, runtime, charges);
         const document = { clusters: [{ name: "lab", backend: { type: "agents" } }] };
         await deployment.client.call("applyConfig", { document });
         await runtime.writeConnectionFile();
-        result = await work(deployment);
+        return await work(deployment);
       } finally {
         await runtime.close();
       }
-      return { result, log: box.read(".drover/functions.log") };
     });
+  }
+
+  /** Returns all that the functions have logged so far. */
+  log(): string {
+    return this.box.read(".drover/functions.log");
   }
 
   /** Returns all that has been used so far, and the time. */

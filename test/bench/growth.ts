@@ -70,7 +70,7 @@ export async function fleet({ fleet: many }: Sizes): Promise<Findings> {
       const net = minus(busy.used, times(idle.used, busy.seconds / idle.seconds));
       return { net: times(net, 1 / tasks), gross: times(busy.used, 1 / tasks) };
     });
-  const [small, large] = [await costOn(fewNodes), await costOn(many)];
+  const [small, large] = await both(costOn, fewNodes, many);
   const name = `Each task, with ${rounded(many)} nodes against ${fewNodes}`;
   const { figures, breakdowns } = compare(name, [small.net, large.net], { readUnits: 2 });
   const gross = ratio(`${name}, idle agents and sweeps included`, [small.gross, large.gross], "readUnits");
@@ -97,11 +97,11 @@ export async function fan({ fan: many }: Sizes): Promise<Findings> {
 }
 
 /** The first runs are thrown away, since code that is not yet compiled would flatter the ratio. */
-async function both(
-  costAt: (size: number) => Promise<Tally>,
+async function both<Measured>(
+  costAt: (size: number) => Promise<Measured>,
   few: number,
   many: number,
-): Promise<[Tally, Tally]> {
+): Promise<[Measured, Measured]> {
   for (let left = 3; left > 0; left--) await costAt(few);
   return [await costAt(few), await costAt(many)];
 }

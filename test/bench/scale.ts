@@ -12,7 +12,7 @@ const BYSTANDER_TASKS = 30;
 
 export async function scale({ scale: few }: Sizes): Promise<Findings> {
   const many = few * 10;
-  const { result } = await Deployment.use({}, (deployment) =>
+  const result = await Deployment.use({}, (deployment) =>
     deployment.withAgent("100ms", async () => {
       const eachOf = async (count: number): Promise<Tally> => {
         progress(`A job of ${count} tasks`);
